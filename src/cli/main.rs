@@ -1,0 +1,3 @@
+//! The `wasm-regcompact` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Differential execution in wasmtime.
