@@ -1,0 +1,131 @@
+//! What a comparison found. Names from a module are escaped in all text here.
+
+use std::fmt;
+
+/// What [`compare`](super::compare) found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Functions that were called in both modules.
+    pub functions_run: usize,
+    /// Those of them that gave no verdict: each call ran out of fuel, stack or memory, or would block.
+    pub no_verdict: usize,
+    /// Those of them of which some call returned, rather than trapped or threw.
+    pub returned: usize,
+    /// Functions that could not be called, as no argument of some parameter's type could be made.
+    pub uncallable: usize,
+    /// Calls that gave a verdict.
+    pub calls: usize,
+    /// What each of the caller's own invocations did, in order, up to the first difference.
+    pub invoked: Vec<Invoked>,
+    /// The first difference. The comparison stops there.
+    pub difference: Option<Difference>,
+    /// Why a module could not be run, with an entry for each such core module of a component.
+    /// It is never empty when the verdict is [`Verdict::NothingRan`].
+    pub obstacles: Vec<String>,
+}
+
+impl Report {
+    /// The conclusion. Running nothing is never agreement.
+    pub fn verdict(&self) -> Verdict {
+        match (&self.difference, self.calls) {
+            (Some(_), _) => Verdict::Different,
+            (None, 0) => Verdict::NothingRan,
+            (None, _) => Verdict::Same,
+        }
+    }
+}
+
+/// The conclusion of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Some calls gave a verdict, and all of those agreed.
+    Same,
+    /// See [`Report::difference`].
+    Different,
+    /// No call gave a verdict. See [`Report::obstacles`].
+    NothingRan,
+}
+
+/// One of the caller's own invocations, which did not tell the modules apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Invoked {
+    /// The call, such as `add(1, 2)`.
+    pub call: String,
+    /// How it ended, such as `returned 3`, or why it gave no verdict.
+    pub outcome: String,
+    /// Whether it gave a verdict.
+    pub decided: bool,
+}
+
+/// A call after which the two modules can be told apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Difference {
+    /// The position of the core module, when components are compared.
+    pub module: Option<usize>,
+    /// The call, such as `add(1, 2)`, `function 12 "parse"(0)` or `instantiation`.
+    pub call: String,
+    /// The calls made before it on the same instances, which may have set the scene.
+    pub earlier_calls: Vec<String>,
+    /// What differs, such as `the outcome` or `memory 0 at 0x400`.
+    pub subject: String,
+    /// What the first module gave.
+    pub first: String,
+    /// What the second module gave.
+    pub second: String,
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(module) = self.module {
+            write!(f, "core module {module}: ")?;
+        }
+        write!(f, "{} differs after {}", self.subject, self.call)?;
+        write!(f, "\n  first:  {}\n  second: {}", self.first, self.second)?;
+        self.earlier_calls.iter().try_for_each(|call| write!(f, "\n  earlier call: {call}"))
+    }
+}
+
+/// One of the two modules given to [`compare`](super::compare).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The first argument.
+    First,
+    /// The second argument.
+    Second,
+}
+
+impl fmt::Display for Side {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Side::First => "first",
+            Side::Second => "second",
+        })
+    }
+}
+
+/// A mistake in what was given to [`compare`](super::compare).
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The bytes are not a valid module or component.
+    #[error("the {side} module is not valid: {message}")]
+    #[non_exhaustive]
+    Invalid {
+        /// Which of the two.
+        side: Side,
+        /// The cause, with its offset.
+        message: String,
+    },
+    /// An invocation names no exported function, or its arguments do not fit.
+    #[error("cannot invoke {name:?}: {message}")]
+    #[non_exhaustive]
+    Invocation {
+        /// The name that was asked for.
+        name: String,
+        /// The cause.
+        message: String,
+    },
+}

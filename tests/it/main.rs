@@ -1,0 +1,3 @@
+//! The integration tests. They are one binary, because linking wasmtime is slow.
+
+mod support;
