@@ -1,10 +1,48 @@
 //! Compacts the locals of WebAssembly functions, and proves every rewrite.
+//!
+//! [`compact`] takes a linked module or a component and returns one that behaves the same, in which
+//! no function has more bytes or locals. Names, branch hints, DWARF and source maps follow the code.
+//!
+//! ```
+//! let input = wat::parse_str(
+//!     r#"(module
+//!          (func (export "double") (param i32) (result i32) (local i32 i32)
+//!            (local.set 1 (local.get 0))
+//!            (local.set 2 (i32.add (local.get 1) (local.get 1)))
+//!            (local.get 2)))"#,
+//! )?;
+//! let compacted = wasm_regcompact::compact(&input, &wasm_regcompact::Options::default())?;
+//!
+//! let totals = compacted.report.totals();
+//! assert_eq!((totals.before.locals, totals.after.locals), (2, 0));
+//! wasm_regcompact::prove(&input, &compacted.wasm)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | compact a module or component | [`compact`], with [`Options`] |
+//! | check that two files behave alike | [`prove()`] |
+//! | compact bodies while a compiler emits them | [`compact_function`], [`FunctionCompactor`] |
+//! | see what became of one function | [`Inspector`] |
+//! | find the core modules of a component | [`core_modules`] |
+//! | allocate registers for another machine | [`regalloc`] |
+//!
+//! The default features, `cli` and `verify`, build the command and bring in wasmtime. The calls above
+//! need neither. The library never prints, and never opens a file or a URL.
 
 mod entity;
 mod function;
 mod index;
+mod metadata;
 mod module;
 mod prove;
 pub mod regalloc;
 #[cfg(feature = "verify")]
 pub mod verify;
+
+pub use module::{
+    Compacted, CompactedFunction, CoreModule, Error, ErrorKind, Figures, FunctionCompactor, FunctionReport,
+    Inspection, Inspector, Lifetime, ModuleReport, Note, NoteKind, Occupant, Options, Origin, Outcome,
+    Progress, ProgressCallback, Proof, Report, Totals, compact, compact_function, core_modules, prove,
+};

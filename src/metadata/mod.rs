@@ -1,0 +1,1 @@
+//! Keeps the data that points into function bodies true.

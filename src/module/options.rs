@@ -1,0 +1,69 @@
+//! What the caller can choose.
+
+use crate::regalloc::ReuseOrder;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+/// How to [`compact`](crate::compact). The default keeps all debug data and uses every core.
+///
+/// ```
+/// let mut options = wasm_regcompact::Options::default();
+/// options.strict = true;
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// How many threads to use. `None` uses the current rayon pool. The output does not depend on it.
+    pub jobs: Option<NonZeroUsize>,
+    /// Fail when a function is unproved or over budget, instead of keeping its original code.
+    pub strict: bool,
+    /// Assign locals by linear scan with this reuse order: faster, and a little larger.
+    pub linear_scan: Option<ReuseOrder>,
+    /// Drop DWARF and the links to a source map and to external debug data. Names stay.
+    pub strip_debug: bool,
+    /// Drop the `linking` and `reloc.*` sections that `wasm-ld --emit-relocs` leaves in a linked module.
+    /// Object files are refused all the same.
+    pub strip_relocations: bool,
+    /// Drop embedded signatures, which no rewrite can keep valid.
+    pub strip_signatures: bool,
+    /// The contents of the input's source map. Without it, a link to one is dropped with a warning.
+    pub source_map: Option<Vec<u8>>,
+    /// Where the output says that its source map is. `None` keeps the input's link, if it has one.
+    pub source_map_url: Option<String>,
+    /// The contents of the file that the input's `external_debug_info` section names.
+    pub external_debug_info: Option<Vec<u8>>,
+    /// Where the output says that its DWARF is. `None` keeps the input's link, if it has one.
+    pub external_debug_info_url: Option<String>,
+    /// Name this tool in each core module's `producers` section, at the cost of a few bytes.
+    pub record_producer: bool,
+    /// Told of each finished function.
+    pub progress: Option<ProgressCallback>,
+}
+
+/// How much of the input's code is done. It counts bytes of function bodies, across all core modules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The bytes that are done.
+    pub done: u64,
+    /// The bytes in all.
+    pub total: u64,
+}
+
+/// A function that receives [`Progress`]. Worker threads call it, so calls can overlap and overtake.
+#[derive(Clone)]
+pub struct ProgressCallback(pub(super) Arc<dyn Fn(Progress) + Send + Sync>);
+
+impl ProgressCallback {
+    /// Wraps `callback`, which should return quickly.
+    pub fn new(callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(callback))
+    }
+}
+
+impl fmt::Debug for ProgressCallback {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("ProgressCallback")
+    }
+}

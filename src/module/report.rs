@@ -1,0 +1,242 @@
+//! What a run did to each function and section.
+
+use super::error::printable;
+use std::fmt;
+use std::ops::Range;
+
+/// What [`compact`](crate::compact) did. Names in it are as the input has them: escape them for display.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The size of the input.
+    pub input_bytes: usize,
+    /// The size of the output.
+    pub output_bytes: usize,
+    /// Whether the input is a component.
+    pub component: bool,
+    /// Each core module, in the order of [`core_modules`](crate::core_modules).
+    pub modules: Vec<ModuleReport>,
+    /// What happened to custom sections, other than being kept true.
+    pub notes: Vec<Note>,
+}
+
+impl Report {
+    /// Every function of every core module.
+    pub fn functions(&self) -> impl Iterator<Item = &FunctionReport> {
+        self.modules.iter().flat_map(|module| &module.functions)
+    }
+
+    /// The sums over all functions.
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        for function in self.functions() {
+            totals.functions += 1;
+            match function.outcome {
+                Outcome::Rewritten => totals.rewritten += 1,
+                Outcome::Unchanged => {}
+                _ => totals.skipped += 1,
+            }
+            totals.before.add(function.before);
+            totals.after.add(function.after);
+            totals.padding += u64::from(function.padding);
+            totals.lower_bound += u64::from(function.lower_bound);
+            totals.steps += function.steps;
+        }
+        totals
+    }
+}
+
+/// What happened to one core module.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ModuleReport {
+    /// The module's name, from its `name` section.
+    pub name: Option<String>,
+    /// Where the contents of its code section are in the input. Empty if it has none.
+    pub input_code: Range<usize>,
+    /// Where they are in the output.
+    pub output_code: Range<usize>,
+    /// Each function with a body, by rising index.
+    pub functions: Vec<FunctionReport>,
+}
+
+/// What happened to one function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FunctionReport {
+    /// Its index in its module, imports counted.
+    pub index: u32,
+    /// Its name in the `name` section, or else the first name under which it is exported.
+    pub name: Option<String>,
+    /// How many parameters it has.
+    pub parameters: u32,
+    /// The input's body.
+    pub before: Figures,
+    /// The output's body.
+    pub after: Figures,
+    /// The part of the saving, in bytes, that shortening padded LEBs would give alone.
+    pub padding: u32,
+    /// The fewest declared locals that any renaming of the new code needs. For a skipped function, its
+    /// own count.
+    pub lower_bound: u32,
+    /// The work spent on rewriting and proving it. This depends on the input alone, not on the machine.
+    pub steps: u64,
+    /// A step budget ran out and a coarser analysis took over: the result is proved, and may be larger.
+    pub coarse: bool,
+    /// Whether the body was replaced, and if not, why.
+    pub outcome: Outcome,
+}
+
+/// The size of some code, and what it spends on locals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Figures {
+    /// Bytes from the local declarations to the final `end`.
+    pub bytes: u64,
+    /// Declared locals, parameters aside.
+    pub locals: u64,
+    /// `local.get`, `local.set` and `local.tee` instructions.
+    pub accesses: u64,
+    /// Those of them whose index fits in one byte.
+    pub one_byte_accesses: u64,
+}
+
+impl Figures {
+    pub(super) fn of(body: &[u8], figures: crate::function::Figures) -> Self {
+        Self {
+            bytes: body.len() as u64,
+            locals: figures.locals.into(),
+            accesses: figures.accesses.into(),
+            one_byte_accesses: figures.short_accesses.into(),
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.locals += other.locals;
+        self.accesses += other.accesses;
+        self.one_byte_accesses += other.one_byte_accesses;
+    }
+}
+
+/// The sums of the [`FunctionReport`]s of a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Functions with a body.
+    pub functions: u64,
+    /// Those that have a new, proved body.
+    pub rewritten: u64,
+    /// Those that kept their body because they are unclassified, unproved or over budget.
+    pub skipped: u64,
+    /// The input's bodies.
+    pub before: Figures,
+    /// The output's bodies.
+    pub after: Figures,
+    /// See [`FunctionReport::padding`].
+    pub padding: u64,
+    /// See [`FunctionReport::lower_bound`].
+    pub lower_bound: u64,
+    /// See [`FunctionReport::steps`].
+    pub steps: u64,
+}
+
+/// Whether a function's body was replaced. In every case but the first, the output has the original.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It has a new body, which is proved to behave like the old.
+    Rewritten,
+    /// Nothing better was found.
+    Unchanged,
+    /// It has an operator whose effects are unknown to this version.
+    #[non_exhaustive]
+    Unclassified {
+        /// The operator's name.
+        operator: &'static str,
+        /// Its byte offset in the input.
+        offset: usize,
+    },
+    /// The rewrite could not be proved, and was discarded. This is a bug worth reporting.
+    #[non_exhaustive]
+    Unproved {
+        /// The byte offset in the input at which the proof failed.
+        offset: usize,
+        /// The matching offset from the start of the discarded body.
+        rewritten_offset: u32,
+        /// What could not be shown.
+        reason: Box<str>,
+    },
+    /// Its analysis ran out of steps.
+    OverBudget,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rewritten => formatter.write_str("rewritten"),
+            Self::Unchanged => formatter.write_str("unchanged"),
+            Self::Unclassified { operator, offset } => {
+                write!(formatter, "the effects of {operator} are unknown (at offset {offset:#x})")
+            }
+            Self::Unproved { offset, rewritten_offset, reason } => write!(
+                formatter,
+                "the rewrite is unproved: {} (at offset {offset:#x}, and {rewritten_offset:#x} of the new body)",
+                printable(reason)
+            ),
+            Self::OverBudget => formatter.write_str("its analysis ran out of steps"),
+        }
+    }
+}
+
+/// Something that the user should know about a custom section. It displays as one escaped line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Note {
+    /// What happened.
+    pub kind: NoteKind,
+    /// In a component, the position of the section's core module, if it is in one.
+    pub module: Option<usize>,
+    /// The section's name.
+    pub section: String,
+    /// What happened and why, in words.
+    pub message: String,
+}
+
+/// What happened to a custom section.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoteKind {
+    /// It was dropped because the options ask for that.
+    Stripped,
+    /// It is of an unknown kind, and was copied. If it points into code, it is stale now.
+    Unknown,
+    /// It is an index that debuggers can rebuild, and was dropped.
+    IndexDropped,
+    /// All or part of it was dropped, as it could not be kept true.
+    Dropped,
+    /// All or part of it was dropped, as it could not be read.
+    Malformed,
+    /// It links to a source map that was not given, and was dropped.
+    SourceMapMissing,
+}
+
+impl Note {
+    pub(crate) fn new(kind: NoteKind, section: &str, message: impl fmt::Display) -> Self {
+        Self { kind, module: None, section: section.to_owned(), message: message.to_string() }
+    }
+
+    /// Whether information was lost that the caller did not ask to lose.
+    pub fn is_warning(&self) -> bool {
+        matches!(self.kind, NoteKind::Dropped | NoteKind::Malformed | NoteKind::SourceMapMissing)
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(module) = self.module {
+            write!(formatter, "core module {module}: ")?;
+        }
+        write!(formatter, "section `{}` {}", printable(&self.section), printable(&self.message))
+    }
+}
