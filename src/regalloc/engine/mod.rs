@@ -1,1 +1,26 @@
-//! The allocator proper.
+//! The allocator proper: from reads and writes of variables to a register for each.
+//!
+//! ```text
+//! Problem ─► Liveness ─► Bundles ─► Colourer or Scanner ─► Assignment
+//! ```
+//!
+//! Registers are dense numbers from 0 in each class, without bound, and a lower one is cheaper. The
+//! public API lowers its constraints to this form, and the WebAssembly rewriter its locals. Each phase
+//! owns its buffers, so one value can serve many problems without allocating.
+
+mod assignment;
+mod bundles;
+mod coalesce;
+mod colour;
+mod liveness;
+mod occupancy;
+mod problem;
+mod scan;
+
+pub(crate) use assignment::{Assignment, Location};
+pub(crate) use bundles::{BundleId, Bundles};
+pub(crate) use coalesce::Coalescer;
+pub(crate) use colour::Colourer;
+pub(crate) use liveness::{LiveRange, Liveness};
+pub(crate) use problem::{Access, BlockId, ClassId, ClassSet, Point, Problem, Reg, Var, Variable};
+pub(crate) use scan::Scanner;
