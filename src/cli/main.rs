@@ -1,3 +1,45 @@
-//! The `wasm-regcompact` command.
+//! The `wasm-regcompact` command: arguments, files and the terminal. The work is the library's.
 
-fn main() {}
+mod args;
+mod compact;
+#[cfg_attr(not(feature = "verify"), path = "compare_absent.rs")]
+mod compare;
+mod failure;
+mod input;
+mod manual;
+mod output;
+mod place;
+mod plan;
+mod progress;
+mod prove;
+mod report;
+mod side_file;
+mod terminal;
+mod text;
+
+use anyhow::{Context, Result};
+use args::{Cli, Command};
+use failure::Status;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = Cli::from_environment();
+    terminal::set_colour(cli.global.color);
+    run(&cli).unwrap_or_else(|error| terminal::fail(&error)).into()
+}
+
+fn run(Cli { command, compact, global }: &Cli) -> Result<Status> {
+    if let Some(jobs) = global.jobs {
+        // The global pool, so that wasmtime and the compressors keep to the limit too.
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread();
+        pool.build_global().with_context(|| format!("cannot start {jobs} threads"))?;
+    }
+    match command {
+        None => return compact::run(compact, global),
+        Some(Command::Prove { original, rewritten }) => prove::run(original, rewritten, global)?,
+        Some(Command::Compare { first, second, calls }) => compare::run(first, second, calls, global)?,
+        Some(Command::Completions { shell }) => manual::print_completions(*shell)?,
+        Some(Command::Man) => manual::print_man_page()?,
+    }
+    Ok(Status::Success)
+}

@@ -1,0 +1,326 @@
+//! The command line. The help text, the completions and the man page all come from here.
+
+use crate::place::Place;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgGroup, ArgMatches, Args, ColorChoice, CommandFactory, FromArgMatches, Parser, ValueHint};
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use wasm_regcompact::regalloc::ReuseOrder;
+
+pub const EXIT_CODES: &str = "\
+0  success
+1  bad input, or a check failed; no module is written
+2  bad usage
+3  --verify or compare could run nothing";
+
+pub const EXAMPLES: &str = "\
+wasm-regcompact app.wasm -o small.wasm
+wasm-regcompact dist/*.wasm --in-place --verify
+wasm-regcompact app.wasm --stats
+wasm-regcompact explain app.wasm --function main";
+
+/// Compacts the locals of WebAssembly functions, and proves every rewrite
+///
+/// Reads a linked module or a component, in the binary or the text format, and writes one that behaves
+/// the same and in which no function is larger. Names, DWARF and source maps follow the code. Run it
+/// after linking and wasm-opt, and before hashing, signing and compressing.
+#[derive(Parser)]
+#[command(
+    name = "wasm-regcompact",
+    version,
+    override_usage = "wasm-regcompact [OPTIONS] <INPUT>... <-o FILE | --in-place | --out-dir DIR>\n       \
+                      wasm-regcompact <COMMAND>",
+    after_help = format!("Examples:\n{}\n\nExit codes:\n{}", indent(EXAMPLES), indent(EXIT_CODES)),
+    arg_required_else_help = true,
+    args_override_self = true,
+    subcommand_negates_reqs = true,
+    max_term_width = 110
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub compact: CompactArgs,
+    #[command(flatten)]
+    pub global: GlobalArgs,
+}
+
+fn indent(lines: &str) -> String {
+    format!("  {}", lines.replace('\n', "\n  "))
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Prove that two modules differ only in ways that cannot be observed
+    Prove {
+        /// The module or component as it was
+        #[arg(value_hint = ValueHint::FilePath)]
+        original: Place,
+        /// The same after a rewrite
+        #[arg(value_hint = ValueHint::FilePath)]
+        rewritten: Place,
+    },
+    /// Run two modules in wasmtime and compare all that they do
+    Compare {
+        /// A module or component
+        #[arg(value_hint = ValueHint::FilePath)]
+        first: Place,
+        /// Another, with the same imports and exports
+        #[arg(value_hint = ValueHint::FilePath)]
+        second: Place,
+        #[command(flatten)]
+        calls: CallArgs,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "General")]
+pub struct GlobalArgs {
+    /// Use this many threads; the output does not depend on it [default: one per core]
+    #[arg(short, long, value_name = "N", global = true, value_parser = parse_jobs)]
+    pub jobs: Option<NonZeroUsize>,
+    /// Print only warnings, errors and what was asked for
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Fail if a rewrite cannot be proved, instead of keeping that function's original code
+    #[arg(long, global = true)]
+    pub strict: bool,
+    /// Colour the output; auto does so on a terminal, unless NO_COLOR is set
+    #[arg(long, value_name = "WHEN", global = true, default_value = "auto")]
+    pub color: ColorChoice,
+}
+
+fn parse_jobs(word: &str) -> Result<NonZeroUsize, &'static str> {
+    word.parse().ok().filter(|jobs: &NonZeroUsize| jobs.get() <= 1024).ok_or("give a number from 1 to 1024")
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("destination"))]
+pub struct CompactArgs {
+    /// A module or component, binary or text; - is standard input
+    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::FilePath)]
+    pub inputs: Vec<Place>,
+    /// Write the result here; - is standard output
+    #[arg(short, long, value_name = "FILE", group = "destination", value_hint = ValueHint::FilePath)]
+    pub output: Option<Place>,
+    /// Replace each input with its result
+    #[arg(long, group = "destination")]
+    pub in_place: bool,
+    /// Write each result into this folder, which is made if need be
+    #[arg(long, value_name = "DIR", group = "destination")]
+    pub out_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub strategy: StrategyArgs,
+    #[command(flatten)]
+    pub reports: ReportArgs,
+    #[command(flatten)]
+    pub checks: CheckArgs,
+    #[command(flatten)]
+    pub sections: SectionArgs,
+}
+
+#[derive(Args)]
+pub struct StrategyArgs {
+    /// Allocate by linear scan, not by colouring: quicker, and a little larger
+    #[arg(long)]
+    fast: bool,
+    /// Which free slot --fast takes next: the lowest (the default), the last freed or the first freed
+    #[arg(long, value_name = "ORDER", requires = "fast", value_parser = reuse_order_parser())]
+    reuse: Option<ReuseOrder>,
+}
+
+impl StrategyArgs {
+    pub fn linear_scan(&self) -> Option<ReuseOrder> {
+        self.fast.then(|| self.reuse.unwrap_or_default())
+    }
+}
+
+fn reuse_order_parser() -> impl TypedValueParser<Value = ReuseOrder> {
+    PossibleValuesParser::new(["lowest", "lifo", "fifo"]).map(|word| match word.as_str() {
+        "lifo" => ReuseOrder::Lifo,
+        "fifo" => ReuseOrder::Fifo,
+        _ => ReuseOrder::Lowest,
+    })
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reports (these need no output)")]
+pub struct ReportArgs {
+    /// Print sizes and locals before and after, and the functions that stand out
+    #[arg(long)]
+    pub stats: bool,
+    /// Write the figures of every function as JSON; - is standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub json: Option<Place>,
+    /// Write a self-contained page with the figures and charts of live ranges; - is standard output
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub html: Option<Place>,
+}
+
+impl ReportArgs {
+    pub fn any(&self) -> bool {
+        self.stats || self.json.is_some() || self.html.is_some()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Checks (these need no output)")]
+#[command(group = ArgGroup::new("calls").args(["seed", "invoke"]).multiple(true).requires("verify"))]
+pub struct CheckArgs {
+    /// Fail if a function of the result declares more than N locals
+    #[arg(long, value_name = "N")]
+    pub max_locals: Option<u64>,
+    /// Run the input and the result in wasmtime, and write only if they agree
+    #[arg(long)]
+    pub verify: bool,
+    #[command(flatten)]
+    pub calls: CallArgs,
+}
+
+/// Which calls to make in wasmtime.
+///
+/// Written out, because clap's derive cannot keep the values of a repeated flag apart.
+pub struct CallArgs {
+    pub seed: Option<u64>,
+    /// Each is the name of an export, and then its arguments.
+    pub invocations: Vec<Vec<String>>,
+}
+
+impl Args for CallArgs {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let seed = clap::Arg::new("seed")
+            .long("seed")
+            .value_name("N")
+            .value_parser(clap::value_parser!(u64))
+            .help("Choose the arguments and the imports' answers; a seed repeats its run [default: 0]");
+        let invoke = clap::Arg::new("invoke")
+            .long("invoke")
+            .value_names(["NAME", "ARGS"])
+            .num_args(1..)
+            .action(clap::ArgAction::Append)
+            .help("Also call this export with these arguments, before any other call; may be repeated");
+        command.arg(seed).arg(invoke)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for CallArgs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let occurrences = matches.get_occurrences::<String>("invoke").into_iter().flatten();
+        let invocations =
+            occurrences.map(|words| words.map(|word| word.trim_start_matches(SHIELD).to_owned()).collect());
+        Ok(Self { seed: matches.get_one("seed").copied(), invocations: invocations.collect() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+/// Put before a negative argument of `--invoke`, so that `-inf` or `-0x10` is not read as flags.
+/// No real argument can hold it.
+const SHIELD: char = '\0';
+
+fn shield_negative_arguments(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
+    let mut invoking = false;
+    words.map(move |word| {
+        let Some(rest) = word.to_str().and_then(|word| word.strip_prefix('-')) else { return word };
+        let numeric = rest.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+            || ["inf", "nan"].iter().any(|name| rest.to_ascii_lowercase().starts_with(name));
+        if invoking && numeric {
+            return format!("{SHIELD}-{rest}").into();
+        }
+        invoking = rest == "-invoke";
+        word
+    })
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Debug data and custom sections")]
+#[command(group = ArgGroup::new("side_files").multiple(true).conflicts_with("strip_debug"))]
+pub struct SectionArgs {
+    /// Drop DWARF and the links to a source map or debug file; names stay
+    #[arg(long)]
+    pub strip_debug: bool,
+    /// The input's source map [default: INPUT.map, if it exists]
+    #[arg(long, value_name = "FILE", group = "side_files")]
+    pub input_source_map: Option<PathBuf>,
+    /// Where to write the new source map [default: OUTPUT.map]
+    #[arg(long, value_name = "FILE", group = "side_files")]
+    pub output_source_map: Option<PathBuf>,
+    /// The link to the source map to put in the output [default: the path from the output to it]
+    #[arg(long, value_name = "URL", group = "side_files")]
+    pub output_source_map_url: Option<String>,
+    /// The file with the input's DWARF, which its external_debug_info section names
+    #[arg(long, value_name = "FILE", group = "side_files")]
+    pub input_debug_file: Option<PathBuf>,
+    /// Where to write the new debug file
+    #[arg(long, value_name = "FILE", group = "side_files", requires = "input_debug_file")]
+    pub output_debug_file: Option<PathBuf>,
+    /// The link to the debug file to put in the output [default: the path from the output to it]
+    #[arg(long, value_name = "URL", group = "side_files", requires = "input_debug_file")]
+    pub output_debug_file_url: Option<String>,
+    /// Drop the relocations that wasm-ld --emit-relocs leaves in a linked module
+    #[arg(long)]
+    pub strip_relocations: bool,
+    /// Drop embedded signatures, which no rewrite can keep valid
+    #[arg(long)]
+    pub strip_signatures: bool,
+    /// Name this tool in the producers section, at the cost of a few bytes
+    #[arg(long)]
+    pub record_producer: bool,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// A module or component, binary or text; - is standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub input: Place,
+    /// The function: its index, its name, or a part of its name that no other has
+    #[arg(short, long, value_name = "NAME|INDEX")]
+    pub function: String,
+    /// In a component, look only in this core module, counting from 0
+    #[arg(long, value_name = "N")]
+    pub module: Option<usize>,
+    /// Show the result as it is when DWARF is dropped
+    #[arg(long)]
+    pub strip_debug: bool,
+    #[command(flatten)]
+    pub strategy: StrategyArgs,
+}
+
+impl Cli {
+    /// Parses the process's arguments, or exits: with 0 after `--help`, with 2 after a mistake.
+    pub fn from_environment() -> Self {
+        let mut command = Self::command();
+        let matches = command
+            .try_get_matches_from_mut(shield_negative_arguments(std::env::args_os()))
+            .unwrap_or_else(|error| error.exit());
+        // A flag of the main job before a subcommand would be ignored in silence.
+        let given = |arg: &&clap::Arg| {
+            !arg.is_global_set()
+                && matches.ids().any(|id| id == arg.get_id())
+                && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+        };
+        let stray = command.get_arguments().find(given).map(ToString::to_string);
+        if let (Some(name), Some(stray)) = (matches.subcommand_name(), stray) {
+            command
+                .error(ErrorKind::ArgumentConflict, format!("'{stray}' cannot come before '{name}'"))
+                .exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}

@@ -1,0 +1,117 @@
+//! Turns names and numbers into text for people.
+
+use crate::terminal::FAINT;
+use indicatif::HumanCount;
+use std::borrow::Cow;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// Escapes the characters that would steer a terminal or reorder a line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if steers(character) { escaped.extend(character.escape_default()) } else { escaped.push(character) }
+    }
+    escaped.into()
+}
+
+/// Control characters, line separators, and the marks of bidirectional text.
+pub fn steers(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Cuts text to at most `width` columns, and marks the cut.
+pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 0;
+    let fits = |character: &char| {
+        used += character.width().unwrap_or(0);
+        used < width
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// The source-level name of a Rust or C++ symbol. Any other name is returned as it is.
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    // Rust first: its older symbols are valid C++ ones too.
+    if let Ok(rust) = rustc_demangle::try_demangle(name) {
+        return format!("{rust:#}").into();
+    }
+    // Without the prefix, a C function called `f` would be read as the type `float`.
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    let mut demangled = Bounded(String::new());
+    match symbol.map(|symbol| symbol.structured_demangle(&mut demangled, &Default::default())) {
+        Some(Ok(())) => demangled.0.into(),
+        _ => name.into(),
+    }
+}
+
+/// `function 12 (parse)`, after `core module 1, ` in a component. Not yet [`printable`].
+pub fn function_label(module: Option<usize>, index: u32, name: Option<&str>) -> String {
+    let module = module.map(|module| format!("core module {module}, ")).unwrap_or_default();
+    let name = name.map(|name| format!(" ({})", demangle(name))).unwrap_or_default();
+    format!("{module}function {index}{name}")
+}
+
+/// A string that refuses to grow huge: a short C++ symbol can stand for an exponentially long name.
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// `1,234`
+pub fn number(value: u64) -> String {
+    HumanCount(value).to_string()
+}
+
+/// `1 function`, `1,234 functions`
+pub fn count(value: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(value), if value == 1 { "" } else { "s" })
+}
+
+/// `-1,234`, `+5`, `0`
+pub fn difference(before: u64, after: u64) -> String {
+    format!("{}{}", sign(before, after), number(before.abs_diff(after)))
+}
+
+/// `-12.3%`, with one more digit where the change is small.
+pub fn percent_change(before: u64, after: u64) -> String {
+    if before == after || before == 0 {
+        return if before == after { "0%" } else { "" }.to_owned();
+    }
+    let percent = 100.0 * before.abs_diff(after) as f64 / before as f64;
+    format!("{}{percent:.digits$}%", sign(before, after), digits = if percent < 10.0 { 2 } else { 1 })
+}
+
+fn sign(before: u64, after: u64) -> &'static str {
+    match after.cmp(&before) {
+        std::cmp::Ordering::Less => "-",
+        std::cmp::Ordering::Equal => "",
+        std::cmp::Ordering::Greater => "+",
+    }
+}
+
+/// Lays out printable cells under a faint header. Columns align right, except those listed in `left`.
+pub fn columns<const N: usize>(header: [&str; N], mut rows: Vec<[String; N]>, left: &[usize]) -> String {
+    rows.insert(0, header.map(str::to_owned));
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
+    let line = |(position, row): (usize, &[String; N])| {
+        let cells: [_; N] = std::array::from_fn(|column| {
+            let (cell, gap) = (&row[column], " ".repeat(widths[column] - row[column].width()));
+            if left.contains(&column) { format!("{cell}{gap}") } else { format!("{gap}{cell}") }
+        });
+        let style = if position == 0 { FAINT } else { anstyle::Style::new() };
+        format!("{style}{}{style:#}\n", cells.join("  ").trim_end())
+    };
+    rows.iter().enumerate().map(line).collect()
+}
