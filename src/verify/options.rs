@@ -18,7 +18,8 @@ pub struct Options {
     /// Roughly how many instructions one seeded call may run. A start function and each of
     /// `invocations` may run a thousand times as many.
     pub fuel: u64,
-    /// How many bytes a memory may grow by, and how large the garbage-collected heap may get.
+    /// How many bytes of memories, tables and garbage-collected heap one seeded call may add. A start
+    /// function and each of `invocations` may add a hundred times as many.
     pub memory_limit: usize,
     observer: Option<Observer>,
 }
@@ -31,7 +32,7 @@ impl Default for Options {
             inner_functions: true,
             calls_per_function: 8,
             fuel: 1_000_000,
-            memory_limit: 256 << 20,
+            memory_limit: 16 << 20,
             observer: None,
         }
     }

@@ -16,11 +16,13 @@ pub struct Report {
     pub uncallable: usize,
     /// Calls that gave a verdict.
     pub calls: usize,
+    /// Calls that gave none.
+    pub undecided_calls: usize,
     /// What each of the caller's own invocations did, in order, up to the first difference.
     pub invoked: Vec<Invoked>,
     /// The first difference. The comparison stops there.
     pub difference: Option<Difference>,
-    /// Why a module could not be run, with an entry for each such core module of a component.
+    /// Why a module, or a part of it, could not be run.
     /// It is never empty when the verdict is [`Verdict::NothingRan`].
     pub obstacles: Vec<String>,
 }
@@ -32,6 +34,23 @@ impl Report {
             (Some(_), _) => Verdict::Different,
             (None, 0) => Verdict::NothingRan,
             (None, _) => Verdict::Same,
+        }
+    }
+
+    /// Adds the findings of work that came after this report's.
+    pub(super) fn absorb(&mut self, later: Report) {
+        self.functions_run += later.functions_run;
+        self.no_verdict += later.no_verdict;
+        self.returned += later.returned;
+        self.uncallable += later.uncallable;
+        self.calls += later.calls;
+        self.undecided_calls += later.undecided_calls;
+        self.invoked.extend(later.invoked);
+        self.difference = self.difference.take().or(later.difference);
+        for obstacle in later.obstacles {
+            if !self.obstacles.contains(&obstacle) {
+                self.obstacles.push(obstacle);
+            }
         }
     }
 }
@@ -128,4 +147,51 @@ pub enum Error {
         /// The cause.
         message: String,
     },
+}
+
+/// Why the comparison of two core modules ends early.
+pub(super) enum Stop {
+    Differs(Box<Difference>),
+    Obstacle(String),
+}
+
+impl Stop {
+    /// An obstacle that wasmtime or wasmparser gave the cause of.
+    pub fn because(what: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Stop::Obstacle(format!("{what}: {}", printable(&format!("{cause:#}"))))
+    }
+
+    pub fn record_in(self, report: &mut Report) {
+        match self {
+            Stop::Differs(difference) => report.difference = Some(*difference),
+            Stop::Obstacle(obstacle) => report.obstacles.push(obstacle),
+        }
+    }
+}
+
+/// Something in which the two modules differ, and what each gave.
+pub(super) struct Mismatch {
+    pub subject: String,
+    pub sides: [String; 2],
+}
+
+impl Mismatch {
+    /// Succeeds if both sides gave the same.
+    pub fn check(subject: impl fmt::Display, first: &str, second: &str) -> Result<(), Mismatch> {
+        if first == second {
+            return Ok(());
+        }
+        Err(Mismatch { subject: subject.to_string(), sides: [first.into(), second.into()] })
+    }
+
+    pub fn after(self, call: &str, earlier_calls: Vec<String>) -> Stop {
+        let Mismatch { subject, sides: [first, second] } = self;
+        let call = call.into();
+        Stop::Differs(Box::new(Difference { module: None, call, earlier_calls, subject, first, second }))
+    }
+}
+
+/// Text from a module, made safe to show in a terminal.
+pub(super) fn printable(text: &str) -> String {
+    text.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'")
 }

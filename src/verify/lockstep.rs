@@ -1,0 +1,173 @@
+//! Keeps an instance of each module in the same state, call after call, until they part.
+//!
+//! Outcomes and host calls are compared at once. Large state is compared only every few calls, and a
+//! mismatch there is traced to its call by a replay. A call without a verdict leaves the two instances
+//! at different points, so they are rebuilt by a replay of the calls before it.
+
+use super::Side;
+use super::host::Constants;
+use super::machine::{Call, Depth, Ending, Machine, Observation};
+use super::plan::{Plan, SIDES};
+use super::report::{Mismatch, Stop};
+use super::terrain::Terrain;
+use std::sync::Arc;
+use wasmtime::Trap;
+
+/// State of up to this weight is compared after every call, and larger state that much less often.
+const BYTES_PER_CALL: usize = 4 << 20;
+
+/// Something done to both instances.
+#[derive(Clone)]
+enum Step<'a> {
+    Call(Call<'a>),
+    Write { address: usize, bytes: Arc<[u8]> },
+}
+
+/// The way to a state of both modules. Unlike their instances, it can be shared between threads.
+#[derive(Clone)]
+pub(super) struct Script<'a> {
+    plan: &'a Plan,
+    constants: Constants,
+    /// Every step that gave a verdict, with its text for the report.
+    history: Vec<(Step<'a>, String)>,
+    /// How many of those have had the state after them compared.
+    settled: usize,
+}
+
+impl<'a> Script<'a> {
+    /// New instances that have been through these steps.
+    pub fn perform(&self) -> Result<Lockstep<'a>, Stop> {
+        let machines = instantiate(self.plan, self.constants)?;
+        let mut lockstep = Lockstep { script: self.clone(), machines, culprit: None };
+        self.history.iter().try_for_each(|(step, _)| lockstep.repeat(step))?;
+        Ok(lockstep)
+    }
+}
+
+pub(super) struct Lockstep<'a> {
+    script: Script<'a>,
+    machines: [Machine<'a>; 2],
+    /// The call that showed a difference.
+    pub culprit: Option<Call<'a>>,
+}
+
+impl<'a> Lockstep<'a> {
+    pub fn new(plan: &'a Plan, constants: Constants) -> Result<Self, Stop> {
+        Script { plan, constants, history: Vec::new(), settled: 0 }.perform()
+    }
+
+    pub fn script(&self) -> &Script<'a> {
+        &self.script
+    }
+
+    /// Compares all the state of new instances, whether or not code can write it.
+    pub fn compare_initial_state(&mut self) -> Result<(), Stop> {
+        self.compare(Depth::All).map_err(|mismatch| mismatch.after("instantiation", Vec::new()))
+    }
+
+    fn repeat(&mut self, step: &Step<'a>) -> Result<(), Stop> {
+        for machine in &mut self.machines {
+            match step {
+                Step::Write { address, bytes } => machine.write(*address, bytes),
+                Step::Call(call) => {
+                    let Observation { call, ending, outcome, .. } = machine.call(call);
+                    if ending == Ending::Undecided {
+                        return Err(Stop::Obstacle(format!("{call} could not be repeated: {outcome}")));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn survey(&self) -> Terrain {
+        self.machines[0].survey()
+    }
+
+    pub fn weight(&self) -> usize {
+        self.machines[0].weight()
+    }
+
+    pub fn write(&mut self, address: usize, bytes: Arc<[u8]>) -> Result<(), Stop> {
+        let shown = format!("(seeded data written at {address:#x})");
+        let step = Step::Write { address, bytes };
+        self.repeat(&step)?;
+        self.script.history.push((step, shown));
+        Ok(())
+    }
+
+    /// Makes a call on both. Its verdict is provisional until [`Self::settle`].
+    pub fn call(&mut self, call: Call<'a>) -> Result<Observation, Stop> {
+        let first = self.machines[0].call(&call);
+        if !first.ending.is_verdict() {
+            return self.rewind(first);
+        }
+        let second = self.machines[1].call(&call);
+        if !second.ending.is_verdict() {
+            return self.rewind(second);
+        }
+        self.script.history.push((Step::Call(call), first.call.clone()));
+        if let Err(mismatch) = first.compare(&second).and_then(|()| self.compare(Depth::Counters)) {
+            return Err(self.blame(self.script.history.len() - 1, mismatch));
+        }
+        if self.script.history.len() - self.script.settled >= self.weight().div_ceil(BYTES_PER_CALL) {
+            self.settle()?;
+        }
+        Ok(first)
+    }
+
+    fn rewind(&mut self, observation: Observation) -> Result<Observation, Stop> {
+        *self = self.script.perform()?;
+        Ok(observation)
+    }
+
+    /// Compares the state that calls have written since the last time.
+    pub fn settle(&mut self) -> Result<(), Stop> {
+        if self.script.settled == self.script.history.len() {
+            return Ok(());
+        }
+        let Err(mismatch) = self.compare(Depth::Writable) else {
+            self.script.settled = self.script.history.len();
+            return Ok(());
+        };
+        let last = self.script.history.len() - 1;
+        let mut agreed = self.script.clone();
+        agreed.history.truncate(agreed.settled);
+        let mut replay = agreed.perform()?;
+        for position in self.script.settled..last {
+            replay.repeat(&self.script.history[position].0)?;
+            if let Err(earlier) = replay.compare(Depth::Writable) {
+                return Err(self.blame(position, earlier));
+            }
+        }
+        Err(self.blame(last, mismatch))
+    }
+
+    fn compare(&mut self, depth: Depth) -> Result<(), Mismatch> {
+        let [first, second] = &mut self.machines;
+        first.compare(second, depth)
+    }
+
+    fn blame(&mut self, position: usize, mismatch: Mismatch) -> Stop {
+        let (step, shown) = &self.script.history[position];
+        if let Step::Call(call) = step {
+            self.culprit = Some(call.clone());
+        }
+        mismatch
+            .after(shown, self.script.history[..position].iter().map(|(_, shown)| shown.clone()).collect())
+    }
+}
+
+fn instantiate(plan: &Plan, constants: Constants) -> Result<[Machine<'_>; 2], Stop> {
+    let failure =
+        |side: Side, error| Stop::because(format_args!("the {side} module cannot be instantiated"), error);
+    let one_traps =
+        |sides| Mismatch { subject: "the outcome".into(), sides }.after("instantiation", Vec::new());
+    match SIDES.map(|side| Machine::new(plan, side, constants)) {
+        [Ok(first), Ok(second)] => Ok([first, second]),
+        [Err(error), Ok(_)] if error.is::<Trap>() => Err(one_traps([error.to_string(), "succeeded".into()])),
+        [Ok(_), Err(error)] if error.is::<Trap>() => Err(one_traps(["succeeded".into(), error.to_string()])),
+        [Err(error), _] => Err(failure(Side::First, error)),
+        [_, Err(error)] => Err(failure(Side::Second, error)),
+    }
+}

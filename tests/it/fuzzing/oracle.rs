@@ -1,0 +1,118 @@
+//! What must hold of every rewrite, whatever the module.
+
+use super::node;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::panic::catch_unwind;
+use wasm_regcompact::verify::{self, Verdict};
+use wasm_regcompact::{ErrorKind, Options};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+
+/// Features that a rewrite could be tempted to bring in.
+const TEMPTING: [WasmFeatures; 5] = [
+    WasmFeatures::MULTI_VALUE,
+    WasmFeatures::SIGN_EXTENSION,
+    WasmFeatures::REFERENCE_TYPES,
+    WasmFeatures::GC,
+    WasmFeatures::FUNCTION_REFERENCES,
+];
+
+/// A broken promise.
+#[derive(Debug)]
+pub struct Finding {
+    /// Which one. Shrinking keeps this the same.
+    pub fault: &'static str,
+    /// Why the input was refused, if it was.
+    pub refusal: Option<ErrorKind>,
+    details: String,
+}
+
+impl Finding {
+    fn new(fault: &'static str, details: impl fmt::Display) -> Self {
+        Finding { fault, refusal: None, details: details.to_string() }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.fault, self.details)
+    }
+}
+
+fn ensure(holds: bool, fault: &'static str, details: impl fmt::Display) -> Result<(), Finding> {
+    if holds { Ok(()) } else { Err(Finding::new(fault, details)) }
+}
+
+pub fn text(wasm: &[u8]) -> String {
+    wasmprinter::print_bytes(wasm).unwrap_or_else(|_| format!("{wasm:02x?}"))
+}
+
+pub fn validate(wasm: &[u8]) -> Result<(), Finding> {
+    validate_with(WasmFeatures::all(), wasm).map_err(|error| Finding::new("it is not valid", error))
+}
+
+fn validate_with(features: WasmFeatures, wasm: &[u8]) -> wasmparser::Result<()> {
+    Validator::new_with_features(features).validate_all(wasm).map(drop)
+}
+
+/// The bytes and the declared locals of each function, counted here and not taken from the report.
+fn sizes(wasm: &[u8]) -> Vec<(usize, u64)> {
+    let size = |payload| match payload {
+        Payload::CodeSectionEntry(body) => {
+            let locals = body.get_locals_reader().ok()?.into_iter().flatten();
+            Some((body.as_bytes().len(), locals.map(|(count, _)| u64::from(count)).sum()))
+        }
+        _ => None,
+    };
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).filter_map(size).collect()
+}
+
+/// Compacts a module. No function may fall back or grow, and the output needs no new feature.
+pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
+    let mut options = Options::default();
+    (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
+    let compacted = catch_unwind(std::panic::AssertUnwindSafe(|| wasm_regcompact::compact(input, &options)))
+        .map_err(|panic| Finding::new("it panicked", panic.downcast_ref::<String>().map_or("", String::as_str)))?
+        .map_err(|error| Finding { refusal: Some(error.kind()), ..Finding::new("it was refused", error) })?;
+    let output = compacted.wasm;
+    validate(&output)?;
+    for (position, (before, after)) in sizes(input).into_iter().zip(sizes(&output)).enumerate() {
+        let details = format_args!("body {position} went from {before:?} to {after:?} bytes and locals");
+        ensure(after.0 <= before.0 && after.1 <= before.1, "a function grew", details)?;
+    }
+    for feature in TEMPTING {
+        let needs = |wasm| validate_with(WasmFeatures::all() - feature, wasm).is_err();
+        ensure(!needs(&output) || needs(input), "the output needs a new feature", format_args!("{feature:?}"))?;
+    }
+    Ok(output)
+}
+
+/// Whether every call of a module is known to end soon.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// So a call without a verdict is a finding: the rewrite may have made a loop endless.
+    Certain,
+    Unknown,
+}
+
+pub fn run_both(input: &[u8], output: &[u8], ending: Ending) -> Result<(), Finding> {
+    let mut options = verify::Options::default();
+    match ending {
+        Ending::Certain => (options.fuel, options.calls_per_function) = (20_000_000, 16),
+        Ending::Unknown => (options.fuel, options.memory_limit) = (5_000, 1 << 20),
+    }
+    let report = verify::compare(input, output, &options).map_err(|error| Finding::new("it cannot run", error))?;
+    if let Some(difference) = &report.difference {
+        return Err(Finding::new("it runs differently", difference));
+    }
+    let complete = report.verdict() == Verdict::Same && report.undecided_calls == 0 && report.obstacles.is_empty();
+    ensure(complete || ending == Ending::Unknown, "some call gave no verdict", format_args!("{report:?}"))
+}
+
+/// For legacy exceptions. The caller has checked that Node is installed.
+pub fn run_both_in_node(input: &[u8], output: &[u8]) -> Result<(), Finding> {
+    let transcripts = node::transcripts(&[input, output]);
+    let differing = transcripts[0].iter().zip(&transcripts[1]).find(|(first, second)| first != second);
+    ensure(differing.is_none(), "it runs differently", format_args!("{differing:#?}"))?;
+    ensure(!transcripts[0].is_empty(), "some call gave no verdict", "nothing is exported")
+}

@@ -1,0 +1,113 @@
+//! Runs the bodies of the fuzz targets on seeded bytes.
+//!
+//! `SEEDS=1000..2000 cargo test seeded::generated` runs other seeds than the usual few.
+
+use crate::fuzzing::generator::{Dice, Exceptions};
+use crate::fuzzing::{self, editing, node, oracle};
+use crate::support::{files_under, fixture, skipped, wasm};
+use fastrand::Rng;
+use rayon::prelude::*;
+use std::ops::Range;
+use std::panic::catch_unwind;
+use wasm_regcompact::verify;
+
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return usual };
+    let range = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    range.expect("SEEDS should be a range such as 0..100")
+}
+
+fn noise(seed: u64) -> Vec<u8> {
+    let mut rng = Rng::with_seed(seed);
+    let mut data = vec![0; 200 << rng.usize(..6)];
+    rng.fill(&mut data);
+    data
+}
+
+/// Stops at the first seed that fails. The body has then printed its finding.
+fn run(usual: Range<u64>, input: impl Fn(u64) -> Vec<u8> + Sync, body: fn(&[u8])) {
+    for seed in seeds(usual) {
+        let data = input(seed);
+        assert!(catch_unwind(|| body(&data)).is_ok(), "repeat this with SEEDS={seed}..{}", seed + 1);
+    }
+}
+
+#[test]
+fn generated() {
+    run(0..150, noise, fuzzing::generated);
+}
+
+/// Proving needs no compiler, so it gets through many more modules.
+#[test]
+fn generated_without_running() {
+    run(1000..1400, noise, fuzzing::generated_without_running);
+}
+
+#[test]
+fn legacy() {
+    match node::is_installed() {
+        true => run(0..8, noise, fuzzing::legacy),
+        false => skipped("generated legacy exceptions: Node is not installed"),
+    }
+}
+
+#[test]
+fn smith() {
+    run(0..100, noise, fuzzing::smith);
+}
+
+#[test]
+fn checker() {
+    run(0..50, noise, fuzzing::checker);
+}
+
+#[test]
+fn bytes() {
+    let modules: Vec<_> = files_under(&fixture("hazards"), ".wat").iter().flat_map(wat::parse_file).collect();
+    let damaged = |seed| {
+        let mut rng = Rng::with_seed(seed);
+        let mut data = rng.choice(&modules).unwrap().clone();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..data.len());
+            data[at] = if rng.bool() { rng.u8(..) } else { data[at] ^ 1 };
+        }
+        data.truncate(if rng.u8(..8) == 0 { rng.usize(..data.len()) } else { data.len() });
+        data
+    };
+    run(0..2000, damaged, fuzzing::bytes);
+}
+
+/// A generator whose functions all trapped at once, or that lost a construct, would find nothing.
+#[test]
+fn the_generator_is_varied_and_its_code_runs_to_the_end() {
+    let generate = |seed, exceptions| fuzzing::generate(&mut Dice::new(&noise(seed)), exceptions);
+    let standard: Vec<_> = seeds(0..300).into_par_iter().map(|seed| generate(seed, Exceptions::Standard)).collect();
+    let legacy: Vec<_> = seeds(0..60).map(|seed| generate(seed, Exceptions::Legacy)).collect();
+    let all: String = standard.iter().chain(&legacy).map(|module| oracle::text(module)).collect();
+    let constructs = "$v300 br_table br_on_null br_on_non_null br_on_cast_fail try_table catch_all_ref throw_ref \
+        delegate rethrow return_call shared i32.trunc_f32 ref.cast i64.div_s local.tee select nan:0x1234";
+    for construct in constructs.split_whitespace() {
+        assert!(all.contains(construct), "no module has {construct}");
+    }
+    let (mut functions, mut returned) = (0, 0);
+    for module in &standard[..standard.len() / 8] {
+        let mut options = verify::Options::default();
+        options.fuel = 20_000_000;
+        let report = verify::compare(module, module, &options).unwrap();
+        assert_eq!((report.undecided_calls, &report.difference), (0, &None), "{}", oracle::text(module));
+        functions += report.functions_run;
+        returned += report.returned;
+    }
+    assert!(returned * 2 > functions && returned < functions, "{returned} of {functions} functions returned");
+}
+
+#[test]
+fn shrinking_keeps_only_what_fails() {
+    let input = wasm(
+        "(module (func (param i32) (result i32)
+           (block (br_if 0 (local.get 0)) (local.set 0 (i32.div_u (local.get 0) (i32.const 77))))
+           (i32.mul (local.get 0) (i32.const 3))))",
+    );
+    let small = oracle::text(&editing::shrink(&input, |wasm| oracle::text(wasm).contains("i32.div_u")));
+    assert!(small.contains("i32.div_u") && !small.contains("br_if") && !small.contains("i32.mul"), "{small}");
+}
