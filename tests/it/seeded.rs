@@ -81,7 +81,8 @@ fn bytes() {
 #[test]
 fn the_generator_is_varied_and_its_code_runs_to_the_end() {
     let generate = |seed, exceptions| fuzzing::generate(&mut Dice::new(&noise(seed)), exceptions);
-    let standard: Vec<_> = seeds(0..300).into_par_iter().map(|seed| generate(seed, Exceptions::Standard)).collect();
+    let standard: Vec<_> =
+        seeds(0..300).into_par_iter().map(|seed| generate(seed, Exceptions::Standard)).collect();
     let legacy: Vec<_> = seeds(0..60).map(|seed| generate(seed, Exceptions::Legacy)).collect();
     let all: String = standard.iter().chain(&legacy).map(|module| oracle::text(module)).collect();
     let constructs = "$v300 br_table br_on_null br_on_non_null br_on_cast_fail try_table catch_all_ref throw_ref \

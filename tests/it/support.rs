@@ -1,6 +1,7 @@
 //! What the tests of several topics need.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use wasmparser::{Validator, WasmFeatures};
 
@@ -45,4 +46,9 @@ pub fn assert_valid(wasm: &[u8]) {
     if let Err(error) = Validator::new_with_features(WasmFeatures::all()).validate_all(wasm) {
         panic!("not valid: {error}");
     }
+}
+
+/// Says that something was left out. It bypasses the harness, which hides the output of passing tests.
+pub fn skipped(what: &str) {
+    writeln!(std::io::stderr(), "skipped {what}").unwrap();
 }

@@ -56,7 +56,9 @@ impl Program {
     }
 
     pub fn to_wasm(&self) -> Vec<u8> {
-        self.with_bodies(self.bodies.iter().map(|body| [&body.declarations[..], &body.code.concat(), &[END]].concat()))
+        self.with_bodies(
+            self.bodies.iter().map(|body| [&body.declarations[..], &body.code.concat(), &[END]].concat()),
+        )
     }
 
     fn with_bodies(&self, bodies: impl Iterator<Item = Vec<u8>>) -> Vec<u8> {
@@ -151,7 +153,9 @@ impl Body {
             // A read gives a constant, or is replaced by a second evaluation of what was written.
             9 => {
                 let at = self.find(dice, &[GET])?;
-                let write = (0..at).rfind(|&it| [SET, TEE].contains(&self.code[it][0]) && self.code[it][1..] == self.code[at][1..]);
+                let write = (0..at).rfind(|&it| {
+                    [SET, TEE].contains(&self.code[it][0]) && self.code[it][1..] == self.code[at][1..]
+                });
                 let replacement = match write {
                     Some(write) => self.code[write.saturating_sub(1 + dice.below(3))..write].to_vec(),
                     None => vec![vec![dice.pick(&[I32_CONST, I64_CONST]), 0]],
@@ -160,7 +164,8 @@ impl Body {
             }
             // A branch, a constant or an operator is off by one.
             10 => {
-                let at = self.find(dice, &[BR, BR_IF, BR_TABLE, TRY_TABLE, DELEGATE]).filter(|_| dice.one_in(2));
+                let at =
+                    self.find(dice, &[BR, BR_IF, BR_TABLE, TRY_TABLE, DELEGATE]).filter(|_| dice.one_in(2));
                 let last = self.code[at.unwrap_or(anywhere)].last_mut()?;
                 *last = last.wrapping_add(dice.pick(&[1, u8::MAX]));
             }
@@ -181,10 +186,12 @@ impl Body {
     fn reductions(&self, start: usize) -> Vec<(Range<usize>, Vec<Vec<u8>>)> {
         let ends: Vec<_> = self.run_ends(start).collect();
         let rest = ends.last().filter(|&&end| end > start + 1);
-        let mut reductions: Vec<_> = rest.map(|&end| (start..end, vec![vec![UNREACHABLE]])).into_iter().collect();
+        let mut reductions: Vec<_> =
+            rest.map(|&end| (start..end, vec![vec![UNREACHABLE]])).into_iter().collect();
         for &end in ends.iter().take(16).rev() {
             reductions.push((start..end, Vec::new()));
-            let fillers = [vec![I32_CONST, 1], vec![I64_CONST, 1], vec![DROP]].into_iter().filter(|_| end > start + 1);
+            let fillers =
+                [vec![I32_CONST, 1], vec![I64_CONST, 1], vec![DROP]].into_iter().filter(|_| end > start + 1);
             reductions.extend(fillers.map(|filler| (start..end, vec![filler])));
         }
         if let Some(&end) = ends.first().filter(|&&end| end > start + 1) {
@@ -240,7 +247,8 @@ pub fn module_around(code: &[u8]) -> Vec<u8> {
 pub fn changed_lines(before: &str, after: &str) -> String {
     let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
     let head = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
-    let tail = before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let tail =
+        before[head..].iter().rev().zip(after[head..].iter().rev()).take_while(|(a, b)| a == b).count();
     let marked = |mark: char, lines: &[&str]| -> String {
         lines[head..lines.len() - tail].iter().map(|line| format!("{mark}{line}\n")).collect()
     };

@@ -52,7 +52,9 @@ pub fn smith(data: &[u8]) {
         ..config
     };
     if let Ok(module) = wasm_smith::Module::new(config, &mut source) {
-        require(&module.to_bytes(), |input| oracle::run_both(input, &oracle::compact(input)?, Ending::Unknown));
+        require(&module.to_bytes(), |input| {
+            oracle::run_both(input, &oracle::compact(input)?, Ending::Unknown)
+        });
     }
 }
 
@@ -105,7 +107,8 @@ fn judge_mutants(input: &[u8], choices: &[u8], run_both: impl Fn(&[u8], &[u8]) -
     }
     let judge = |wasm: &Vec<u8>| oracle::validate(wasm).and_then(|()| run_both(input, wasm)).err();
     if survivors.last().and_then(judge).is_some() {
-        let (guilty, finding) = survivors.iter().enumerate().find_map(|(at, it)| Some((at, judge(it)?))).unwrap();
+        let (guilty, finding) =
+            survivors.iter().enumerate().find_map(|(at, it)| Some((at, judge(it)?))).unwrap();
         let before = guilty.checked_sub(1).map_or(input, |at| &survivors[at]);
         let change = editing::changed_lines(&oracle::text(before), &oracle::text(&survivors[guilty]));
         let (input, wrong) = (oracle::text(input), oracle::text(&survivors[guilty]));

@@ -72,7 +72,9 @@ pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
     let mut options = Options::default();
     (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
     let compacted = catch_unwind(std::panic::AssertUnwindSafe(|| wasm_regcompact::compact(input, &options)))
-        .map_err(|panic| Finding::new("it panicked", panic.downcast_ref::<String>().map_or("", String::as_str)))?
+        .map_err(|panic| {
+            Finding::new("it panicked", panic.downcast_ref::<String>().map_or("", String::as_str))
+        })?
         .map_err(|error| Finding { refusal: Some(error.kind()), ..Finding::new("it was refused", error) })?;
     let output = compacted.wasm;
     validate(&output)?;
@@ -82,7 +84,11 @@ pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
     }
     for feature in TEMPTING {
         let needs = |wasm| validate_with(WasmFeatures::all() - feature, wasm).is_err();
-        ensure(!needs(&output) || needs(input), "the output needs a new feature", format_args!("{feature:?}"))?;
+        ensure(
+            !needs(&output) || needs(input),
+            "the output needs a new feature",
+            format_args!("{feature:?}"),
+        )?;
     }
     Ok(output)
 }
@@ -101,11 +107,13 @@ pub fn run_both(input: &[u8], output: &[u8], ending: Ending) -> Result<(), Findi
         Ending::Certain => (options.fuel, options.calls_per_function) = (20_000_000, 16),
         Ending::Unknown => (options.fuel, options.memory_limit) = (5_000, 1 << 20),
     }
-    let report = verify::compare(input, output, &options).map_err(|error| Finding::new("it cannot run", error))?;
+    let report =
+        verify::compare(input, output, &options).map_err(|error| Finding::new("it cannot run", error))?;
     if let Some(difference) = &report.difference {
         return Err(Finding::new("it runs differently", difference));
     }
-    let complete = report.verdict() == Verdict::Same && report.undecided_calls == 0 && report.obstacles.is_empty();
+    let complete =
+        report.verdict() == Verdict::Same && report.undecided_calls == 0 && report.obstacles.is_empty();
     ensure(complete || ending == Ending::Unknown, "some call gave no verdict", format_args!("{report:?}"))
 }
 

@@ -45,7 +45,13 @@ impl Function<'_, '_> {
         self.emit("end");
     }
 
-    fn within_clauses(&mut self, keyword: &str, clauses: &str, shape: Shape<'_>, inside: impl FnOnce(&mut Self)) {
+    fn within_clauses(
+        &mut self,
+        keyword: &str,
+        clauses: &str,
+        shape: Shape<'_>,
+        inside: impl FnOnce(&mut Self),
+    ) {
         let (params, results) = (list("param", shape.params), list("result", shape.results));
         self.emit(format!("{keyword} $l{} {params}{results}{clauses}", self.code.len()));
         let types = if keyword == "loop" { shape.params } else { shape.results };
@@ -205,7 +211,8 @@ impl Function<'_, '_> {
             ("catch_all_ref", &[exception]),
             ("catch_ref $number", &[Type::I32, exception]),
         ];
-        let (clause, payload) = self.dice.pick(&handlers[..3 + usize::from(self.profile.has(Family::MultiValue))]);
+        let (clause, payload) =
+            self.dice.pick(&handlers[..3 + usize::from(self.profile.has(Family::MultiValue))]);
         if self.dice.one_in(3) {
             return self.bare_try_table(String::new(), shape);
         }
@@ -226,7 +233,9 @@ impl Function<'_, '_> {
     }
 
     fn bare_try_table(&mut self, mut clauses: String, shape: Shape<'_>) {
-        for (clause, payload) in [("catch $number", &[Type::I32][..]), ("catch $bare", &[]), ("catch_all", &[])] {
+        for (clause, payload) in
+            [("catch $number", &[Type::I32][..]), ("catch $bare", &[]), ("catch_all", &[])]
+        {
             if let Some(label) = self.label(|types| types == payload).filter(|_| !self.dice.one_in(3)) {
                 clauses += &format!(" ({clause} {})", self.depth(label));
             }
@@ -244,7 +253,9 @@ impl Function<'_, '_> {
         self.within("try", shape, |this| {
             this.scoped(|this| this.protected(shape));
             this.innermost().caught = true;
-            for (clause, params) in [("catch $number", &[Type::I32][..]), ("catch $bare", &[]), ("catch_all", &[])] {
+            for (clause, params) in
+                [("catch $number", &[Type::I32][..]), ("catch $bare", &[]), ("catch_all", &[])]
+            {
                 if !this.dice.one_in(3) {
                     this.emit(clause);
                     this.scoped(|this| this.arm(Shape { params, ..shape }));
@@ -355,7 +366,9 @@ impl Function<'_, '_> {
         }
         let caught = self.dice.pick_any((0..self.labels.len()).filter(|&label| self.labels[label].caught));
         match (self.dice.below(10), self.label(|_| true), caught) {
-            (0..=4, _, Some(label)) if self.may_throw() => self.emit(format!("rethrow {}", self.depth(label))),
+            (0..=4, _, Some(label)) if self.may_throw() => {
+                self.emit(format!("rethrow {}", self.depth(label)))
+            }
             (0..=2, ..) if self.may_throw() => {
                 self.value(Type::I32);
                 let tag = self.dice.word("$number $bare");

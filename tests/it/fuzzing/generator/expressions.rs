@@ -32,7 +32,11 @@ impl Function<'_, '_> {
             0 | 1 => return self.teed(ty),
             2 => {
                 self.operands(&[Operand::Value(ty), Operand::Value(ty), Operand::Condition]);
-                self.emit(if ty.heap().is_some() { format!("select (result {ty})") } else { "select".into() });
+                self.emit(if ty.heap().is_some() {
+                    format!("select (result {ty})")
+                } else {
+                    "select".into()
+                });
             }
             3 => return self.construct(&[], &[ty], None),
             4 => return self.phi_value(ty),
@@ -46,7 +50,9 @@ impl Function<'_, '_> {
     }
 
     fn teed(&mut self, ty: Type) -> bool {
-        let Some(local) = self.pick_local(|locals, local| locals.read_type(local).fits(ty)) else { return false };
+        let Some(local) = self.pick_local(|locals, local| locals.read_type(local).fits(ty)) else {
+            return false;
+        };
         self.value(self.locals.write_type(local));
         self.tee(local);
         true
@@ -69,7 +75,10 @@ impl Function<'_, '_> {
     /// An instruction of the table, with its operands.
     pub(super) fn operator(&mut self, result: Option<Type>) -> bool {
         let candidates = OPERATORS.iter().filter(|operator| {
-            let fits = operator.result.zip(result).map_or(operator.result == result, |(has, wanted)| has.fits(wanted));
+            let fits = operator
+                .result
+                .zip(result)
+                .map_or(operator.result == result, |(has, wanted)| has.fits(wanted));
             fits && self.profile.has(operator.family)
         });
         let Some(operator) = self.dice.pick_any(candidates) else { return false };
@@ -86,7 +95,8 @@ impl Function<'_, '_> {
             // They are written in any order, which is what a stackifier has to undo.
             let mut order: Vec<_> = (0..operands.len()).collect();
             while !order.is_empty() {
-                let position = order.remove(if self.dice.one_in(2) { self.dice.below(order.len()) } else { 0 });
+                let position =
+                    order.remove(if self.dice.one_in(2) { self.dice.below(order.len()) } else { 0 });
                 if !self.dice.one_in(5) {
                     let ty = self.operand(operands[position]);
                     let temporary = self.locals.fresh(ty);
@@ -185,7 +195,9 @@ impl Function<'_, '_> {
             Type::I64 => format!("i64.const {}", self.number(64)),
             Type::F32 | Type::F64 => format!("{ty}.const {}", self.dice.word(FLOATS)),
             Type::V128 => format!("v128.const i64x2 {} {}", self.number(64), self.number(64)),
-            Type::Nullable(heap) if heap == Heap::Exception || self.dice.one_in(3) => format!("ref.null {heap}"),
+            Type::Nullable(heap) if heap == Heap::Exception || self.dice.one_in(3) => {
+                format!("ref.null {heap}")
+            }
             Type::Ref(heap) | Type::Nullable(heap) => self.new_object(heap),
         }
     }
@@ -193,7 +205,16 @@ impl Function<'_, '_> {
     fn number(&mut self, bits: usize) -> i64 {
         match self.dice.below(8) {
             0..=3 => self.dice.below(12) as i64 - 2,
-            4 => self.dice.pick(&[63, 64, -64, -65, 8191, 8192, i64::MIN >> (64 - bits), i64::MAX >> (64 - bits)]),
+            4 => self.dice.pick(&[
+                63,
+                64,
+                -64,
+                -65,
+                8191,
+                8192,
+                i64::MIN >> (64 - bits),
+                i64::MAX >> (64 - bits),
+            ]),
             5 if bits == 64 => self.dice.pick(&[0xffff_ffff, 0x8000_0000, 1 << 32, -0x8000_0000]),
             _ => self.dice.bits() >> (63 - self.dice.below(bits)),
         }

@@ -1,9 +1,9 @@
 //! The instructions that have operands and at most one result, as a table.
 
 use super::prelude::Family;
+use super::types::Heap;
 use super::types::Heap::{Any, Array, Base, Derived, Eq, Extern, I31, Unary};
 use super::types::Type::{self, F32, F64, I32, I64, Nullable, Ref, V128};
-use super::types::Heap;
 
 /// What an instruction needs of an operand. All but `Value` are usually kept from causing a trap.
 #[derive(Clone, Copy)]
@@ -40,7 +40,9 @@ const fn does(family: Family, operands: &'static [Operand], code: &'static str) 
     Operator { family, operands, result: None, code }
 }
 
-use Family::{Atomics, Calls, Core, Division, Floats, Globals, Memory, Objects, SecondMemory, Tables, Vectors, Wide};
+use Family::{
+    Atomics, Calls, Core, Division, Floats, Globals, Memory, Objects, SecondMemory, Tables, Vectors, Wide,
+};
 use Operand::{Address, Castable, Divisor, Index, Object, Truncated, Value};
 
 const INT: Operand = Value(I32);
@@ -54,18 +56,38 @@ pub const OPERATORS: &[Operator] = &[
     gives(Core, I32, &[INT, INT], "i32.add|i32.mul|i32.xor|i32.add|i32.or|i32.and"),
     gives(Core, I32, &[INT, INT], "i32.add|i32.xor"),
     gives(Core, I32, &[INT, INT], "i32.sub|i32.sub|i32.rotl|i32.shl|i32.shr_s|i32.shr_u"),
-    gives(Core, I32, &[INT, INT], "i32.eq|i32.ne|i32.lt_s|i32.lt_u|i32.gt_s|i32.gt_u|i32.le_s|i32.le_u|i32.ge_s|i32.ge_u"),
+    gives(
+        Core,
+        I32,
+        &[INT, INT],
+        "i32.eq|i32.ne|i32.lt_s|i32.lt_u|i32.gt_s|i32.gt_u|i32.le_s|i32.le_u|i32.ge_s|i32.ge_u",
+    ),
     gives(Core, I32, &[INT], "i32.eqz|i32.popcnt|i32.clz"),
     gives(Core, I64, &[LONG, LONG], "i64.add|i64.mul|i64.xor|i64.add|i64.or|i64.and"),
     gives(Core, I64, &[LONG, LONG], "i64.sub|i64.sub|i64.rotl|i64.shl|i64.shr_s|i64.shr_u"),
     gives(Core, I64, &[INT], "i64.extend_i32_u|i64.extend_i32_s"),
-    gives(Wide, I64, &[LONG], "i64.extend32_s|i64.extend8_s|i32.wrap_i64 i64.extend_i32_u|i32.wrap_i64 i64.extend_i32_s"),
+    gives(
+        Wide,
+        I64,
+        &[LONG],
+        "i64.extend32_s|i64.extend8_s|i32.wrap_i64 i64.extend_i32_u|i32.wrap_i64 i64.extend_i32_s",
+    ),
     gives(Wide, I32, &[LONG], "i32.wrap_i64|i32.wrap_i64|i64.eqz"),
     gives(Wide, I32, &[INT], "i32.extend8_s|i64.extend_i32_u i32.wrap_i64|i64.extend_i32_s i32.wrap_i64"),
-    gives(Wide, I32, &[LONG, LONG], "i64.eq|i64.ne|i64.lt_s|i64.lt_u|i64.gt_s|i64.gt_u|i64.le_s|i64.le_u|i64.ge_s|i64.ge_u"),
+    gives(
+        Wide,
+        I32,
+        &[LONG, LONG],
+        "i64.eq|i64.ne|i64.lt_s|i64.lt_u|i64.gt_s|i64.gt_u|i64.le_s|i64.le_u|i64.ge_s|i64.ge_u",
+    ),
     gives(Division, I32, &[INT, Divisor(I32)], "i32.div_s|i32.div_u|i32.rem_s|i32.rem_u"),
     gives(Division, I64, &[LONG, Divisor(I64)], "i64.div_s|i64.div_u|i64.rem_s|i64.rem_u"),
-    gives(Division, I32, &[Divisor(I32)], "i32.const 31 i32.shl i32.const -2 i32.div_s|i32.const -1 i32.rem_s"),
+    gives(
+        Division,
+        I32,
+        &[Divisor(I32)],
+        "i32.const 31 i32.shl i32.const -2 i32.div_s|i32.const -1 i32.rem_s",
+    ),
     // Floats.
     gives(Floats, F32, &[FLOAT, FLOAT], "f32.add|f32.sub|f32.mul|f32.div|f32.min|f32.max|f32.copysign"),
     gives(Floats, F64, &[DOUBLE, DOUBLE], "f64.add|f64.sub|f64.mul|f64.div|f64.min|f64.max|f64.copysign"),
@@ -87,7 +109,12 @@ pub const OPERATORS: &[Operator] = &[
     does(Floats, &[FLOAT], "global.set $f32"),
     does(Floats, &[DOUBLE], "global.set $f64"),
     // Vectors.
-    gives(Vectors, V128, &[VECTOR, VECTOR], "i32x4.add|i64x2.sub|v128.xor|f32x4.add|f64x2.div|f32x4.relaxed_min|i8x16.relaxed_swizzle"),
+    gives(
+        Vectors,
+        V128,
+        &[VECTOR, VECTOR],
+        "i32x4.add|i64x2.sub|v128.xor|f32x4.add|f64x2.div|f32x4.relaxed_min|i8x16.relaxed_swizzle",
+    ),
     gives(Vectors, V128, &[INT], "i32x4.splat|i8x16.splat"),
     gives(Vectors, V128, &[VECTOR, LONG], "i64x2.replace_lane 0|i64x2.replace_lane 1"),
     gives(Vectors, V128, &[AT], "v128.load|v128.load32_splat"),
@@ -144,7 +171,12 @@ pub const OPERATORS: &[Operator] = &[
     gives(Objects, I32, &[Object(Array), Index], "array.get $array"),
     gives(Objects, I32, &[Object(Array)], "array.len"),
     gives(Objects, I32, &[Object(I31)], "i31.get_s|i31.get_u"),
-    gives(Objects, I32, &[Value(Nullable(Any))], "ref.is_null|ref.test (ref $derived)|ref.test (ref null $base)"),
+    gives(
+        Objects,
+        I32,
+        &[Value(Nullable(Any))],
+        "ref.is_null|ref.test (ref $derived)|ref.test (ref null $base)",
+    ),
     gives(Objects, I32, &[Value(Nullable(Eq)), Value(Nullable(Eq))], "ref.eq"),
     gives(Objects, I32, &[INT, Object(Unary)], "call_ref $unary"),
     gives(Objects, I32, &[INT], "call $poke|global.get $object struct.get $base 0 i32.add"),

@@ -64,7 +64,8 @@ impl Profile {
                 Floats => palette.extend([Type::F32, Type::F64]),
                 Vectors => palette.push(Type::V128),
                 Objects => palette.extend((0..4).map(|_| {
-                    let heap = dice.pick(&[&Heap::INTERNAL[..], &[Heap::Base, Heap::Extern, Heap::Unary]].concat());
+                    let heap =
+                        dice.pick(&[&Heap::INTERNAL[..], &[Heap::Base, Heap::Extern, Heap::Unary]].concat());
                     dice.pick(&[Type::Nullable(heap), Type::Ref(heap)])
                 })),
                 _ => {}
@@ -92,11 +93,15 @@ impl Profile {
 
     pub fn prelude(&self) -> String {
         let mut text = IMPORTS.to_owned();
-        text += &format!("(memory (export \"memory\") 1 3 {})\n", if self.shared_memory { "shared" } else { "" });
+        text +=
+            &format!("(memory (export \"memory\") 1 3 {})\n", if self.shared_memory { "shared" } else { "" });
         text += CORE;
         let parts = [
             (Family::SecondMemory, "(memory $wide i64 1 2)\n"),
-            (Family::Floats, "(global $f32 (mut f32) (f32.const 1.5)) (global $f64 (mut f64) (f64.const -2))\n"),
+            (
+                Family::Floats,
+                "(global $f32 (mut f32) (f32.const 1.5)) (global $f64 (mut f64) (f64.const -2))\n",
+            ),
             (Family::Vectors, VECTORS),
             (Family::Objects, OBJECTS),
             (Family::Exceptions, EXCEPTIONS),

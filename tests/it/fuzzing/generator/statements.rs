@@ -154,7 +154,8 @@ impl Function<'_, '_> {
     pub(super) fn callee(&mut self, wanted: impl Fn(&[Type]) -> bool) -> Option<usize> {
         // Calls in loops would multiply the running time.
         let allowed = self.loops == 0 && self.calls < 2;
-        let callees = (0..self.earlier.len()).filter(|&callee| allowed && wanted(&self.earlier[callee].results));
+        let callees =
+            (0..self.earlier.len()).filter(|&callee| allowed && wanted(&self.earlier[callee].results));
         let callee = self.dice.pick_any(callees)?;
         self.calls += 1;
         self.values(&self.earlier[callee].params);
@@ -167,7 +168,8 @@ impl Function<'_, '_> {
     }
 
     fn compound_statement(&mut self) -> bool {
-        let params = if self.profile.has(Family::MultiValue) { self.profile.types(self.dice, 2) } else { Vec::new() };
+        let params =
+            if self.profile.has(Family::MultiValue) { self.profile.types(self.dice, 2) } else { Vec::new() };
         let results = if self.dice.one_in(2) { self.profile.results(self.dice) } else { Vec::new() };
         let phi = self.dice.one_in(3).then(|| self.any_local());
         self.values(&params);
@@ -193,7 +195,10 @@ impl Function<'_, '_> {
             // Unlike the hash, these outlive a trap.
             (5, _) if self.profile.has(Family::Calls) => self.emit(format!("{} call $note", ty.digest())),
             (6, _) if self.profile.has(Family::Globals) => {
-                self.emit(format!("{} global.get $log i64.const 7 i64.rotl i64.add global.set $log", ty.digest()));
+                self.emit(format!(
+                    "{} global.get $log i64.const 7 i64.rotl i64.add global.set $log",
+                    ty.digest()
+                ));
             }
             _ => self.hash(ty),
         }
