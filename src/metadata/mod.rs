@@ -1,1 +1,34 @@
-//! Keeps the data that points into function bodies true.
+//! Keeps true the data that points into function bodies, or drops it openly.
+//!
+//! Before the rewrite, [`Metadata::read`] decides the fate of each custom section and records in
+//! [`Needs`] what the rewrite must leave alone or keep track of. Afterwards, [`Metadata::rewrite`]
+//! translates each section through a [`CodeMap`]. Nothing here sees more of a rewrite than its maps.
+//!
+//! ```text
+//! 0x10 local.get 3      hint: 0x16 is likely         0x0c local.get 0     hint: 0x0e is likely
+//! 0x12 local.set 4      name: local 3 is `n`    ─►   0x0e br_if 0         name: local 0 is `n`
+//! 0x14 local.get 4
+//! 0x16 br_if 0
+//! ```
+//!
+//! The cost is about linear in the size of the sections, plus a step for each instruction that a line
+//! table or a source map covers.
+
+mod annotations;
+mod code_map;
+mod dwarf;
+mod identity;
+mod names;
+mod needs;
+mod origins;
+mod sections;
+mod source_map;
+
+pub(crate) use code_map::{Change, CodeLayout, CodeMap};
+pub(crate) use names::{NameMap, function_names, module_name, name_of, name_slots};
+pub(crate) use needs::Needs;
+pub(crate) use sections::{
+    CustomSection, DEBUG_FILE_LINK, Edits, Metadata, Role, SOURCE_MAP_LINK, check_unsigned, is_for_linker,
+    is_signature, url,
+};
+pub(crate) use source_map::{CopiedSection, SourceMap};

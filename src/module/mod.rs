@@ -1,11 +1,35 @@
 //! Splits a module or component, compacts its functions in parallel, and reassembles it.
+//!
+//! ```text
+//! file ─► layout ─► declarations ─► each body: rewrite, prove ─► assemble ─► file
+//!            └────► metadata: what it needs ─┘          └► maps ─► metadata ─┘
+//! ```
+//!
+//! All that is not a function body or points into one is copied as bytes. Apart from the functions,
+//! the cost is one pass over the declarations and one copy of the file. The input, the new bodies and
+//! the output are in memory at once; a function's maps are kept only if some metadata needs them.
 
+mod assemble;
+mod compact;
+mod declarations;
 mod error;
+mod input;
+mod inspect;
+mod layout;
 mod options;
-mod pending;
+mod prove;
 mod report;
+mod schedule;
+mod single;
+mod worker;
 
+pub use compact::{Compacted, compact};
 pub use error::{Error, ErrorKind};
+pub use inspect::{Inspection, Inspector, Lifetime, Occupant, Origin};
+pub use layout::{CoreModule, core_modules};
 pub use options::{Options, Progress, ProgressCallback};
-pub use pending::*;
+pub use prove::{Proof, prove};
 pub use report::{Figures, FunctionReport, ModuleReport, Note, NoteKind, Outcome, Report, Totals};
+pub use single::{CompactedFunction, FunctionCompactor, compact_function};
+
+pub(crate) use schedule::{catch_panic, largest_first};

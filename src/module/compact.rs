@@ -1,0 +1,120 @@
+//! The main call: a file in, a smaller file out.
+
+use super::input::{Input, in_debug_file};
+use super::worker::Finished;
+use super::{Error, ModuleReport, Note, Options, Progress, Report, assemble, schedule};
+use crate::metadata::{self, Change, CodeMap};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// The result of [`compact`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Compacted {
+    /// The new module or component.
+    pub wasm: Vec<u8>,
+    /// What was done.
+    pub report: Report,
+    /// The new source map, if [`Options::source_map`] was given and debug data is kept.
+    pub source_map: Option<Vec<u8>>,
+    /// The new debug file, if [`Options::external_debug_info`] was given and debug data is kept.
+    pub external_debug_info: Option<Vec<u8>>,
+}
+
+/// Compacts every function of a module or component in the binary format.
+///
+/// Each new body is proved to behave like the old. A function for which that fails keeps its code, and
+/// the [`Report`] says so. The same input and options always give the same bytes.
+///
+/// # Errors
+///
+/// If the input is invalid, or holds something that would go stale and that `options` do not allow
+/// to be dropped. [`ErrorKind`](crate::ErrorKind) lists the cases.
+pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
+    schedule::with_threads(options.jobs, || {
+        let input = Input::read(wasm, options)?;
+        let mut finished = compact_functions(&input)?.into_iter();
+
+        let component = input.layout.is_component();
+        let report = Report { input_bytes: wasm.len(), component, ..Report::default() };
+        let mut output = Compacted { wasm: Vec::new(), report, source_map: None, external_debug_info: None };
+        let mut modules = Vec::new();
+        for (position, module) in input.modules.iter().enumerate() {
+            let functions = finished.by_ref().take(module.code.bodies.len());
+            let module = finish_module(&input, position, functions, &mut output);
+            modules.push(module.map_err(|error| error.in_module(input.layout.label(position)))?);
+        }
+        let Report { modules: reports, notes, .. } = &mut output.report;
+        output.wasm = match component {
+            true => assemble::component(wasm, &input.layout, modules, reports, notes),
+            false => modules.swap_remove(0),
+        };
+        output.report.output_bytes = output.wasm.len();
+        Ok(output)
+    })
+}
+
+/// Compacts the functions of all core modules as one batch, so that small modules fill idle threads.
+fn compact_functions(input: &Input<'_>) -> Result<Vec<Finished>, Error> {
+    let jobs = schedule::every_body(input.modules.iter().map(|module| &module.code));
+    let total = jobs.iter().map(|job| job.size as u64).sum();
+    let done = AtomicU64::new(0);
+    schedule::largest_first(
+        &jobs,
+        |job| job.size,
+        |worker, job| {
+            let finished = input.compact(worker, job.module, job.position, false)?;
+            if let Some(callback) = &input.options.progress {
+                callback.0(Progress {
+                    done: done.fetch_add(job.size as u64, Relaxed) + job.size as u64,
+                    total,
+                });
+            }
+            Ok(finished)
+        },
+    )
+}
+
+/// Returns the new core module, and adds its report and its other files to `output`.
+fn finish_module(
+    input: &Input<'_>,
+    position: usize,
+    finished: impl Iterator<Item = Finished>,
+    output: &mut Compacted,
+) -> Result<Vec<u8>, Error> {
+    let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
+    let (mut functions, changes): (Vec<_>, Vec<_>) = finished
+        .map(|Finished { report, body, maps }| {
+            let change = body.map(|body| Change::new(body, maps, report.parameters));
+            (report, change)
+        })
+        .unzip();
+    let code = CodeMap::new(&module.code_layout, changes);
+
+    let mut edits = module.metadata.rewrite(&code)?;
+    let assembled = assemble::module(input.wasm, layout, &code, &edits);
+    if let Some(file) = &module.debug_file {
+        let file_edits = file.metadata.rewrite(&code).map_err(in_debug_file)?;
+        output.external_debug_info = Some(assemble::module(file.wasm, &file.layout, &code, &file_edits).wasm);
+        let of_file = |note: Note| Note { message: format!("of the debug file {}", note.message), ..note };
+        edits.notes.extend(file_edits.notes.into_iter().map(of_file));
+    }
+    if let Some(map) = &module.source_map {
+        let ids = module.metadata.build_id().zip(edits.build_id.as_deref());
+        let code_section = metadata::CopiedSection { old: layout.code(), new: assembled.code.start };
+        output.source_map = Some(map.rewrite(&code, code_section, &assembled.copied, ids));
+    }
+    drop(code);
+
+    for (function, name) in functions.iter_mut().zip(&module.names) {
+        function.name = name.map(String::from);
+    }
+    output.report.modules.push(ModuleReport {
+        name: metadata::module_name(&layout.custom_sections()).map(String::from),
+        input_code: layout.code(),
+        output_code: assembled.code,
+        functions,
+    });
+    let label = input.layout.label(position);
+    output.report.notes.extend(edits.notes.into_iter().map(|note| Note { module: label, ..note }));
+    Ok(assembled.wasm)
+}

@@ -1,0 +1,201 @@
+//! Validates all of a file but its function bodies, and keeps what those need.
+
+use super::{Error, ErrorKind};
+use crate::function::Function;
+use std::ops::Range;
+use wasmparser::{
+    BinaryReader, Chunk, CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload,
+    Validator, ValidatorResources, WasmFeatures,
+};
+
+/// About nine times what engines accept. A larger body would need gigabytes to analyse.
+const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// What gives the bodies of one module their meaning. A body's position is its rank in the code section.
+#[derive(Default)]
+pub(super) struct Declarations {
+    /// Present once there is a body.
+    resources: Option<ValidatorResources>,
+    signatures: Vec<Option<FuncType>>,
+    /// The number of imported functions.
+    pub first_index: u32,
+    /// The type of each body.
+    type_indices: Vec<u32>,
+}
+
+/// The functions of one core module.
+#[derive(Default)]
+pub(super) struct Code<'a> {
+    pub declarations: Declarations,
+    /// Where each body is in the file, from its local declarations on.
+    pub bodies: Vec<Range<usize>>,
+    /// The index and name of each exported function.
+    pub exports: Vec<(u32, &'a str)>,
+}
+
+/// A function body and where it is.
+#[derive(Clone, Copy)]
+pub(super) struct Body<'a> {
+    pub function: Function<'a>,
+    pub name: Option<&'a str>,
+    /// The file offset of its local declarations.
+    pub offset: usize,
+}
+
+impl Declarations {
+    /// Reads the sections of an unfinished module, up to its code section if it has one.
+    pub fn read_unfinished(mut wasm: &[u8]) -> Result<Self, Error> {
+        if Parser::is_component(wasm) {
+            return Err(Error::new(ErrorKind::Invalid, "expected a core module, and found a component"));
+        }
+        let (mut parser, mut validator) = parser_and_validator();
+        let mut code = Code::default();
+        let mut functions = 0;
+        while let Chunk::Parsed { consumed, payload } = parser.parse(wasm, true).map_err(Error::invalid)? {
+            match &payload {
+                Payload::CodeSectionStart { .. } => break,
+                Payload::FunctionSection(section) => functions = section.count(),
+                _ => {}
+            }
+            code.read(&payload, &mut validator).map_err(Error::invalid)?;
+            wasm = &wasm[consumed..];
+            // One more step would complain of the missing code.
+            if wasm.is_empty() {
+                break;
+            }
+        }
+        validator.code_section_start(&(0..0)).map_err(Error::invalid)?;
+        for _ in 0..functions {
+            code.declarations.add_body(&mut validator).map_err(Error::invalid)?;
+        }
+        Ok(code.declarations)
+    }
+
+    fn add_body(&mut self, validator: &mut Validator) -> wasmparser::Result<()> {
+        // The validator is shown no bytes: it would refuse a body that only its rewrite makes small enough.
+        let function = validator.code_section_entry(&FunctionBody::new(BinaryReader::new(&[], 0)))?;
+        self.type_indices.push(function.ty);
+        if self.resources.is_none() {
+            self.first_index = function.index;
+            self.resources = Some(function.resources);
+        }
+        Ok(())
+    }
+
+    /// The position of the body of function `index`.
+    pub fn position(&self, index: u32) -> Result<usize, Error> {
+        let position = index.checked_sub(self.first_index).map(|position| position as usize);
+        position.filter(|&position| position < self.type_indices.len()).ok_or_else(|| {
+            Error::new(ErrorKind::NoSuchFunction, format!("no function with a body has the index {index}"))
+        })
+    }
+
+    pub fn function<'a>(&'a self, position: usize, body: &'a [u8]) -> Function<'a> {
+        Function {
+            resources: self.resources.as_ref().expect("a module with a body has resources"),
+            signatures: &self.signatures,
+            index: self.first_index + position as u32,
+            type_index: self.type_indices[position],
+            body,
+        }
+    }
+}
+
+impl<'a> Code<'a> {
+    /// Validates a module or component, and returns the code of each core module in file order.
+    pub fn read_all(wasm: &'a [u8]) -> Result<Vec<Self>, Error> {
+        let (parser, mut validator) = parser_and_validator();
+        let mut modules = Vec::new();
+        // Core modules do not nest, and a component has none of the sections that `read` keeps.
+        let mut current = Self::default();
+        let mut in_module = false;
+        for payload in parser.parse_all(wasm) {
+            let payload = payload.map_err(Error::invalid)?;
+            current.read(&payload, &mut validator).map_err(Error::invalid)?;
+            match payload {
+                Payload::Version { encoding, .. } => in_module = encoding == wasmparser::Encoding::Module,
+                Payload::End(_) if in_module => {
+                    in_module = false;
+                    modules.push(std::mem::take(&mut current));
+                }
+                _ => {}
+            }
+        }
+        Ok(modules)
+    }
+
+    fn read(&mut self, payload: &Payload<'a>, validator: &mut Validator) -> wasmparser::Result<()> {
+        if let Payload::CodeSectionEntry(body) = payload {
+            self.bodies.push(body.range().start as usize..body.range().end as usize);
+            return self.declarations.add_body(validator);
+        }
+        validator.payload(payload)?;
+        match payload {
+            Payload::TypeSection(section) => {
+                for group in section.clone() {
+                    let signatures = group?.into_types().map(|ty| match ty.composite_type.inner {
+                        CompositeInnerType::Func(signature) => Some(signature),
+                        _ => None,
+                    });
+                    self.declarations.signatures.extend(signatures);
+                }
+            }
+            Payload::ExportSection(section) => {
+                for export in section.clone() {
+                    let export = export?;
+                    if export.kind == ExternalKind::Func {
+                        self.exports.push((export.index, export.name));
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The name of each body: the first that `names` gives it, or else the first export's.
+    pub fn names(&self, names: impl Iterator<Item = (u32, &'a str)>) -> Vec<Option<&'a str>> {
+        let mut by_position = vec![None; self.bodies.len()];
+        for (index, name) in names.chain(self.exports.iter().copied()) {
+            let position = index.checked_sub(self.declarations.first_index);
+            if let Some(slot) = position.and_then(|position| by_position.get_mut(position as usize)) {
+                slot.get_or_insert(name);
+            }
+        }
+        by_position
+    }
+
+    pub fn body(&'a self, wasm: &'a [u8], position: usize, name: Option<&'a str>) -> Body<'a> {
+        let range = self.bodies[position].clone();
+        Body { offset: range.start, name, function: self.declarations.function(position, &wasm[range]) }
+    }
+}
+
+impl Body<'_> {
+    pub fn parameters(&self) -> u32 {
+        let signature = &self.function.signatures[self.function.type_index as usize];
+        signature.as_ref().map_or(0, |signature| signature.params().len() as u32)
+    }
+
+    /// An error at `offset` from the start of this body.
+    pub fn error(&self, kind: ErrorKind, offset: u32, message: impl std::fmt::Display) -> Error {
+        Error::new(kind, message)
+            .in_function(self.function.index, self.name)
+            .at(self.offset + offset as usize)
+    }
+
+    pub fn check_size(&self) -> Result<(), Error> {
+        let size = self.function.body.len();
+        if size > MAX_BODY_BYTES {
+            let message = format!("its body has {size} bytes, and the limit is {MAX_BODY_BYTES}");
+            return Err(self.error(ErrorKind::TooLarge, 0, message));
+        }
+        Ok(())
+    }
+}
+
+fn parser_and_validator() -> (Parser, Validator) {
+    let mut parser = Parser::new(0);
+    parser.set_features(WasmFeatures::all());
+    (parser, Validator::new_with_features(WasmFeatures::all()))
+}

@@ -1,0 +1,178 @@
+//! A file that is read and accepted: all that is known before any function is rewritten.
+
+use super::declarations::{Body, Code};
+use super::layout::{Layout, ModuleLayout, Part, reader_of};
+use super::worker::{Finished, Worker};
+use super::{Error, ErrorKind, Options};
+use crate::function::Request;
+use crate::metadata::{self, CodeLayout, Metadata, Needs, Role, SourceMap};
+use wasm_encoder::SectionId;
+use wasmparser::ImportSectionReader;
+
+pub(super) struct Input<'a> {
+    pub wasm: &'a [u8],
+    pub options: &'a Options,
+    pub layout: Layout<'a>,
+    pub modules: Vec<Module<'a>>,
+}
+
+/// A core module, with the files that belong to it.
+pub(super) struct Module<'a> {
+    pub code: Code<'a>,
+    pub code_layout: CodeLayout<'a>,
+    /// The name of each body.
+    pub names: Vec<Option<&'a str>>,
+    pub metadata: Metadata<'a>,
+    pub debug_file: Option<DebugFile<'a>>,
+    pub source_map: Option<SourceMap<'a>>,
+    needs: Needs,
+}
+
+/// A container for DWARF. It may hold any of the module's other sections too.
+pub(super) struct DebugFile<'a> {
+    pub wasm: &'a [u8],
+    pub layout: ModuleLayout<'a>,
+    pub metadata: Metadata<'a>,
+}
+
+impl<'a> Input<'a> {
+    pub fn read(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
+        let layout = Layout::read(wasm)?;
+        if layout.is_component() {
+            check_component(&layout, options)?;
+        }
+        let mut modules = Vec::new();
+        for (position, code) in Code::read_all(wasm)?.into_iter().enumerate() {
+            let module = Module::read(wasm, &layout.modules[position], code, options);
+            modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
+        }
+        Ok(Self { wasm, options, layout, modules })
+    }
+
+    pub fn body(&self, module: usize, position: usize) -> Body<'_> {
+        let module = &self.modules[module];
+        module.code.body(self.wasm, position, module.names[position])
+    }
+
+    /// Compacts one body. Its maps are cut down to what metadata needs, unless `whole_maps`.
+    pub fn compact(
+        &self,
+        worker: &mut Worker,
+        module: usize,
+        position: usize,
+        whole_maps: bool,
+    ) -> Result<Finished, Error> {
+        let need = self.modules[module].needs.of(position);
+        let request = Request {
+            scan: self.options.linear_scan,
+            maps: whole_maps || need.maps(),
+            pinned: need.pinned,
+            followed: need.followed,
+        };
+        let finished = worker.compact(self.body(module, position), request, self.options.strict);
+        let mut finished = finished.map_err(|error| error.in_module(self.layout.label(module)))?;
+        if !whole_maps {
+            finished.maps = finished.maps.filter(|_| finished.body.is_some());
+            if let Some(maps) = &mut finished.maps {
+                need.trim(maps);
+            }
+        }
+        Ok(finished)
+    }
+}
+
+impl<'a> Module<'a> {
+    fn read(
+        wasm: &'a [u8],
+        layout: &ModuleLayout<'a>,
+        code: Code<'a>,
+        options: &'a Options,
+    ) -> Result<Self, Error> {
+        let sections = layout.custom_sections();
+        if let Some(linking) = sections.iter().find(|section| metadata::is_for_linker(section.name))
+            && is_unlinked(wasm, layout)
+        {
+            let message =
+                "this is an object file, whose code the linker still has to patch: run after linking";
+            return Err(Error::new(ErrorKind::ObjectFile, message).at(linking.start));
+        }
+
+        let code_layout =
+            CodeLayout::of_input(wasm, layout.code(), code.declarations.first_index, &code.bodies);
+        let mut needs = Needs::new(code.bodies.len());
+        let metadata = Metadata::read(&sections, Role::Module, options, &code_layout, &mut needs)?;
+        let (mut debug_file, mut source_map) = (None, None);
+        if !options.strip_debug {
+            if let Some(file) = &options.external_debug_info {
+                let file = DebugFile::read(file, &metadata, options, &code_layout, &mut needs);
+                debug_file = Some(file.map_err(in_debug_file)?);
+            }
+            if let Some(json) = &options.source_map {
+                source_map = Some(SourceMap::read(json, &mut needs)?);
+            }
+        }
+        needs.finish();
+        let names = code.names(metadata::function_names(&sections));
+        Ok(Self { code, code_layout, names, metadata, debug_file, source_map, needs })
+    }
+}
+
+impl<'a> DebugFile<'a> {
+    fn read(
+        wasm: &'a [u8],
+        module: &Metadata<'a>,
+        options: &'a Options,
+        code: &CodeLayout<'a>,
+        needs: &mut Needs,
+    ) -> Result<Self, Error> {
+        let layout = ModuleLayout::read(wasm, 0..wasm.len())?;
+        let metadata = Metadata::read(&layout.custom_sections(), Role::DebugFile, options, code, needs)?;
+        let other_code = !layout.code().is_empty() && wasm[layout.code()] != *code.bytes();
+        let other_id =
+            metadata.build_id().zip(module.build_id()).is_some_and(|(theirs, ours)| theirs != ours);
+        if other_code || other_id {
+            let differing = if other_code { "code" } else { "build id" };
+            let message = format!("it is from another build: its {differing} is not the module's");
+            return Err(Error::new(ErrorKind::ExternalDebugInfo, message));
+        }
+        if !metadata.has_dwarf() {
+            return Err(Error::new(ErrorKind::ExternalDebugInfo, "it holds no DWARF"));
+        }
+        Ok(Self { wasm, layout, metadata })
+    }
+}
+
+/// Puts the offset into the message, as it is not one of the input.
+pub(super) fn in_debug_file(error: Error) -> Error {
+    Error::new(ErrorKind::ExternalDebugInfo, format!("the external debug file: {error}"))
+}
+
+fn check_component(layout: &Layout<'_>, options: &Options) -> Result<(), Error> {
+    if !options.strip_debug && options.source_map.is_some() {
+        return Err(Error::new(ErrorKind::SourceMap, "a source map cannot describe a component"));
+    }
+    if !options.strip_debug && options.external_debug_info.is_some() {
+        return Err(Error::new(
+            ErrorKind::ExternalDebugInfo,
+            "an external debug file cannot describe a component",
+        ));
+    }
+    for part in &layout.parts {
+        if let Part::Section(section) = part
+            && let Some(custom) = &section.custom
+        {
+            metadata::check_unsigned(custom, options)?;
+        }
+    }
+    Ok(())
+}
+
+/// Tells an object file from the output of `wasm-ld --emit-relocs`, which has the same custom sections.
+/// Compilers have an object import its memory under a fixed name, and a linked module exports something.
+fn is_unlinked(wasm: &[u8], layout: &ModuleLayout<'_>) -> bool {
+    let imports = layout
+        .find(SectionId::Import)
+        .and_then(|range| ImportSectionReader::new(reader_of(wasm, range)).ok());
+    let mut imports = imports.into_iter().flat_map(ImportSectionReader::into_imports).flatten();
+    layout.find(SectionId::Export).is_none() || imports.any(|import| import.name == "__linear_memory")
+}

@@ -1,0 +1,176 @@
+//! Shows what becomes of one function, for explanations and charts.
+
+use super::input::Input;
+use super::worker::Worker;
+use super::{Error, ErrorKind, FunctionReport, Options};
+use crate::function::{Function, LocalLifetime, Maps};
+use crate::index::LocalIndex;
+use crate::metadata::{self, NameMap};
+use std::fmt;
+use std::ops::Range;
+use wasmparser::{BinaryReader, FunctionBody};
+
+/// Shows what [`compact`](crate::compact) does to chosen functions. It reads the module once, and
+/// compacts only the functions that it is asked about.
+pub struct Inspector<'a> {
+    input: Input<'a>,
+    worker: Worker,
+}
+
+impl<'a> Inspector<'a> {
+    /// Reads a module or component.
+    ///
+    /// # Errors
+    ///
+    /// As for [`compact`](crate::compact), but that no function body is looked at yet.
+    pub fn new(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
+        let input = super::schedule::with_threads(options.jobs, || Input::read(wasm, options))?;
+        Ok(Self { input, worker: Worker::default() })
+    }
+
+    /// The core module, index and name of each function with a body.
+    pub fn functions(&self) -> impl Iterator<Item = (usize, u32, Option<&'a str>)> {
+        self.input.modules.iter().enumerate().flat_map(|(position, module)| {
+            let indices = module.code.declarations.first_index..;
+            indices.zip(&module.names).map(move |(index, name)| (position, index, *name))
+        })
+    }
+
+    /// Compacts function `index` of core module `module`, which is 0 unless the input is a component.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such body, or [`compact`](crate::compact) would fail on it.
+    pub fn inspect(&mut self, module: usize, index: u32) -> Result<Inspection, Error> {
+        let Some(core) = self.input.modules.get(module) else {
+            return Err(Error::new(ErrorKind::NoSuchFunction, format!("there is no core module {module}")));
+        };
+        let position = core.code.declarations.position(index)?;
+        let old = self.input.body(module, position);
+        let finished = self.input.compact(&mut self.worker, module, position, true)?;
+        let new_body = finished.body.as_deref().unwrap_or(old.function.body);
+        let before = self.worker.lifetimes(old.function);
+        let after = self.worker.lifetimes(Function { body: new_body, ..old.function });
+
+        let old_names = core.metadata.local_names(index);
+        let (origins, occupants, new_names) = match finished.maps.filter(|_| finished.body.is_some()) {
+            Some(maps) => {
+                let new_names = metadata::name_slots(old_names, &maps, old.parameters());
+                (origins(&maps), occupants(&maps, old_names), new_names)
+            }
+            None => (own_origins(new_body), own_occupants(&before, old_names), old_names.to_vec()),
+        };
+        Ok(Inspection {
+            report: FunctionReport { name: old.name.map(String::from), ..finished.report },
+            old_body: core.code.bodies[position].clone(),
+            new_body: new_body.to_vec(),
+            origins,
+            occupants,
+            before: named_lifetimes(before, old_names),
+            after: named_lifetimes(after, &new_names),
+        })
+    }
+}
+
+impl fmt::Debug for Inspector<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Inspector").finish_non_exhaustive()
+    }
+}
+
+fn origins(maps: &Maps) -> Vec<Origin> {
+    maps.placements.iter().map(|at| Origin { new: at.new.0, old: at.old.0, inserted: at.inserted }).collect()
+}
+
+/// In a body that stays, each instruction comes from itself.
+fn own_origins(body: &[u8]) -> Vec<Origin> {
+    let operators = FunctionBody::new(BinaryReader::new(body, 0)).get_operators_reader();
+    let offsets =
+        operators.into_iter().flat_map(|reader| reader.into_iter_with_offsets().map_while(Result::ok));
+    offsets.map(|(_, offset)| Origin { new: offset as u32, old: offset as u32, inserted: false }).collect()
+}
+
+fn occupant(slot: u32, local: LocalIndex, accesses: u32, names: &NameMap<'_>) -> Occupant {
+    Occupant { slot, local: local.0, name: metadata::name_of(names, local.0).map(String::from), accesses }
+}
+
+fn occupants(maps: &Maps, names: &NameMap<'_>) -> Vec<Occupant> {
+    maps.occupants.iter().map(|each| occupant(each.slot.0, each.local, each.accesses, names)).collect()
+}
+
+fn own_occupants(lifetimes: &[LocalLifetime], names: &NameMap<'_>) -> Vec<Occupant> {
+    lifetimes.iter().map(|each| occupant(each.local.0, each.local, each.accesses, names)).collect()
+}
+
+fn named_lifetimes(lifetimes: Vec<LocalLifetime>, names: &NameMap<'_>) -> Vec<Lifetime> {
+    let named = |lifetime: LocalLifetime| Lifetime {
+        local: lifetime.local.0,
+        name: metadata::name_of(names, lifetime.local.0).map(String::from),
+        ty: lifetime.ty.to_string(),
+        accesses: lifetime.accesses,
+        ranges: lifetime.ranges.iter().map(|range| range.start.0..range.end.0).collect(),
+    };
+    lifetimes.into_iter().map(named).collect()
+}
+
+/// One function before and after. Offsets count from the first byte of a body's local declarations.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Its figures and outcome.
+    pub report: FunctionReport,
+    /// Where the old body is in the input.
+    pub old_body: Range<usize>,
+    /// The new body, from its local declarations to its final `end`.
+    pub new_body: Vec<u8>,
+    /// Where each instruction of the new body came from, in order.
+    pub origins: Vec<Origin>,
+    /// The old locals that each new local stands for, by new local and then by falling accesses.
+    pub occupants: Vec<Occupant>,
+    /// Each local that the old body accesses, by rising index.
+    pub before: Vec<Lifetime>,
+    /// Each local that the new body accesses, by rising index.
+    pub after: Vec<Lifetime>,
+}
+
+/// Where an instruction of a new body came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Origin {
+    /// Its offset in the new body.
+    pub new: u32,
+    /// The offset of an instruction of the old body. Code moves, so these do not always rise.
+    pub old: u32,
+    /// The rewrite made this instruction, and `old` is only the one that it serves.
+    pub inserted: bool,
+}
+
+/// An old local with accesses that now go to a new one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupant {
+    /// The index of the new local.
+    pub slot: u32,
+    /// The index of the old local.
+    pub local: u32,
+    /// The old local's name.
+    pub name: Option<String>,
+    /// How many of its accesses go there.
+    pub accesses: u32,
+}
+
+/// Where a parameter or local holds a value that may still be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Lifetime {
+    /// Its index.
+    pub local: u32,
+    /// Its name in the `name` section.
+    pub name: Option<String>,
+    /// Its type, as the text format writes it.
+    pub ty: String,
+    /// How many instructions get, set or tee it.
+    pub accesses: u32,
+    /// The offsets at which it is live.
+    pub ranges: Vec<Range<u32>>,
+}

@@ -1,0 +1,104 @@
+//! Spreads independent jobs over threads, with a result that does not depend on them.
+
+use super::declarations::Code;
+use super::{Error, ErrorKind};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// More threads than this cost more to start than they could save.
+const MAX_THREADS: usize = 256;
+
+/// A body to work on.
+pub(super) struct BodyJob {
+    pub module: usize,
+    pub position: usize,
+    pub size: usize,
+}
+
+pub(super) fn every_body<'a>(modules: impl Iterator<Item = &'a Code<'a>>) -> Vec<BodyJob> {
+    let mut jobs = Vec::new();
+    for (module, code) in modules.enumerate() {
+        let bodies = code.bodies.iter().enumerate();
+        jobs.extend(bodies.map(|(position, body)| BodyJob { module, position, size: body.len() }));
+    }
+    jobs
+}
+
+/// Runs `work` in a pool of `jobs` threads, or else in the current pool.
+pub(super) fn with_threads<T: Send>(
+    jobs: Option<NonZeroUsize>,
+    work: impl FnOnce() -> Result<T, Error> + Send,
+) -> Result<T, Error> {
+    let Some(jobs) = jobs else { return work() };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get().min(MAX_THREADS)).build();
+    pool.map_err(|error| Error::new(ErrorKind::Threads, format!("cannot start {jobs} threads: {error}")))?
+        .install(work)
+}
+
+/// Does every job, the largest first so that none is left running alone at the end. Each thread has
+/// one `State` for all its jobs. Gives the results in the order of `jobs`, or the first failure in it.
+pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
+    jobs: &[Job],
+    size: impl Fn(&Job) -> usize,
+    work: impl Fn(&mut State, &Job) -> Result<T, Error> + Sync,
+) -> Result<Vec<T>, Error> {
+    let mut order: Vec<_> = jobs.iter().enumerate().map(|(job, item)| (Reverse(size(item)), job)).collect();
+    order.sort_unstable();
+    let results: Vec<OnceLock<Result<T, Error>>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    let first_failure = AtomicUsize::new(usize::MAX);
+
+    let drain = || {
+        let mut state = State::default();
+        while let Some(&(_, job)) = order.get(next.fetch_add(1, Relaxed)) {
+            if job < first_failure.load(Relaxed)
+                && results[job].get_or_init(|| work(&mut state, &jobs[job])).is_err()
+            {
+                first_failure.fetch_min(job, Relaxed);
+            }
+        }
+    };
+    (0..rayon::current_num_threads().min(jobs.len())).into_par_iter().with_max_len(1).for_each(|_| drain());
+
+    // Only jobs after a failure are skipped, and collecting stops before it reaches them.
+    results.into_iter().map_while(OnceLock::into_inner).collect()
+}
+
+/// Turns a panic into its message. The caller must discard whatever `work` was changing.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        format!("internal error: {}", text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("panic"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Mutex;
+
+    #[test]
+    fn runs_the_largest_first_and_answers_in_the_given_order() {
+        let started = Mutex::new(Vec::new());
+        let note = |(): &mut (), &job: &usize| {
+            started.lock().unwrap().push(job);
+            Ok(job * 10)
+        };
+        let results = with_threads(NonZeroUsize::new(1), || largest_first(&[2, 9, 4], |&job| job, note));
+        assert_eq!(results.unwrap(), [20, 90, 40]);
+        assert_eq!(*started.lock().unwrap(), [9, 4, 2]);
+    }
+
+    #[test]
+    fn reports_the_earliest_failure_though_a_later_one_runs_first() {
+        let fail_odd = |(): &mut (), &job: &usize| match job % 2 {
+            0 => Ok(job),
+            _ => Err(Error::new(ErrorKind::Invalid, job)),
+        };
+        assert_eq!(largest_first(&[2, 3, 4, 9], |&job| job, fail_odd).unwrap_err().message(), "3");
+    }
+}
