@@ -264,7 +264,7 @@ impl<'a> Explorer<'a> {
             if let (1, Some(scratch), Some(heap)) =
                 (position % STYLES.len(), &self.terrain.scratch, rng.choice(self.heaps))
             {
-                lockstep.write(scratch.start, Arc::clone(heap))?;
+                lockstep.furnish(scratch.start, Arc::clone(heap))?;
             }
             let arguments = Arguments::Seeded(style, self.terrain);
             let call = Call { target, arguments, seed: rng.u64(..), fuel, memory_limit };

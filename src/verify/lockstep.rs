@@ -21,6 +21,7 @@ const BYTES_PER_CALL: usize = 4 << 20;
 enum Step<'a> {
     Call(Call<'a>),
     Write { address: usize, bytes: Arc<[u8]> },
+    SetStackPointer { address: usize },
 }
 
 /// The way to a state of both modules. Unlike their instances, it can be shared between threads.
@@ -69,6 +70,7 @@ impl<'a> Lockstep<'a> {
         for machine in &mut self.machines {
             match step {
                 Step::Write { address, bytes } => machine.write(*address, bytes),
+                Step::SetStackPointer { address } => machine.set_stack_pointer(*address),
                 Step::Call(call) => {
                     let Observation { call, ending, outcome, .. } = machine.call(call);
                     if ending == Ending::Undecided {
@@ -88,9 +90,19 @@ impl<'a> Lockstep<'a> {
         self.machines[0].weight()
     }
 
-    pub fn write(&mut self, address: usize, bytes: Arc<[u8]>) -> Result<(), Stop> {
-        let shown = format!("(seeded data written at {address:#x})");
-        let step = Step::Write { address, bytes };
+    /// Writes seeded data, and puts the stack in the middle of it if there is none yet.
+    pub fn furnish(&mut self, address: usize, bytes: Arc<[u8]>) -> Result<(), Stop> {
+        if self.script.plan.same_declarations && self.machines[0].unset_stack_pointer().is_some() {
+            let address = address + bytes.len() / 2;
+            self.intervene(
+                Step::SetStackPointer { address },
+                format!("(the stack pointer set to {address:#x})"),
+            )?;
+        }
+        self.intervene(Step::Write { address, bytes }, format!("(seeded data written at {address:#x})"))
+    }
+
+    fn intervene(&mut self, step: Step<'a>, shown: String) -> Result<(), Stop> {
         self.repeat(&step)?;
         self.script.history.push((step, shown));
         Ok(())

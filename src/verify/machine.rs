@@ -10,11 +10,14 @@ use super::terrain::Terrain;
 use super::values::{Maker, Style};
 use fastrand::Rng;
 use std::sync::Arc;
-use wasmtime::{AsContextMut, Extern, Func, Instance, Memory, RootScope, Store, Table, Trap, Val};
+use wasmtime::{AsContextMut, Extern, Func, Global, Instance, Memory, RootScope, Store, Table, Trap, Val};
 
 /// What a module may take before any of its code runs: a full 32-bit memory, and as much again.
 const INITIAL_BYTES: u64 = 8 << 30;
+/// How many numeric globals are compared after every call.
 const COUNTERS: usize = 16;
+/// A memory of this size belongs to a whole program, with a runtime.
+const PROGRAM_BYTES: usize = 1 << 20;
 /// Comparing a global or a table element takes about as long as comparing this much memory.
 const BYTES_PER_VALUE: usize = 8 << 10;
 
@@ -133,6 +136,20 @@ impl<'a> Machine<'a> {
     pub fn write(&mut self, address: usize, bytes: &[u8]) {
         if let Some(memory) = self.store.data().memory {
             memory.data_mut(&mut self.store)[address..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
+
+    /// The first global, if it looks like a stack pointer that a runtime has yet to set, as Go's does.
+    pub fn unset_stack_pointer(&mut self) -> Option<Global> {
+        let (global, memory) = (*self.store.data().counters.first()?, self.store.data().memory?);
+        let compiled =
+            memory.data_size(&self.store) >= PROGRAM_BYTES && global.ty(&self.store).mutability().is_var();
+        (compiled && global.get(&mut self.store).i32() == Some(0)).then_some(global)
+    }
+
+    pub fn set_stack_pointer(&mut self, address: usize) {
+        if let Some(global) = self.unset_stack_pointer() {
+            global.set(&mut self.store, Val::I32(address as i32)).expect("it is a mutable i32");
         }
     }
 
