@@ -1,8 +1,21 @@
 //! The integration tests. They are one binary, because linking wasmtime is slow.
 
+// Without wasmtime, some of the support has no user.
+#[cfg_attr(not(feature = "verify"), allow(dead_code))]
 mod support;
 
+mod independence;
+mod scaling;
+
+#[cfg(feature = "verify")]
+mod execution;
+#[cfg(feature = "verify")]
+mod files;
 #[cfg(feature = "verify")]
 mod fuzzing;
 #[cfg(feature = "verify")]
 mod seeded;
+#[cfg(feature = "verify")]
+mod spec;
+#[cfg(feature = "verify")]
+mod wrong_rewrites;

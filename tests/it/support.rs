@@ -1,8 +1,12 @@
 //! What the tests of several topics need.
 
+use anyhow::bail;
 use std::fs;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use wasmparser::{Validator, WasmFeatures};
 
 /// The path of a file or folder under `fixtures/`.
@@ -51,4 +55,37 @@ pub fn assert_valid(wasm: &[u8]) {
 /// Says that something was left out. It bypasses the harness, which hides the output of passing tests.
 pub fn skipped(what: &str) {
     writeln!(std::io::stderr(), "skipped {what}").unwrap();
+}
+
+/// Checks every file, in parallel, and then panics with all the failures.
+pub fn check_each(files: &[PathBuf], check: impl Fn(&Path) -> anyhow::Result<()> + Sync) {
+    let failure = |file: &PathBuf| {
+        let result = catch_unwind(AssertUnwindSafe(|| check(file))).unwrap_or_else(|_| bail!("it panicked"));
+        result.err().map(|error| format!("{}: {error:#}", file.display()))
+    };
+    // Not rayon: a worker that waits for the library's pool would start other files on its own stack.
+    let next = AtomicUsize::new(0);
+    let work = || -> Vec<_> {
+        std::iter::from_fn(|| files.get(next.fetch_add(1, Ordering::Relaxed))).filter_map(failure).collect()
+    };
+    let mut failures: Vec<_> = thread::scope(|scope| {
+        let threads = thread::available_parallelism().map_or(1, usize::from);
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    failures.sort();
+    assert!(
+        failures.is_empty(),
+        "{} of {} failed:\n\n{}",
+        failures.len(),
+        files.len(),
+        failures.join("\n\n")
+    );
+}
+
+/// Whether a valid module has legacy exceptions, which only Node can run.
+pub fn has_legacy_exceptions(wasm: &[u8]) -> bool {
+    Validator::new_with_features(WasmFeatures::all() - WasmFeatures::LEGACY_EXCEPTIONS)
+        .validate_all(wasm)
+        .is_err()
 }

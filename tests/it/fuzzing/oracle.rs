@@ -39,6 +39,8 @@ impl fmt::Display for Finding {
     }
 }
 
+impl std::error::Error for Finding {}
+
 fn ensure(holds: bool, fault: &'static str, details: impl fmt::Display) -> Result<(), Finding> {
     if holds { Ok(()) } else { Err(Finding::new(fault, details)) }
 }
@@ -93,11 +95,13 @@ pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
     Ok(output)
 }
 
-/// Whether every call of a module is known to end soon.
+/// Which calls of a module are known to end soon.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
-    /// So a call without a verdict is a finding: the rewrite may have made a loop endless.
+    /// All, so a call without a verdict is a finding: the rewrite may have made a loop endless.
     Certain,
+    /// Some call of every function, and there is one.
+    Sometimes,
     Unknown,
 }
 
@@ -105,6 +109,7 @@ pub fn run_both(input: &[u8], output: &[u8], ending: Ending) -> Result<(), Findi
     let mut options = verify::Options::default();
     match ending {
         Ending::Certain => (options.fuel, options.calls_per_function) = (20_000_000, 16),
+        Ending::Sometimes => options.calls_per_function = 32,
         Ending::Unknown => (options.fuel, options.memory_limit) = (5_000, 1 << 20),
     }
     let report =
@@ -112,9 +117,13 @@ pub fn run_both(input: &[u8], output: &[u8], ending: Ending) -> Result<(), Findi
     if let Some(difference) = &report.difference {
         return Err(Finding::new("it runs differently", difference));
     }
-    let complete =
-        report.verdict() == Verdict::Same && report.undecided_calls == 0 && report.obstacles.is_empty();
-    ensure(complete || ending == Ending::Unknown, "some call gave no verdict", format_args!("{report:?}"))
+    let ran = report.verdict() == Verdict::Same && report.obstacles.is_empty();
+    let enough = match ending {
+        Ending::Certain => ran && report.undecided_calls == 0,
+        Ending::Sometimes => ran && report.no_verdict == 0,
+        Ending::Unknown => true,
+    };
+    ensure(enough, "too little gave a verdict", format_args!("{report:?}"))
 }
 
 /// For legacy exceptions. The caller has checked that Node is installed.
@@ -122,5 +131,5 @@ pub fn run_both_in_node(input: &[u8], output: &[u8]) -> Result<(), Finding> {
     let transcripts = node::transcripts(&[input, output]);
     let differing = transcripts[0].iter().zip(&transcripts[1]).find(|(first, second)| first != second);
     ensure(differing.is_none(), "it runs differently", format_args!("{differing:#?}"))?;
-    ensure(!transcripts[0].is_empty(), "some call gave no verdict", "nothing is exported")
+    ensure(!transcripts[0].is_empty(), "too little gave a verdict", "nothing is exported")
 }

@@ -1,0 +1,176 @@
+//! Hard shapes cost steps in proportion to their size. Steps, unlike seconds, are the same on every run.
+
+use crate::support::{assert_valid, wasm};
+use std::num::NonZeroUsize;
+use wasm_regcompact::{Options, Outcome, Totals, compact};
+
+/// Ten times the size may cost this many times the steps, which leaves room for a logarithm.
+const GROWTH: u64 = 15;
+
+/// A module around the code of one function with an `i32` parameter, `$sum`, and `locals` more `i32`s
+/// that are numbered from 2.
+fn module(locals: usize, code: &str) -> Vec<u8> {
+    wasm(&format!(
+        r#"(module
+             (import "host" "next" (func $next (param i32) (result i32)))
+             (tag $stop (param i32))
+             (func (export "run") (param $flag i32) (result i32) (local $sum i32) (local {})
+               {code} local.get $sum))"#,
+        "i32 ".repeat(locals)
+    ))
+}
+
+fn each(count: usize, code: impl Fn(usize) -> String) -> String {
+    (2..count + 2).map(|local| code(local) + "\n").collect()
+}
+
+fn define(local: usize) -> String {
+    format!("local.get $sum call $next local.set {local}")
+}
+
+fn read(local: usize) -> String {
+    format!("local.get $sum i32.const 31 i32.mul local.get {local} i32.add local.set $sum")
+}
+
+/// `code` runs while `count` locals are live.
+fn while_live(count: usize, code: &str) -> String {
+    [&each(count, define), code, &each(count, read)].join("\n")
+}
+
+fn totals(input: &[u8]) -> Totals {
+    let mut options = Options::default();
+    (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
+    let compacted = compact(input, &options).unwrap_or_else(|error| panic!("{error}"));
+    assert_valid(&compacted.wasm);
+    for function in compacted.report.functions() {
+        assert!(matches!(function.outcome, Outcome::Rewritten | Outcome::Unchanged), "{}", function.outcome);
+    }
+    compacted.report.totals()
+}
+
+#[track_caller]
+fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
+    let (small, large) = (totals(&shape(size)).steps, totals(&shape(10 * size)).steps);
+    assert!(small >= size as u64, "{small} steps cannot have covered a size of {size}");
+    assert!(large <= GROWTH * small, "{small} steps became {large}");
+}
+
+#[test]
+fn a_chain_of_temporaries() {
+    let link = |local| format!("local.get {} i32.const {local} i32.xor local.set {local}", local - 1);
+    assert_near_linear(500, |n| module(n, &(each(n, link) + &read(n + 1))));
+}
+
+#[test]
+fn a_chain_of_copies() {
+    let link = |local| format!("local.get {} local.set {local} {}", local - 1, read(local));
+    assert_near_linear(500, |n| module(n, &each(n, link)));
+}
+
+#[test]
+fn everything_live_at_once() {
+    assert_near_linear(500, |n| module(n, &while_live(n, "")));
+}
+
+#[test]
+fn pure_values_far_from_their_reads() {
+    let define = |local| format!("local.get $flag i32.const {local} i32.mul local.set {local}");
+    assert_near_linear(500, |n| module(n, &(each(n, define) + &each(n, read))));
+}
+
+#[test]
+fn a_deep_operand_stack() {
+    let push = |local| format!("{} local.get {local}", define(local));
+    assert_near_linear(500, |n| module(n, &(each(n, push) + &"i32.sub ".repeat(n - 1) + "local.set $sum")));
+}
+
+#[test]
+fn many_locals_live_across_many_blocks() {
+    let update = |local| format!("local.get $flag if local.get {local} call $next local.set {local} end");
+    assert_near_linear(500, |n| module(n, &while_live(n, &each(n, update))));
+}
+
+#[test]
+fn nested_blocks_with_a_local_each() {
+    let open = |local| format!("{} block local.get {local} br_if 0", define(local));
+    assert_near_linear(500, |n| {
+        module(n, &(each(n, open) + &each(n, |it| format!("end {}", read(n + 3 - it)))))
+    });
+}
+
+#[test]
+fn nested_loops_with_a_local_each() {
+    let open = |local| format!("{} loop {}", define(local), read(local));
+    assert_near_linear(300, |n| {
+        module(n, &(each(n, open) + &"local.get $sum call $next br_if 0 end ".repeat(n)))
+    });
+}
+
+#[test]
+fn an_interpreter_loop() {
+    const REGISTERS: usize = 50;
+    assert_near_linear(300, |n| {
+        let targets: String = (0..=n).map(|depth| format!("{depth} ")).collect();
+        let case = |it: usize| {
+            let (from, to) = (2 + it * 7 % REGISTERS, 2 + it % REGISTERS);
+            format!("end local.get {from} call $next local.set {to} br $dispatch")
+        };
+        let (blocks, cases) = ("block ".repeat(n + 1), each(n, case));
+        let code =
+            format!("loop $dispatch {blocks} local.get $flag call $next br_table {targets} {cases} end end");
+        module(REGISTERS, &while_live(REGISTERS, &code))
+    });
+}
+
+#[test]
+fn diamonds_in_a_row() {
+    let diamond = |local: usize| {
+        let last = local - 1;
+        format!(
+            "local.get {last} if {} else local.get {last} local.set {local} end {}",
+            define(local),
+            read(local)
+        )
+    };
+    assert_near_linear(500, |n| module(n, &each(n, diamond)));
+}
+
+#[test]
+fn many_calls_under_one_handler() {
+    let code = |n| format!("block try_table (catch_all 0) {} end end {}", each(n, define), each(n, read));
+    assert_near_linear(500, |n| module(n, &code(n)));
+}
+
+#[test]
+fn nested_legacy_handlers() {
+    let (open, close) =
+        (|local| format!("try {}", define(local)), |local| format!("catch $stop drop {} end", read(local)));
+    assert_near_linear(300, |n| module(n, &(each(n, open) + &each(n, close))));
+}
+
+#[test]
+fn one_long_cycle_of_copies() {
+    assert_near_linear(500, |n| {
+        let shift = each(n - 1, |local| format!("local.get {} local.set {local}", local + 1));
+        let code = format!("loop local.get 2 {shift} local.set {} local.get 2 call $next br_if 0 end", n + 1);
+        module(n, &while_live(n, &code))
+    });
+}
+
+/// Tests run on threads with Rust's default stack of 2 MiB, and so do the library's workers.
+#[test]
+fn a_hundred_thousand_nested_blocks_need_no_deep_stack() {
+    const DEPTH: usize = 100_000;
+    let open =
+        |it: usize| ["block local.get $flag br_if 0", "local.get $flag if", "loop", "block"][it % 4].into();
+    let code = format!("{} {} {} {}", each(DEPTH, open), define(2), "end ".repeat(DEPTH), read(2));
+    let totals = totals(&module(2, &code));
+    assert!(totals.after.locals < totals.before.locals, "{totals:?}");
+}
+
+#[test]
+fn a_tree_a_hundred_thousand_deep_needs_no_deep_stack() {
+    let code = "local.get $sum local.get $flag i32.rotl local.set $sum ".repeat(100_000);
+    let totals = totals(&module(0, &format!("local.get $flag local.set $sum {code}")));
+    assert!(totals.after.bytes < totals.before.bytes, "{totals:?}");
+}
