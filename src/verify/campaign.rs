@@ -175,6 +175,9 @@ impl<'a> Campaign<'a> {
             tally.report.obstacles.push(format!("{obstacle}; the other functions were called without it"));
         }
         lockstep.settle()?;
+        if self.plan.start.is_some() {
+            lockstep.compare_initial_state()?;
+        }
         Ok((lockstep, fuel_used))
     }
 

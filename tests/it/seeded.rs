@@ -39,8 +39,8 @@ fn generated() {
 
 /// Proving needs no compiler, so it gets through many more modules.
 #[test]
-fn generated_without_running() {
-    run(1000..1400, noise, fuzzing::generated_without_running);
+fn proved() {
+    run(1000..1400, noise, fuzzing::proved);
 }
 
 #[test]

@@ -54,7 +54,7 @@ pub fn assert_valid(wasm: &[u8]) {
 
 /// Says that something was left out. It bypasses the harness, which hides the output of passing tests.
 pub fn skipped(what: &str) {
-    writeln!(std::io::stderr(), "skipped {what}").unwrap();
+    std::io::stderr().write_all(format!("skipped {what}\n").as_bytes()).unwrap();
 }
 
 /// Checks every file, in parallel, and then panics with all the failures.

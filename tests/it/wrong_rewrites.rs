@@ -56,7 +56,7 @@ fn running_exposes_each_that_it_can() {
             options.calls_per_function = 32;
             let verdict = verify::compare(&original, &wrong, &options).map(|report| report.verdict());
             ensure!(verdict.is_err() == invalid, "{verdict:?}");
-            ensure!((verdict == Ok(Verdict::Different)) == !(invalid || unobservable), "{verdict:?}");
+            ensure!((verdict == Ok(Verdict::Different)) != (invalid || unobservable), "{verdict:?}");
         } else if node::is_installed() {
             ensure!(oracle::run_both_in_node(&original, &wrong).is_err(), "it runs the same in Node");
         } else {

@@ -65,7 +65,7 @@ pub fn generated(data: &[u8]) {
 }
 
 /// All but the running, which takes most of the time. So this can have legacy exceptions too.
-pub fn generated_without_running(data: &[u8]) {
+pub fn proved(data: &[u8]) {
     let mut dice = Dice::new(data);
     let exceptions = if dice.one_in(4) { Exceptions::Legacy } else { Exceptions::Standard };
     require(&generate(&mut dice, exceptions), |input| oracle::compact(input).map(drop));
