@@ -46,3 +46,8 @@ pub use module::{
     Inspection, Inspector, Lifetime, ModuleReport, Note, NoteKind, Occupant, Options, Origin, Outcome,
     Progress, ProgressCallback, Proof, Report, Totals, compact, compact_function, core_modules, prove,
 };
+
+/// Runs the README's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}

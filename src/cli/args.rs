@@ -74,6 +74,8 @@ pub enum Command {
         #[command(flatten)]
         calls: CallArgs,
     },
+    /// Show one function before and after, and which old locals share each slot
+    Explain(ExplainArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell

@@ -4,6 +4,7 @@ mod args;
 mod compact;
 #[cfg_attr(not(feature = "verify"), path = "compare_absent.rs")]
 mod compare;
+mod explain;
 mod failure;
 mod input;
 mod manual;
@@ -38,6 +39,7 @@ fn run(Cli { command, compact, global }: &Cli) -> Result<Status> {
         None => return compact::run(compact, global),
         Some(Command::Prove { original, rewritten }) => prove::run(original, rewritten, global)?,
         Some(Command::Compare { first, second, calls }) => compare::run(first, second, calls, global)?,
+        Some(Command::Explain(args)) => explain::run(args, global)?,
         Some(Command::Completions { shell }) => manual::print_completions(*shell)?,
         Some(Command::Man) => manual::print_man_page()?,
     }

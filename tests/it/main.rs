@@ -7,10 +7,19 @@ mod support;
 mod independence;
 mod scaling;
 
+#[cfg(feature = "cli")]
+mod cli;
 #[cfg(feature = "verify")]
 mod execution;
 #[cfg(feature = "verify")]
 mod files;
+#[cfg(feature = "cli")]
+mod install;
+#[cfg(feature = "cli")]
+mod readme;
+#[cfg(feature = "cli")]
+mod report;
+
 #[cfg(feature = "verify")]
 mod fuzzing;
 #[cfg(feature = "verify")]

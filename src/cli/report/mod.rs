@@ -1,6 +1,8 @@
 //! What a run tells people and programs: a summary line, `--stats`, `--json` and `--html`.
 
+mod chart;
 mod compression;
+mod html;
 mod model;
 mod summary;
 mod table;
@@ -13,7 +15,7 @@ use crate::place::Place;
 use crate::progress::Progress;
 use crate::terminal;
 use crate::text::steers;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use model::{Document, FailedInput, Input};
 use wasm_regcompact::{Compacted, FunctionReport, Options, Outcome, Report};
 
@@ -24,6 +26,7 @@ pub struct Reporter<'a> {
     /// Standard output carries a file, so the table goes to standard error.
     stdout_taken: bool,
     document: Document,
+    html_sections: String,
 }
 
 impl<'a> Reporter<'a> {
@@ -33,21 +36,25 @@ impl<'a> Reporter<'a> {
     ) -> Result<Self> {
         args.json.iter().chain(&args.html).try_for_each(output::check_writable)?;
         let stdout_taken = [output, &args.json, &args.html].contains(&&Some(Place::Standard));
-        Ok(Self { args, quiet: global.quiet, stdout_taken, document: Document::default() })
+        Ok(Self {
+            args,
+            quiet: global.quiet,
+            stdout_taken,
+            document: Document::default(),
+            html_sections: String::new(),
+        })
     }
 
-    pub fn add(
-        &mut self,
-        place: &Place,
-        old: &[u8],
-        compacted: &Compacted,
-        _options: &Options,
-    ) -> Result<()> {
+    pub fn add(&mut self, place: &Place, old: &[u8], compacted: &Compacted, options: &Options) -> Result<()> {
         if !self.args.any() {
             return Ok(());
         }
         let progress = Progress::start("measuring", &place.input_name(), self.quiet);
         let input = Input::new(place.to_string(), old, compacted);
+        if self.args.html.is_some() {
+            let section = html::section(self.document.inputs.len(), &input, old, options);
+            self.html_sections += &section.with_context(|| place.input_name())?;
+        }
         drop(progress);
         let gap = if self.document.inputs.is_empty() { "" } else { "\n" };
         match self.args.stats.then(|| format!("{gap}{}", table::render(&input))) {
@@ -71,6 +78,9 @@ impl<'a> Reporter<'a> {
         let mut files = Vec::new();
         if let Some(place) = &self.args.json {
             files.push((place, to_json(&self.document)?));
+        }
+        if let Some(place) = &self.args.html {
+            files.push((place, html::page(&self.document, &self.html_sections)));
         }
         let files: Vec<_> = files.iter().map(|(place, text)| (*place, text.as_bytes())).collect();
         output::write_all(&files, Durability::Cached)

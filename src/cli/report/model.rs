@@ -12,7 +12,7 @@ const SCHEMA_VERSION: u32 = 1;
 #[derive(Serialize)]
 pub struct Document {
     schema_version: u32,
-    tool_version: &'static str,
+    pub tool_version: &'static str,
     pub inputs: Vec<Input>,
     pub failures: Vec<FailedInput>,
 }

@@ -1,0 +1,145 @@
+//! `explain`: one function before and after, and which old locals share each slot.
+
+mod listing;
+
+use crate::args::{ExplainArgs, GlobalArgs};
+use crate::failure::Failure;
+use crate::terminal::{self, HEADING};
+use crate::text::{columns, count, demangle, function_label, number, percent_change, printable};
+use crate::{input, report};
+use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+use wasm_regcompact::{Inspection, Inspector, Lifetime, Occupant, Options};
+
+/// More matches than this are only counted.
+const LISTED_MATCHES: usize = 20;
+
+/// A function with a body.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    /// The position of its core module, if the input is a component.
+    module: Option<usize>,
+    index: u32,
+    name: Option<&'a str>,
+}
+
+impl Candidate<'_> {
+    fn label(&self) -> String {
+        function_label(self.module, self.index, self.name)
+    }
+}
+
+pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
+    let wasm = input::read_wasm(&args.input)?.wasm;
+    let text = explain(&wasm, args, global).with_context(|| args.input.input_name())?;
+    terminal::print_stdout(&text)
+}
+
+fn explain(wasm: &[u8], args: &ExplainArgs, global: &GlobalArgs) -> Result<String> {
+    let mut options = Options::default();
+    options.strict = global.strict;
+    options.strip_debug = args.strip_debug;
+    options.linear_scan = args.strategy.linear_scan();
+    let mut inspector = Inspector::new(wasm, &options)?;
+    let component = wasmparser::Parser::is_component(wasm);
+    let candidates: Vec<_> = inspector
+        .functions()
+        .filter(|&(module, ..)| args.module.is_none_or(|wanted| wanted == module))
+        .map(|(module, index, name)| Candidate { module: component.then_some(module), index, name })
+        .collect();
+    let chosen = choose(&candidates, &args.function)?;
+    let inspection = inspector.inspect(chosen.module.unwrap_or(0), chosen.index)?;
+
+    let neighbours = candidates.iter().filter(|candidate| candidate.module == chosen.module);
+    let callees = neighbours.filter_map(|candidate| Some((candidate.index, candidate.name?))).collect();
+    let code = listing::side_by_side(&wasm[inspection.old_body.clone()], &inspection, &callees)?;
+    Ok(format!(
+        "{HEADING}{}{HEADING:#}\n{}{}\n{HEADING}Code{HEADING:#}\n{code}",
+        printable(&chosen.label()),
+        figures(&inspection),
+        slots(&inspection)
+    ))
+}
+
+/// The one function that `wanted` means: by index, else by name, else by a part of its name.
+fn choose<'a>(candidates: &[Candidate<'a>], wanted: &str) -> Result<Candidate<'a>, Failure> {
+    let index = wanted.parse::<u32>().ok();
+    let bare = wanted.strip_prefix('$').unwrap_or(wanted);
+    let rules: [&dyn Fn(&Candidate<'_>) -> bool; 4] = [
+        &|candidate| index == Some(candidate.index),
+        &|candidate| candidate.name.is_some_and(|name| name == wanted || name == bare),
+        &|candidate| candidate.name.is_some_and(|name| demangle(name) == wanted),
+        &|candidate| index.is_none() && candidate.name.is_some_and(|name| demangle(name).contains(bare)),
+    ];
+    let mut matches = rules.iter().map(|rule| candidates.iter().copied().filter(rule).collect::<Vec<_>>());
+    match matches.find(|found| !found.is_empty()).as_deref() {
+        Some(&[only]) => Ok(only),
+        Some(several) => {
+            let failure =
+                Failure::new(format!("{} functions match `{wanted}`", number(several.len() as u64)));
+            let failure = failure.with_details(several.iter().take(LISTED_MATCHES).map(Candidate::label));
+            Err(failure.with_help(match several[0].module {
+                Some(_) => "choose one with --module N --function INDEX",
+                None => "choose one by its index",
+            }))
+        }
+        None => {
+            let indices = candidates.iter().map(|candidate| candidate.index);
+            let help = match indices.clone().min().zip(indices.max()) {
+                Some((first, last)) => {
+                    format!("those with a body run from {first} to {last}; --json - lists them")
+                }
+                None => "there are none at all".to_owned(),
+            };
+            Err(Failure::new(format!("no function with a body matches `{wanted}`")).with_help(&help))
+        }
+    }
+}
+
+fn figures(Inspection { report, .. }: &Inspection) -> String {
+    let (before, after) = (report.before, report.after);
+    let mut text = format!(
+        "{} -> {} bytes ({}), {} -> {} locals (lower bound {}), {}\n",
+        number(before.bytes),
+        number(after.bytes),
+        percent_change(before.bytes, after.bytes),
+        number(before.locals),
+        number(after.locals),
+        number(report.lower_bound.into()),
+        count(report.parameters.into(), "parameter"),
+    );
+    if report::was_skipped(report) {
+        text += &format!("It keeps its original code: {}.\n", report.outcome);
+    } else if report.coarse {
+        text += "A step budget ran out, so a coarser analysis was used.\n";
+    }
+    text
+}
+
+/// The old locals in each slot, and those that need none any more.
+fn slots(Inspection { report, occupants, before, after, .. }: &Inspection) -> String {
+    let name = |local: u32, name: &Option<String>| match name {
+        Some(name) => format!("{local} ${}", printable(name)),
+        None => local.to_string(),
+    };
+    let mut sharers = BTreeMap::<u32, Vec<String>>::new();
+    let mut gone: BTreeMap<_, _> = before.iter().map(|old| (old.local, name(old.local, &old.name))).collect();
+    for Occupant { slot, local, name: old_name, .. } in occupants {
+        sharers.entry(*slot).or_default().push(name(*local, old_name));
+        gone.remove(local);
+    }
+    let row = |Lifetime { local, ty, accesses, .. }: &Lifetime| {
+        let kind = if *local < report.parameters { " parameter" } else { "" };
+        let sharers = sharers.get(local).map(|names| names.join(", ")).unwrap_or_default();
+        [local.to_string(), format!("{ty}{kind}"), number((*accesses).into()), sharers]
+    };
+    let mut text = String::new();
+    if !after.is_empty() {
+        text +=
+            &columns(["slot", "type", "accesses", "old locals"], after.iter().map(row).collect(), &[1, 3]);
+    }
+    if !gone.is_empty() {
+        text += &format!("Old locals that need no slot: {}\n", Vec::from_iter(gone.into_values()).join(", "));
+    }
+    if text.is_empty() { text } else { format!("\n{HEADING}Slots{HEADING:#}\n{text}") }
+}

@@ -1,0 +1,58 @@
+//! `cargo install` gives a command that does the main job outside the checkout.
+//!
+//! Each test builds the command again, so they run only on request:
+//! `cargo test --test it install -- --ignored`. They leave wasmtime out, which would take minutes more.
+
+use crate::cli::{Folder, Run, compacted, puzzles};
+use std::path::Path;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+/// Shared by the tests, so that the dependencies are built once.
+const BUILD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
+
+fn install_and_run(folder: &Folder, source: &[&str]) {
+    let mut cargo = folder.command(env!("CARGO"));
+    cargo.args(["install", "--locked", "--debug", "--no-default-features", "--features", "cli"]).args(source);
+    // Any build of the dependencies will do, so take the quickest.
+    cargo.args(["--config", r#"profile.dev.package."*".opt-level=0"#, "--target-dir", BUILD]);
+    Run::of(cargo.arg("--root").arg(folder.path("installed")), b"").exits(0);
+    let mut installed = folder.command(folder.path("installed/bin/wasm-regcompact"));
+    Run::of(installed.args(["in.wasm", "-o", "out.wasm", "--html", "report.html"]), b"").exits(0);
+    assert_eq!(folder.read("out.wasm"), compacted(&puzzles()));
+}
+
+/// Packages the checkout as it is, and unpacks that in `folder` as `package`.
+fn unpack_package(folder: &Folder) {
+    let mut cargo = folder.command(env!("CARGO"));
+    cargo
+        .args(["package", "--locked", "--no-verify", "--allow-dirty", "--target-dir"])
+        .arg(folder.path("packed"));
+    Run::of(cargo.current_dir(ROOT), b"").exits(0);
+    let name = concat!("wasm-regcompact-", env!("CARGO_PKG_VERSION"));
+    Run::of(folder.command("tar").arg("-xzf").arg(format!("packed/package/{name}.crate")), b"").exits(0);
+    std::fs::rename(folder.path(name), folder.path("package")).unwrap();
+}
+
+#[test]
+#[ignore = "builds the command again"]
+fn from_the_package() {
+    let folder = Folder::new();
+    unpack_package(&folder);
+    for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
+        assert!(folder.path("package").join(file).is_file(), "{file} is not packaged");
+    }
+    install_and_run(&folder, &["--path", "package"]);
+}
+
+/// This installs the last commit, not the working tree.
+#[test]
+#[ignore = "builds the command again"]
+fn from_a_git_url() {
+    if !Path::new(ROOT).join(".git").exists() {
+        return crate::support::skipped("installing from git: this is not a checkout");
+    }
+    let folder = Folder::new();
+    Run::of(folder.command("git").args(["clone", "--quiet", ROOT, "clone"]), b"").exits(0);
+    let url = format!("file://{}", folder.path("clone").display());
+    install_and_run(&folder, &["--git", &url, "wasm-regcompact"]);
+}

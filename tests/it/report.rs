@@ -1,0 +1,203 @@
+//! `--stats`, `--json` and `--html`.
+
+use crate::cli::{DOUBLE, Folder, Run, compacted, puzzles};
+use crate::support::{fixture, skipped};
+use serde_json::{Value, json};
+use std::fs;
+use std::io::Read;
+
+/// Names that would do harm if they were not kept as text.
+const HOSTILE: &str = r#"(module
+  (func (export "</script><img src=x onerror=\"document.title='run'\">") (param i32) (result i32)
+    (local (@name "</title><img src=x>") i32)
+    (local.set 1 (i32.eqz (local.get 0))) (i32.mul (local.get 1) (local.get 1)))
+  (func (export "\1b[2J\u{9b}\u{202e}&amp;") (local i32))
+  (@custom "<img src=x>\07" ""))"#;
+
+fn json_report(folder: &Folder, arguments: &str) -> Value {
+    serde_json::from_slice(&folder.run(&format!("{arguments} --json -")).stdout).unwrap()
+}
+
+#[test]
+fn json_figures_are_those_of_the_files() {
+    let folder = Folder::new();
+    let report = &json_report(&folder, "in.wasm")["inputs"][0];
+    assert_eq!(folder.names(), ["in.wasm"]);
+    for (side, module) in [("before", puzzles()), ("after", compacted(&puzzles()))] {
+        let bodies =
+            wasmparser::Parser::new(0).parse_all(&module).filter_map(|payload| match payload.unwrap() {
+                wasmparser::Payload::CodeSectionEntry(body) => Some(body),
+                _ => None,
+            });
+        let (mut all_bytes, mut all_locals) = (0, 0);
+        for (index, body) in bodies.enumerate() {
+            let locals: u32 =
+                body.get_locals_reader().unwrap().into_iter().map(|group| group.unwrap().0).sum();
+            assert_eq!(report["functions"][index]["locals"][side], locals);
+            assert_eq!(report["functions"][index]["code_bytes"][side], body.as_bytes().len());
+            (all_bytes, all_locals) = (all_bytes + body.as_bytes().len(), all_locals + locals);
+        }
+        assert_eq!(report["code_bytes"][side], all_bytes);
+        assert_eq!(report["locals"][side], all_locals);
+        assert_eq!(report["file_bytes"][side], module.len());
+        let gzip = flate2::read::GzEncoder::new(&module[..], flate2::Compression::best());
+        assert_eq!(report["gzip_bytes"][side], std::io::BufReader::new(gzip).bytes().count());
+        let brotli = brotli::CompressorReader::new(&module[..], 4096, 11, 24);
+        assert_eq!(report["brotli_bytes"][side], std::io::BufReader::new(brotli).bytes().count());
+    }
+}
+
+/// The sample is what version 1 promised. Never edit it: later releases may only add fields.
+#[test]
+fn json_keeps_every_field_of_version_1() {
+    let folder = Folder::new();
+    folder.write("input.wat", fs::read(fixture("report/input.wat")).unwrap()).write("empty.wasm", "");
+    let current = json_report(&folder, "input.wat empty.wasm");
+    let sample: Value = serde_json::from_slice(&fs::read(fixture("report/version-1.json")).unwrap()).unwrap();
+    // Their values may change from release to release, but not their types.
+    let free = ["tool_version", "gzip_bytes", "brotli_bytes", "message", "error"];
+    let mut pending = vec![(String::new(), &sample, &current)];
+    while let Some((path, old, new)) = pending.pop() {
+        match old {
+            Value::Object(fields) => {
+                for (key, old) in fields {
+                    let documented = include_str!("../../docs/reports.md").contains(&format!("`{key}`"));
+                    assert!(documented, "docs/reports.md lacks {key}");
+                    pending.push((format!("{path}/{key}"), old, new.get(key).expect(key)));
+                }
+            }
+            Value::Array(items) => {
+                pending.extend(
+                    items.iter().enumerate().map(|(at, old)| (format!("{path}/{at}"), old, &new[at])),
+                );
+            }
+            _ if free.iter().any(|key| path.contains(key)) => {
+                assert_eq!(std::mem::discriminant(old), std::mem::discriminant(new), "{path}");
+            }
+            _ => assert_eq!(old, new, "{path}"),
+        }
+    }
+}
+
+#[test]
+fn stats_set_padding_apart_and_demangle_names() {
+    // `i32.const 0` in five bytes where one would do, and a declaration of two bytes that nothing needs.
+    let source = r#"(module binary "\00asm\01\00\00\00" "\01\05\01\60\00\01\7f" "\03\02\01\00"
+        "\07\0f\01\0b_ZN1a4zeroE\00\00" "\0a\0c\01\0a\01\01\7f\41\80\80\80\80\00\0b")"#;
+    let run = Folder::new().write("in.wat", source).run("in.wat --stats").exits(0);
+    let lines: Vec<_> =
+        run.text().lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
+    let expected = [
+        "in.wat, 1 function: 1 rewritten and proved",
+        "code bytes 10 4 -6 -60.0%",
+        "from LEB padding -4 -40.0%",
+        "from compaction -2 -20.0%",
+        "locals 1 0 -1 -100.0%",
+        "lower bound 0",
+        "10 4 6 0 a::zero",
+    ];
+    for line in expected {
+        assert!(lines.iter().any(|found| found == line), "no {line:?} in:\n{}", run.text());
+    }
+}
+
+#[test]
+fn stats_make_way_for_a_file_on_standard_output() {
+    let run = Folder::new().run("in.wasm -o - --stats").exits(0).says("Most bytes saved").says("Most locals");
+    assert_eq!(run.stdout, compacted(&puzzles()));
+}
+
+#[test]
+fn a_run_with_no_result_spares_an_old_report() {
+    let folder = Folder::new();
+    folder.write("report.json", "kept").run("absent.wasm --json report.json").exits(1);
+    assert_eq!(folder.read("report.json"), b"kept");
+}
+
+#[test]
+fn names_stay_text_in_every_report() {
+    let folder = Folder::new();
+    folder.write("in.wat", HOSTILE);
+    for arguments in ["in.wat --stats", "in.wat --json -", "in.wat --html -", "explain in.wat -f 1"] {
+        let run = folder.run(arguments).exits(0).prints("[2J");
+        let all = format!("{}{}", run.text(), run.stderr);
+        assert!(!all.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}']), "{arguments}");
+    }
+    assert_eq!(
+        json_report(&folder, "in.wat")["inputs"][0]["functions"][1]["name"],
+        "\u{1b}[2J\u{9b}\u{202e}&amp;"
+    );
+    assert!(!folder.run("in.wat --html -").text().contains("<img"));
+}
+
+/// Opens `page.html` in Chromium, runs `script` in it, and returns the value of that function body.
+fn in_browser(folder: &Folder, script: &str) -> Option<Value> {
+    let asked = std::env::var("CHROMIUM").ok();
+    let names = asked.as_deref().into_iter().chain(["chromium", "chromium-browser", "google-chrome"]);
+    let Some(chromium) =
+        names.into_iter().find(|name| folder.command(name).arg("--version").output().is_ok())
+    else {
+        skipped("the HTML report in a browser: there is no Chromium on PATH or in $CHROMIUM");
+        return None;
+    };
+    let driver = format!(
+        "<script>let result; try {{ result = (() => {{ {script} }})() }} catch (error) {{ result = error.stack }}
+         document.body.textContent = '@@' + JSON.stringify(result).replace(/[<>&]/g, (c) => '\\\\u00' + c.charCodeAt(0).toString(16)) + '@@'</script>"
+    );
+    folder.write("driven.html", [folder.read("page.html"), driver.into_bytes()].concat());
+    let mut command = folder.command(chromium);
+    command.args(["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]);
+    command.args(["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]);
+    // Chromium's sandbox refuses to start as root.
+    #[cfg(unix)]
+    if std::os::unix::fs::MetadataExt::uid(&fs::metadata(folder.path("page.html")).unwrap()) == 0 {
+        command.arg("--no-sandbox");
+    }
+    command.arg(format!("--user-data-dir={}", folder.path("profile").display()));
+    let run = Run::of(command.arg("--dump-dom").arg(folder.path("driven.html")), b"").exits(0);
+    Some(serde_json::from_str(run.text().split("@@").nth(1).unwrap()).unwrap())
+}
+
+#[test]
+fn the_page_works_in_a_browser() {
+    let folder = Folder::new();
+    // Function N has N locals, all unused but in the last, which is the only one with a chart.
+    let functions: String = (0..29).map(|n| format!("(func $f{n} (local {}))", "i32 ".repeat(n))).collect();
+    folder
+        .write("many.wat", DOUBLE.replace("(module", &format!("(module {functions}")))
+        .write("hostile.wat", HOSTILE);
+    folder.run("many.wat hostile.wat --html page.html").exits(0);
+    let script = r#"
+        const [many, hostile] = document.querySelectorAll("section");
+        const names = (section) => [...section.querySelectorAll(".functions td:nth-child(2)")].map((cell) => cell.firstChild.data);
+        const click = (label) => [...many.querySelectorAll("button")].find((button) => button.textContent === label).click();
+        const seen = { shown: names(many).length, mostSaved: names(many)[0] };
+        click("Show more");
+        seen.afterMore = names(many).length;
+        click("Locals before");
+        seen.falling = names(many).slice(0, 2);
+        click("Locals before");
+        seen.rising = names(many).slice(0, 2);
+        const filter = many.querySelector("input");
+        filter.value = "DOU";
+        filter.dispatchEvent(new Event("input"));
+        seen.filtered = names(many);
+        const chart = many.querySelector("details");
+        chart.open = false;
+        many.querySelector("td a").click();
+        seen.opened = chart.open;
+        const drawn = (row) => row.querySelector("path").getBoundingClientRect().width > 0;
+        seen.bars = [...chart.querySelectorAll("svg")].map((svg) => [...svg.children].filter(drawn).length);
+        seen.hostile = names(hostile).sort();
+        seen.foreign = document.querySelectorAll("img, [src], link").length;
+        seen.title = document.title;
+        return seen;"#;
+    let Some(seen) = in_browser(&folder, script) else { return };
+    let expected = json!({
+        "shown": 25, "mostSaved": "double", "afterMore": 30, "falling": ["f28", "f27"], "rising": ["f0", "f1"],
+        "filtered": ["double"], "opened": true, "bars": [3, 1],
+        "hostile": ["</script><img src=x onerror=\"document.title='run'\">", r"\u{1b}[2J\u{9b}\u{202e}&amp;"],
+        "foreign": 0, "title": "2 inputs · wasm-regcompact",
+    });
+    assert_eq!(seen, expected);
+}
