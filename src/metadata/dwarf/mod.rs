@@ -1,18 +1,147 @@
-//! DWARF.
+//! DWARF 2 to 5: every code address and every local that it names is translated.
+//!
+//! ```text
+//! variable `n`   0x20..0x48: local 7      ─►     0x18..0x22: local 1
+//!                                                0x2a..0x31: local 0      (optimised out in between)
+//! ```
+//!
+//! [`survey`] reads each unit before the rewrite, for the locals to pin and to follow. Afterwards
+//! [`entries`] converts batches of units with gimli, and [`link`] joins the batches. Both passes are
+//! parallel and about linear; units that refer to one another must share a batch.
 
+mod addresses;
+mod entries;
+mod expressions;
+mod lines;
+mod link;
+mod locations;
+mod survey;
+
+use super::sections::new_section;
 use super::{CodeLayout, CodeMap, CustomSection, Edits, Needs};
-use crate::{Error, ErrorKind};
+use crate::module::{catch_panic, largest_first};
+use crate::{Error, ErrorKind, NoteKind};
+use gimli::{EndianSlice, LittleEndian, SectionId};
+use std::ops::Range;
 
 pub(super) const PREFIX: &str = ".debug_";
 
-pub(super) struct Dwarf<'a>(Vec<CustomSection<'a>>);
+/// Copied: they hold no code address, and the new units keep the old offsets into them.
+const COPIED: [&str; 2] = [".debug_str", ".debug_macinfo"];
+/// Tables of indirection. The new units hold their values directly.
+const INLINED: [&str; 2] = [".debug_addr", ".debug_str_offsets"];
+/// Indexes, which point at entries that move, and which debuggers can do without.
+const INDEXES: [&str; 6] = [
+    ".debug_aranges",
+    ".debug_gnu_pubnames",
+    ".debug_gnu_pubtypes",
+    ".debug_names",
+    ".debug_pubnames",
+    ".debug_pubtypes",
+];
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+type Unit<'u, 'a> = gimli::UnitRef<'u, Bytes<'a>>;
+type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
+/// Why DWARF cannot be rewritten.
+type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+/// The DWARF sections of one file.
+pub(super) struct Dwarf<'a> {
+    sections: Vec<CustomSection<'a>>,
+    /// Ranges of `.debug_info` that hold whole units, and refer to nothing outside themselves.
+    batches: Vec<Range<usize>>,
+}
 
 impl<'a> Dwarf<'a> {
-    pub fn read(_: Vec<CustomSection<'a>>, _: &CodeLayout<'_>, _: &mut Needs) -> Result<Self, Error> {
-        Err(Error::new(ErrorKind::Dwarf, "the module has DWARF, which would go stale"))
+    pub fn read(
+        sections: Vec<CustomSection<'a>>,
+        code: &CodeLayout<'_>,
+        needs: &mut Needs,
+    ) -> Result<Self, Error> {
+        let mut dwarf = Self { sections, batches: Vec::new() };
+        let info = guarded(|| dwarf.check_sections())?;
+        let reader = dwarf.reader(0..info.data.len());
+        let headers = guarded(|| Ok(reader.units().collect::<Result<Vec<_>, _>>()?))?;
+        let surveys = largest_first(
+            &headers,
+            |header| header.unit_length(),
+            |(): &mut (), header| guarded(|| survey::survey(&reader, *header, code)),
+        )?;
+
+        needs.ask_all_offsets();
+        for &(position, local, usage) in surveys.iter().flat_map(|survey| &survey.locals) {
+            needs.ask_local(position, local, usage);
+        }
+        dwarf.batches = survey::batches(&surveys);
+        Ok(dwarf)
     }
 
-    pub fn rewrite(&self, _: &CodeMap<'_>, _: &mut Edits) -> Result<(), Error> {
-        unreachable!("DWARF is refused when it is read")
+    pub fn rewrite(&self, code: &CodeMap<'_>, edits: &mut Edits) -> Result<(), Error> {
+        let batches = largest_first(&self.batches, Range::len, |(): &mut (), batch| {
+            guarded(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
+        })?;
+        let mut written = guarded(|| link::link(batches))?;
+
+        for section in &self.sections {
+            match written.iter().position(|(id, _)| id.name() == section.name) {
+                Some(found) => {
+                    edits.replace(section, Some(written.remove(found).1).filter(|data| !data.is_empty()))
+                }
+                None if COPIED.contains(&section.name) => {}
+                None if INLINED.contains(&section.name) => edits.replace(section, None),
+                None if INDEXES.contains(&section.name) => {
+                    edits.drop(
+                        section,
+                        NoteKind::IndexDropped,
+                        "was dropped: it is an index, and would be stale",
+                    );
+                }
+                None => edits.drop(section, NoteKind::Dropped, "was dropped, as it cannot be rewritten"),
+            }
+        }
+        // Moved code can call for lists where the input had none.
+        let added = written.into_iter().filter(|(_, data)| !data.is_empty());
+        if let Some(info) = self.find(SectionId::DebugInfo) {
+            edits
+                .replaced
+                .entry(info.start)
+                .or_default()
+                .extend(added.map(|(id, data)| new_section(id.name(), data)));
+        }
+        Ok(())
     }
+
+    /// Returns `.debug_info`.
+    fn check_sections(&self) -> Result<CustomSection<'a>, Fault> {
+        let mut names: Vec<_> = self.sections.iter().map(|section| section.name).collect();
+        names.sort_unstable();
+        if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b) {
+            return Err(format!("there are two `{name}` sections").into());
+        }
+        if self.find(SectionId::DebugTypes).is_some() {
+            return Err(survey::TYPE_UNITS.into());
+        }
+        self.find(SectionId::DebugInfo).ok_or_else(|| "there is no `.debug_info` section".into())
+    }
+
+    fn find(&self, id: SectionId) -> Option<CustomSection<'a>> {
+        self.sections.iter().find(|section| section.name == id.name()).copied()
+    }
+
+    /// A reader that sees only `units` of `.debug_info`.
+    fn reader(&self, units: Range<usize>) -> gimli::Dwarf<Bytes<'a>> {
+        let Ok(reader) = gimli::Dwarf::load(|id| {
+            let data = self.find(id).map_or(&[][..], |section| section.data);
+            let data = if id == SectionId::DebugInfo { &data[units.clone()] } else { data };
+            Ok::<_, std::convert::Infallible>(Bytes::new(data, LittleEndian))
+        });
+        reader
+    }
+}
+
+/// gimli's writer asserts some things that its reader does not check, so a panic is a fault of the input.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
+    let outcome = catch_panic(work).unwrap_or_else(|message| Err(message.into()));
+    outcome.map_err(|fault| Error::new(ErrorKind::Dwarf, format!("the DWARF cannot be rewritten: {fault}")))
 }
