@@ -12,6 +12,9 @@ use editing::{Program, shrink};
 use generator::{Dice, Exceptions};
 use oracle::{Ending, Finding};
 use wasm_regcompact::ErrorKind;
+use wasm_regcompact::regalloc::ReuseOrder;
+
+const SCANS: [ReuseOrder; 3] = [ReuseOrder::Lowest, ReuseOrder::Lifo, ReuseOrder::Fifo];
 
 /// Any bytes give an error or a valid module.
 pub fn bytes(data: &[u8]) {
@@ -58,17 +61,20 @@ pub fn smith(data: &[u8]) {
     }
 }
 
-/// So does a module from our own generator.
+/// So does a module from our own generator, whichever way its slots are assigned.
 pub fn generated(data: &[u8]) {
     let input = generate(&mut Dice::new(data), Exceptions::Standard);
-    require(&input, |input| oracle::run_both(input, &oracle::compact(input)?, Ending::Certain));
+    // Three in eight get a scan.
+    let scan = data.last().and_then(|&last| SCANS.get(usize::from(last % 8))).copied();
+    require(&input, |input| oracle::run_both(input, &oracle::compact_with(input, scan, 1)?, Ending::Certain));
 }
 
 /// All but the running, which takes most of the time. So this can have legacy exceptions too.
 pub fn proved(data: &[u8]) {
     let mut dice = Dice::new(data);
     let exceptions = if dice.one_in(4) { Exceptions::Legacy } else { Exceptions::Standard };
-    require(&generate(&mut dice, exceptions), |input| oracle::compact(input).map(drop));
+    let scan = dice.pick(&SCANS);
+    require(&generate(&mut dice, exceptions), |input| oracle::compact_thoroughly(input, scan));
 }
 
 /// A module with legacy exceptions, and a rewrite of it spoiled as in [`checker`], run the same in Node.

@@ -4,6 +4,7 @@ use super::node;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::panic::catch_unwind;
+use wasm_regcompact::regalloc::ReuseOrder;
 use wasm_regcompact::verify::{self, Verdict};
 use wasm_regcompact::{ErrorKind, Options};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
@@ -71,8 +72,24 @@ fn sizes(wasm: &[u8]) -> Vec<(usize, u64)> {
 
 /// Compacts a module. No function may fall back or grow, and the output needs no new feature.
 pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
+    compact_with(input, None, 1)
+}
+
+/// Also compacts with other options, and compacts the output, whose code is shaped unlike any input's.
+pub fn compact_thoroughly(input: &[u8], scan: ReuseOrder) -> Result<(), Finding> {
+    let output = compact(input)?;
+    // One thread reuses its buffers from function to function, where three hardly do.
+    ensure(output == compact_with(input, None, 3)?, "the output depends on the threads", "1 and 3")?;
+    let within =
+        |what: &str, finding: Finding| Finding { details: format!("{what}: {}", finding.details), ..finding };
+    compact_with(input, Some(scan), 1)
+        .map_err(|finding| within(&format!("with a {scan:?} scan"), finding))?;
+    compact(&output).map(drop).map_err(|finding| within("when the output was compacted", finding))
+}
+
+pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: usize) -> Result<Vec<u8>, Finding> {
     let mut options = Options::default();
-    (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
+    (options.strict, options.linear_scan, options.jobs) = (true, scan, NonZeroUsize::new(jobs));
     let compacted = catch_unwind(std::panic::AssertUnwindSafe(|| wasm_regcompact::compact(input, &options)))
         .map_err(|panic| {
             Finding::new("it panicked", panic.downcast_ref::<String>().map_or("", String::as_str))

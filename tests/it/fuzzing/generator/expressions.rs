@@ -235,7 +235,7 @@ impl Function<'_, '_> {
 
     /// A cheap value that is no constant, and differs from those made for other locals.
     pub(super) fn distinct_value(&mut self, ty: Type, salt: usize) {
-        let salt = salt * 2_654_435_761 % 1_000_003;
+        let salt = (salt + 1) * 611_953 % 1_000_003;
         match ty {
             Type::I32 => self.emit(format!("global.get $i32 i32.const {salt} i32.mul")),
             Type::I64 => self.emit(format!("global.get $i64 i64.const {salt} i64.mul")),

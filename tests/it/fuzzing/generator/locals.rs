@@ -26,6 +26,8 @@ pub struct Locals {
     pool: Vec<usize>,
     /// The non-nullable ones that may be read here. Leaving a block forgets those written in it.
     pub written: Vec<usize>,
+    /// A value is hashed before it is overwritten. That shows more mistakes, but leaves fewer dead writes.
+    watched: bool,
 }
 
 impl Locals {
@@ -70,8 +72,9 @@ impl Function<'_, '_> {
         }
         let many = 130 + self.dice.below(250);
         let count = self.dice.pick(&[2, 1, 3, 3, 4, 5, 6, 8, 8, 12, 24, many]);
-        // The rest start as zero.
-        let initialised = self.dice.below(4);
+        // In thirds. The rest start as zero, and so cannot be told apart until they are written.
+        let initialised = self.dice.pick(&[3, 3, 3, 2, 2, 1, 0]);
+        self.locals.watched = self.dice.one_in(3);
         for _ in 0..count {
             let ty = self.profile.ty(self.dice);
             let local = self.locals.fresh(ty);
@@ -143,6 +146,10 @@ impl Function<'_, '_> {
 
     /// Writes a new value to a local.
     pub(super) fn assign(&mut self, local: usize) {
+        if self.locals.watched && self.locals.is_readable(local) {
+            self.get(local);
+            self.hash(self.locals.read_type(local));
+        }
         self.value(self.locals.write_type(local));
         self.set(local);
     }
