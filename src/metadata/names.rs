@@ -124,7 +124,7 @@ fn read_by_function<'a>(
     let mut functions = Vec::new();
     for function in IndirectNameMap::new(BinaryReader::new(bytes, 0))? {
         let function = function?;
-        let names = function.names.into_iter().map(|naming| naming.map(|naming| (naming.index, naming.name)));
+        let names = function.names.map(|naming| naming.map(|naming| (naming.index, naming.name)));
         let names = sorted(names.collect::<Result<_, _>>()?);
         if !names.is_empty() {
             if let Some(position) = code.position(function.index) {

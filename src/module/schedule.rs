@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// More threads than this cost more to start than they could save.
-const MAX_THREADS: usize = 256;
+const MAX_THREADS: usize = 1024;
 
 /// A body to work on.
 pub(super) struct BodyJob {

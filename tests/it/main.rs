@@ -4,8 +4,13 @@
 #[cfg_attr(not(feature = "verify"), allow(dead_code))]
 mod support;
 
+mod components;
+mod debug_info;
 mod independence;
+mod module;
+mod names;
 mod scaling;
+mod source_maps;
 
 #[cfg(feature = "cli")]
 mod cli;
