@@ -52,7 +52,7 @@ fn run_job(job: &Job, args: &CompactArgs, global: &GlobalArgs, reporter: &mut Re
     options.progress =
         progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
     let compacted =
-        wasm_regcompact::compact(&input.wasm, &options).map_err(|error| with_way_out(job, &error))?;
+        wasm_regcompact::compact(&input.wasm, &options).map_err(|error| with_way_out(&error, job, global))?;
     options.progress = None;
     drop(progress);
 
@@ -107,7 +107,7 @@ fn options(job: &Job, args: &CompactArgs, global: &GlobalArgs, wasm: &[u8]) -> R
 }
 
 /// Names the file that is at fault, and the flags that get past the error.
-fn with_way_out(job: &Job, error: &wasm_regcompact::Error) -> Failure {
+fn with_way_out(error: &wasm_regcompact::Error, job: &Job, global: &GlobalArgs) -> Failure {
     let side_file = match error.kind() {
         ErrorKind::SourceMap => job.source_map.as_ref(),
         ErrorKind::ExternalDebugInfo | ErrorKind::Dwarf => job.debug_file.as_ref(),
@@ -131,7 +131,7 @@ fn with_way_out(job: &Job, error: &wasm_regcompact::Error) -> Failure {
         }
         ErrorKind::Relocations => "--strip-relocations drops them",
         ErrorKind::Signed => "sign after this step; --strip-signatures drops the old signature",
-        ErrorKind::Unproved | ErrorKind::OverBudget => {
+        ErrorKind::Unproved | ErrorKind::OverBudget if global.strict => {
             "without --strict, a function that engines accept keeps its original code"
         }
         _ => return failure,

@@ -49,7 +49,8 @@ fn every_flag_is_in_the_manual_the_man_page_and_the_completions() {
     let folder = Folder::new();
     let help =
         ["-h", "explain -h", "compare -h"].map(|arguments| folder.run(arguments).exits(0).text().to_owned());
-    let flags = help.iter().flat_map(|help| help.split([' ', ',', ';', '\n', ':']));
+    let entries = help.iter().flat_map(|help| help.lines()).filter(|line| line.trim_start().starts_with('-'));
+    let flags = entries.flat_map(|line| line.split_whitespace().take(2));
     let flags: Vec<_> = flags.filter(|word| word.starts_with("--")).collect();
     assert!(flags.contains(&"--output-source-map-url") && flags.contains(&"--function"));
     let manual = include_str!("../../../docs/command.md").to_owned();
