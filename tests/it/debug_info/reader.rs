@@ -114,9 +114,11 @@ impl<'a> DebugInfo<'a> {
 
     /// The `DW_AT_low_pc` of a function.
     pub fn low_pc(&self, function: &str) -> u64 {
-        let entries = self.entries();
-        let (unit, entry) = entries.iter().find(|(unit, entry)| name(*unit, entry) == function).unwrap();
-        unit.attr_address(entry.attr_value(constants::DW_AT_low_pc).unwrap()).unwrap().unwrap()
+        let low_pc = |(unit, entry): (Unit<'_, 'a>, Entry<'a>)| {
+            let wanted = entry.tag == constants::DW_TAG_subprogram && name(unit, &entry) == function;
+            unit.attr_address(entry.attr_value(constants::DW_AT_low_pc).filter(|_| wanted)?).unwrap()
+        };
+        self.entries().into_iter().find_map(low_pc).unwrap()
     }
 }
 
