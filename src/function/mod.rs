@@ -1,26 +1,164 @@
 //! Rewrites one function body.
+//!
+//! ```text
+//! decode ─► ssa ─► simplify ─► results ─► webs ─► stackify ─► allocate ─► layout ─► encode
+//! ```
+//!
+//! The phases edit one [`Body`] in place, each by steps that save bytes where they are taken. Some steps
+//! keep values alive for longer. If the result has more locals or bytes than the input, the function is
+//! done again without those, and failing that it keeps its own code with shorter LEBs.
 
+mod allocate;
+mod ancestry;
+mod body;
+mod code;
+mod decode;
+mod encode;
+mod flow;
+mod holdings;
 mod interface;
+mod layout;
+mod lifetimes;
+mod locals;
+mod maps;
+mod operators;
+mod results;
+mod simplify;
+mod ssa;
+mod stackify;
+mod values;
+mod verbatim;
+mod webs;
+mod wire;
 
 pub(crate) use interface::*;
 
+use crate::index::BodyOffset;
+use body::Body;
+use ssa::OutOfSteps;
+
+fn knob(name: &str) -> u32 {
+    static KNOBS: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    KNOBS.iter().find(|k| k.0 == name).map_or(0, |k| k.1)
+}
+
+/// Whether to take the steps that can keep a value alive for longer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Daring {
+    Bold,
+    Careful,
+}
+
 /// Rewrites functions one after another, reusing its buffers.
 #[derive(Default)]
-pub(crate) struct Compactor {}
+pub(crate) struct Compactor {
+    body: Body,
+    decoder: decode::Decoder,
+    ssa: ssa::Ssa,
+    redundant_writes: simplify::RedundantWrites,
+    copies: simplify::Copies,
+    constants: simplify::Constants,
+    guards: simplify::Guards,
+    sweeper: simplify::Sweeper,
+    results: results::Results,
+    webs: webs::Webs,
+    stackifier: stackify::Stackifier,
+    allocator: allocate::Allocator,
+    encoder: encode::Encoder,
+}
 
 impl Compactor {
     /// Validates a body and rewrites it.
-    pub fn compact(&mut self, _function: Function<'_>, _request: Request<'_>) -> Result<Rewrite, Refusal> {
-        todo!()
+    pub fn compact(&mut self, function: Function<'_>, request: Request<'_>) -> Result<Rewrite, Refusal> {
+        let mut rewrite = Rewrite::default();
+        for daring in [Daring::Bold, Daring::Careful] {
+            self.decoder.decode(function, &mut self.body)?;
+            rewrite.before = self.decoder.figures;
+            rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
+            if let Err(OutOfSteps) = self.run_phases(request, daring) {
+                return Err(Refusal::OverBudget { figures: rewrite.before });
+            }
+            rewrite.steps += self.body.code.insts.len() as u64;
+            rewrite.steps += self.ssa.steps + self.stackifier.steps + self.allocator.steps;
+            rewrite.coarse = self.allocator.liveness.coarse;
+            rewrite.lower_bound = self.allocator.lower_bound().min(self.encoder.figures.locals);
+
+            let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
+            let is_no_worse = match self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
+                true if params + after.locals <= ENGINE_LOCAL_LIMIT => true,
+                true if daring == Daring::Bold => false,
+                true => return Err(Refusal::TooManyLocals { count: params + after.locals }),
+                false => {
+                    after.locals <= rewrite.before.locals
+                        && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
+                }
+            };
+            if is_no_worse {
+                if knob("KEEP") == 1
+                    && after.locals == rewrite.before.locals
+                    && self.encoder.bytes.len() + rewrite.padding as usize == function.body.len()
+                {
+                    break;
+                }
+                let maps = request.maps.then(|| self.maps(request));
+                return Ok(Rewrite { body: self.encoder.bytes.clone(), after, maps, ..rewrite });
+            }
+        }
+        let maps = request.maps.then(|| verbatim::maps(function, request, &self.decoder, &self.body));
+        Ok(Rewrite {
+            body: verbatim::write(function, &self.decoder, &self.body),
+            after: rewrite.before,
+            lower_bound: rewrite.lower_bound.min(rewrite.before.locals),
+            maps: maps.transpose()?,
+            ..rewrite
+        })
     }
 
     /// Validates a body, however many locals it has.
-    pub fn validate(&mut self, _function: Function<'_>) -> Result<Figures, Refusal> {
-        todo!()
+    pub fn validate(&mut self, function: Function<'_>) -> Result<Figures, Refusal> {
+        self.decoder.decode(function, &mut self.body).map(|()| self.decoder.figures)
     }
 
     /// The lifetime of each local that a body accesses, by rising index.
-    pub fn lifetimes(&mut self, _function: Function<'_>) -> Result<Vec<LocalLifetime>, Refusal> {
-        todo!()
+    pub fn lifetimes(&mut self, function: Function<'_>) -> Result<Vec<LocalLifetime>, Refusal> {
+        self.decoder.decode(function, &mut self.body)?;
+        Ok(lifetimes::of(&self.body, self.decoder.first_instruction))
+    }
+
+    fn run_phases(&mut self, request: Request<'_>, daring: Daring) -> Result<(), OutOfSteps> {
+        let (body, is_bold) = (&mut self.body, daring == Daring::Bold);
+        for &index in request.pinned {
+            if u64::from(index.0) < body.locals.count {
+                let id = body.locals.id(index, &mut body.values);
+                body.locals.all[id].pinned = true;
+            }
+        }
+        self.ssa.build(body, &self.decoder.open_reads)?;
+        self.redundant_writes.delete(body, &self.ssa);
+        if is_bold {
+            self.copies.propagate(body, &self.ssa);
+        }
+        self.sweeper.sweep_input(body);
+        if self.results.convert(body) {
+            body.values.count_uses(&mut body.code);
+        }
+        self.constants.forward(body);
+        self.guards.find(body);
+        self.sweeper.sweep(body);
+        self.webs.build(body, &self.guards.pairs);
+        self.webs.use_default_zeros(body, is_bold && knob("NOZERO") == 0);
+        self.stackifier.run(body, &self.webs, is_bold);
+        self.allocator.allocate(body, &self.webs, request.scan, !request.followed.is_empty());
+        self.encoder.encode(body, &self.webs, &self.allocator, request.maps);
+        Ok(())
+    }
+
+    fn maps(&self, request: Request<'_>) -> Maps {
+        let Self { body, ssa, webs, allocator, encoder, .. } = self;
+        let (placed, end) = (&encoder.placed, BodyOffset(encoder.bytes.len() as u32));
+        let holdings = holdings::Tracer { body, ssa, webs, allocator, placed, end }.holdings(request.followed);
+        Maps { holdings, ..maps::build(body, webs, allocator, placed) }
     }
 }

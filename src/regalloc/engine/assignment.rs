@@ -24,6 +24,11 @@ impl Assignment {
         self.locations[bundles.of_var[var]]
     }
 
+    #[inline]
+    pub fn of_bundle(&self, bundle: BundleId) -> Location {
+        self.locations[bundle]
+    }
+
     pub fn total(&self) -> u32 {
         self.counts.values().iter().sum()
     }

@@ -61,6 +61,8 @@ pub(crate) struct Liveness {
     ranges: Lists<Var, LiveRange>,
     /// The step budget ran out, so some ranges are longer than they need be.
     pub coarse: bool,
+    /// Have no budget, for a client that needs the ranges exact.
+    pub unbudgeted: bool,
     pub steps: u64,
 
     seen: EntityVec<Var, Seen>,
@@ -147,7 +149,7 @@ impl Liveness {
         self.predecessors.group(blocks, problem.edges.iter().map(|&(from, to)| (to, from)));
         self.batches.group(batches, self.crossing_accesses.iter().copied());
         self.bits.reset(blocks, BlockBits::default());
-        let budget = FREE_STEPS + self.steps * STEPS_PER_POINT;
+        let budget = if self.unbudgeted { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
         for batch in (0..batches).map(Batch::new) {
             if !self.coarse {
                 if let Some(blocks) = self.solve(batch, budget) {

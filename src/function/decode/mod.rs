@@ -1,0 +1,364 @@
+//! Reads and validates a body in one pass, into the tables of a [`Body`].
+//!
+//! ```text
+//! local.get 7  i32.load  local.set 9    ─►    Get(v0)  Read(OutOfBounds)  Set(v2)
+//! ```
+//!
+//! A get that follows a write in its own basic block learns its value here. The others name their
+//! local's entry value until SSA is built. The cost is linear, and nothing recurses.
+
+mod padding;
+mod stand_ins;
+mod structure;
+mod visitor;
+
+use super::body::Body;
+use super::code::{FrameKind, GlobalIndex, Inst, Kind, Trap};
+use super::flow::BlockId;
+use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
+use super::locals::LocalId;
+use super::operators::{Behaviour, FACTS, Facts, Op};
+use super::values::{Read, Source, Value};
+use super::wire::uleb_len;
+use crate::entity::{Entity, EntityVec};
+use crate::index::{BodyOffset, LocalIndex};
+use stand_ins::StandIns;
+use structure::{Opening, Structure};
+use visitor::{NO_MEMORY, Validator, Visitor};
+use wasmparser::{
+    BinaryReader, FuncToValidate, FuncValidatorAllocations, ModuleArity, Operator, ValType, WasmFeatures,
+    WasmModuleResources,
+};
+
+impl From<wasmparser::Error> for Refusal {
+    fn from(error: wasmparser::Error) -> Self {
+        Self::Invalid { offset: BodyOffset(error.offset() as u32), message: error.message().to_owned() }
+    }
+}
+
+/// An instruction of the input that is shorter in [`Code::text`](super::code::Code::text).
+#[derive(Clone, Copy)]
+pub(super) struct Shortened {
+    pub at: BodyOffset,
+    pub old_len: u32,
+    pub new_len: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Decoder {
+    pub figures: Figures,
+    /// The runs of locals, as declared.
+    pub declarations: Vec<(u32, ValType)>,
+    pub first_instruction: BodyOffset,
+    pub shortened: Vec<Shortened>,
+    /// The gets that SSA has to resolve.
+    pub open_reads: Vec<(LocalId, Read)>,
+    structure: Structure,
+    latest_write: EntityVec<LocalId, Option<(BlockId, Value)>>,
+    unclassified: Option<(BodyOffset, Op)>,
+    allocations: FuncValidatorAllocations,
+    scratch: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {
+        self.structure.idle_loops.clear();
+        self.read(function, body)?;
+        if let Some((offset, op)) = self.unclassified {
+            return Err(Refusal::Unclassified { offset, operator: op.name(), figures: self.figures });
+        }
+        if self.structure.found_idle_loop {
+            self.read(function, body)?;
+        }
+        body.code.decoded = body.code.insts.len();
+        Ok(())
+    }
+
+    fn read(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {
+        let Function { resources, index, type_index: ty, .. } = function;
+        let mut validator = FuncToValidate { resources, index, ty, features: WasmFeatures::all() }
+            .into_validator(std::mem::take(&mut self.allocations));
+        let mut reader = BinaryReader::new(function.body, 0);
+        self.start(function, body)?;
+        let mut stand_ins = self.read_declarations(&mut reader, &mut validator, body)?;
+        let all_facts = FACTS.as_slice();
+        while !reader.eof() {
+            let start = reader.current_position();
+            let (offset, height) = (BodyOffset(start as u32), validator.operand_stack_height());
+            let mut visitor =
+                Visitor { validator: &mut validator, offset: start as u64, skip_locals: stand_ins.is_some() };
+            let seen = reader.visit_operator(&mut visitor)??;
+            if let Some(stand_ins) = &mut stand_ins {
+                stand_ins.check(&mut validator, (&mut body.locals, &mut body.values), seen, offset)?;
+            }
+            let facts = all_facts[seen.op as usize];
+            let bytes = &function.body[start..reader.current_position()];
+            let mut len = bytes.len();
+            if padding::may_be_padded(bytes) {
+                len = padding::shorten(&mut body.code.text[start..][..len], seen, facts, &mut self.scratch);
+                self.shortened.push(Shortened { at: offset, old_len: bytes.len() as u32, new_len: len as u32 });
+            }
+            let (pops, pushes) = facts.arity.unwrap_or_default();
+            let mut inst = Inst::new(Kind::Pure, seen.op, (pops.into(), pushes.into()), offset);
+            // Only a table of labels is longer, and its bytes are not copied.
+            (inst.text, inst.len) = (offset.0, len as u8);
+            if let Op::LocalGet | Op::LocalSet | Op::LocalTee = seen.op {
+                self.access(body, inst, LocalIndex(seen.index));
+            } else if self.unclassified.is_none() {
+                self.add(body, &validator, Decoded { inst, index: seen.index, facts, bytes, height })?;
+            }
+        }
+        reader.finish_expression(&Visitor { validator: &mut validator, offset: 0, skip_locals: false })?;
+        self.allocations = validator.into_allocations();
+        Ok(())
+    }
+
+    fn start(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {
+        let Some(Some(signature)) = function.signatures.get(function.type_index as usize) else {
+            return Err(Refusal::Invalid { offset: BodyOffset(0), message: "unknown function type".into() });
+        };
+        self.figures = Figures::default();
+        self.unclassified = None;
+        self.shortened.clear();
+        self.open_reads.clear();
+        self.latest_write.clear();
+        self.structure.reset();
+        body.values.clear();
+        body.flow.reset();
+        body.locals.reset(signature.params(), &mut body.values);
+        body.code.reset(function.body);
+        let opener = Inst::new(Kind::Deleted, Op::Block, (0, 0), BodyOffset(0));
+        self.structure.open(body, opener, Opening::function(signature.results()));
+        Ok(())
+    }
+
+    fn read_declarations(
+        &mut self,
+        reader: &mut BinaryReader<'_>,
+        validator: &mut Validator<'_>,
+        body: &mut Body,
+    ) -> Result<Option<StandIns>, Refusal> {
+        self.declarations.clear();
+        for _ in 0..reader.read_var_u32()? {
+            let offset = reader.original_position();
+            let (count, ty) = (reader.read_var_u32()?, reader.read()?);
+            if body.locals.count + u64::from(count) > u64::from(u32::MAX) {
+                return Err(Refusal::Invalid { offset: BodyOffset(offset as u32), message: "too many locals".into() });
+            }
+            // The type alone, for now: the total decides how the validator learns of the locals.
+            validator.define_locals(offset, 0, ty)?;
+            body.locals.declare(count, ty);
+            self.declarations.push((count, ty));
+        }
+        self.first_instruction = BodyOffset(reader.current_position() as u32);
+        self.figures.locals = body.locals.declared();
+        if body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
+            return Ok(Some(StandIns::declare(validator, &body.locals)?));
+        }
+        for &(count, ty) in &self.declarations {
+            validator.define_locals(0, count, ty)?;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn access(&mut self, body: &mut Body, mut inst: Inst, index: LocalIndex) {
+        self.figures.accesses += 1;
+        self.figures.short_accesses += u32::from(uleb_len(index.0) == 1);
+        if !self.structure.reachable {
+            return;
+        }
+        let local = body.locals.id(index, &mut body.values);
+        while self.latest_write.len() <= local.index() {
+            self.latest_write.push(None);
+        }
+        let read = Read { inst: body.code.insts.next_key(), block: body.flow.current() };
+        inst.kind = if inst.op == Op::LocalGet {
+            body.values.reads.push(read);
+            Kind::Get(match self.latest_write[local] {
+                Some((block, value)) if block == read.block => value,
+                _ => {
+                    self.open_reads.push((local, read));
+                    body.locals[local].entry
+                }
+            })
+        } else {
+            let value = body.values.define(Source::Write(read.inst), local, read.block);
+            self.latest_write[local] = Some((read.block, value));
+            if inst.op == Op::LocalSet { Kind::Set(value) } else { Kind::Tee(value) }
+        };
+        self.structure.push(body, inst);
+    }
+
+    #[inline]
+    fn add(&mut self, body: &mut Body, validator: &Validator<'_>, decoded: Decoded<'_>) -> Result<(), Refusal> {
+        let Decoded { mut inst, index, facts, .. } = decoded;
+        let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
+        inst.kind = match facts.behaviour {
+            Behaviour::Special => return self.add_special(body, validator, decoded),
+            Behaviour::Constant => Kind::Const,
+            Behaviour::Pure => Kind::Pure,
+            Behaviour::Load if !is_shared_memory() => Kind::Read(Trap::OutOfBounds),
+            Behaviour::Dereference | Behaviour::Check if reads_shared_object(validator, inst.op, index) => {
+                Kind::Ordered
+            }
+            Behaviour::Dereference => Kind::Read(Trap::Null),
+            Behaviour::Check => Kind::Read(Trap::Distinct),
+            Behaviour::Load | Behaviour::Ordered if index != NO_MEMORY => Kind::Ordered,
+            _ => return Ok(self.unclassified = Some((inst.origin, inst.op))),
+        };
+        if self.structure.reachable {
+            if facts.arity.is_none() {
+                let Some(arity) = decoded.arity(validator) else {
+                    return Ok(self.unclassified = Some((inst.origin, inst.op)));
+                };
+                (inst.pops, inst.pushes) = arity;
+            }
+            self.structure.push(body, inst);
+        }
+        Ok(())
+    }
+
+    fn add_special(
+        &mut self,
+        body: &mut Body,
+        validator: &Validator<'_>,
+        decoded: Decoded<'_>,
+    ) -> Result<(), Refusal> {
+        let Decoded { mut inst, index, height, .. } = decoded;
+        let (structure, resources) = (&mut self.structure, validator.resources());
+        match inst.op {
+            Op::Block | Op::Loop | Op::If | Op::Try | Op::TryTable if structure.reachable => {
+                return open(structure, body, validator, decoded);
+            }
+            Op::Block | Op::Loop | Op::If | Op::Try | Op::TryTable => structure.skip_frame(),
+            Op::Else | Op::CatchAll => structure.arm(body, inst),
+            Op::Catch => {
+                inst.pushes = resources.tag_at(index).map_or(0, |tag| tag.params().len() as u16);
+                structure.arm(body, inst);
+            }
+            Op::End => structure.close(body, inst, None),
+            Op::Delegate => structure.close(body, inst, Some(index)),
+            _ if !structure.reachable => {}
+            Op::Nop => {}
+            Op::Br => structure.jump(body, inst, index, height),
+            Op::Return => structure.jump(body, inst, structure.function_depth(), height),
+            _ => {
+                if decoded.facts.arity.is_none() {
+                    (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
+                }
+                return add_simple(structure, body, validator, Decoded { inst, ..decoded });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One validated instruction, on its way into the list.
+#[derive(Clone, Copy)]
+struct Decoded<'a> {
+    inst: Inst,
+    /// See [`visitor::Seen::index`].
+    index: u32,
+    facts: Facts,
+    bytes: &'a [u8],
+    /// Of the operand stack, before it.
+    height: u32,
+}
+
+impl Decoded<'_> {
+    /// For an operator that opens and closes no frame. None if it has too many operands to count here.
+    fn arity(&self, validator: &Validator<'_>) -> Option<(u16, u16)> {
+        let (pops, pushes) = match self.inst.op {
+            Op::Call => validator.sub_type_arity(validator.sub_type_at(validator.type_index_of_function(self.index)?)?),
+            Op::BrIf => Operator::BrIf { relative_depth: self.index }.operator_arity(validator),
+            _ => padding::reread(self.bytes).ok()?.operator_arity(validator),
+        }?;
+        Some((pops.try_into().ok()?, pushes.try_into().ok()?))
+    }
+}
+
+fn open(
+    structure: &mut Structure,
+    body: &mut Body,
+    validator: &Validator<'_>,
+    Decoded { inst, bytes, .. }: Decoded<'_>,
+) -> Result<(), Refusal> {
+    let (kind, catches) = match inst.op {
+        Op::Block => (FrameKind::Block, Vec::new()),
+        Op::Loop => (FrameKind::Loop, Vec::new()),
+        Op::If => (FrameKind::If, Vec::new()),
+        Op::Try => (FrameKind::Try, Vec::new()),
+        _ => (FrameKind::TryTable, BinaryReader::new(&bytes[1..], 0).read::<wasmparser::TryTable>()?.catches),
+    };
+    let ty = super::wire::read_block_type(&bytes[1..])?;
+    let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
+    let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
+    structure.open(body, inst, Opening { kind, ty, arity: (params as u16, results as u16), height, catches: &catches });
+    Ok(())
+}
+
+/// A reachable [`Behaviour::Special`] operator that leaves the frames as they are.
+fn add_simple(
+    structure: &mut Structure,
+    body: &mut Body,
+    validator: &Validator<'_>,
+    Decoded { mut inst, index, bytes, .. }: Decoded<'_>,
+) -> Result<(), Refusal> {
+    let resources = validator.resources();
+    let id = body.code.insts.next_key();
+    inst.kind = match inst.op {
+        Op::Drop => Kind::Drop,
+        Op::GlobalGet => match resources.global_at(index) {
+            Some(global) if !global.mutable => Kind::Pure,
+            Some(global) if !global.shared => Kind::GlobalGet(GlobalIndex(index)),
+            _ => Kind::Ordered,
+        },
+        Op::GlobalSet => Kind::GlobalSet(GlobalIndex(index)),
+        Op::MemorySize if resources.memory_at(index).is_some_and(|memory| !memory.shared) => Kind::Size,
+        Op::TableSize if resources.table_at(index).is_some_and(|table| !table.shared) => Kind::Size,
+        Op::MemorySize | Op::TableSize => Kind::Ordered,
+        Op::Call | Op::CallIndirect | Op::CallRef => Kind::Call,
+        Op::BrIf => Kind::BrIf(structure.frame_at(index)),
+        Op::BrOnNull | Op::BrOnNonNull | Op::BrOnCast | Op::BrOnCastFail => Kind::BrOn(structure.frame_at(index)),
+        Op::Rethrow => Kind::Rethrow(structure.frame_at(index)),
+        Op::BrTable => {
+            let first = body.code.targets.len() as u32;
+            let mut reader = BinaryReader::new(&bytes[1..], 0);
+            for _ in 0..=reader.read_var_u32()? {
+                let depth = reader.read_var_u32()?;
+                body.code.targets.push(structure.frame_at(depth));
+                structure.branch(body, depth, Some(id));
+            }
+            Kind::BrTable(body.code.tables.push(first..body.code.targets.len() as u32))
+        }
+        _ => Kind::Exit,
+    };
+    structure.push(body, inst);
+    match inst.kind {
+        Kind::Call if structure.throw(body) => structure.fall_through(body, id),
+        Kind::BrIf(_) | Kind::BrOn(_) => {
+            structure.branch(body, index, Some(id));
+            structure.fall_through(body, id);
+        }
+        Kind::Exit | Kind::Rethrow(_) | Kind::BrTable(_) => {
+            if matches!(inst.op, Op::Throw | Op::ThrowRef | Op::Rethrow) {
+                structure.throw(body);
+            }
+            structure.reachable = false;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Whether another thread could write what a read of a field, an element or a table reads.
+fn reads_shared_object(validator: &Validator<'_>, op: Op, index: u32) -> bool {
+    match op {
+        Op::TableGet => validator.resources().table_at(index).is_none_or(|table| table.shared),
+        Op::StructGet | Op::StructGetS | Op::StructGetU | Op::ArrayGet | Op::ArrayGetS | Op::ArrayGetU => {
+            validator.sub_type_at(index).is_none_or(|ty| ty.composite_type.shared)
+        }
+        _ => false,
+    }
+}

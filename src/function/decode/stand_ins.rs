@@ -1,0 +1,72 @@
+//! Validates the locals of a function that has more of them than wasmparser's validator accepts.
+//!
+//! The validator gets one stand-in for each type, which settles the typing. The rule that a local with no
+//! default is read only in the scope of a write is checked here.
+
+use super::visitor::{Seen, Validator};
+use crate::entity::Entity;
+use crate::function::interface::Refusal;
+use crate::function::locals::{LocalId, Locals};
+use crate::function::operators::Op;
+use crate::function::values::Values;
+use crate::index::{BodyOffset, LocalIndex};
+use std::collections::HashSet;
+use wasmparser::VisitOperator;
+
+#[derive(Default)]
+pub(super) struct StandIns {
+    initialised: HashSet<LocalId>,
+    /// Each member of `initialised`, with the depth of the frame that wrote it first.
+    scopes: Vec<(u32, LocalId)>,
+}
+
+impl StandIns {
+    pub fn declare(validator: &mut Validator<'_>, locals: &Locals) -> wasmparser::Result<Self> {
+        for &ty in locals.types.values() {
+            validator.define_locals(0, 1, ty)?;
+        }
+        Ok(Self::default())
+    }
+
+    /// To be called for every operator, once the validator has seen it or skipped it.
+    pub fn check(
+        &mut self,
+        validator: &mut Validator<'_>,
+        (locals, values): (&mut Locals, &mut Values),
+        seen: Seen,
+        offset: BodyOffset,
+    ) -> Result<(), Refusal> {
+        let depth = validator.control_stack_height();
+        match seen.op {
+            Op::LocalGet | Op::LocalSet | Op::LocalTee => {}
+            Op::End | Op::Delegate => return Ok(self.forget_from(depth + 1)),
+            Op::Else | Op::Catch | Op::CatchAll => return Ok(self.forget_from(depth)),
+            _ => return Ok(()),
+        }
+        let invalid = |what: &str| Refusal::Invalid { offset, message: format!("{what} local {}", seen.index) };
+        if u64::from(seen.index) >= locals.count {
+            return Err(invalid("unknown"));
+        }
+        let id = locals.id(LocalIndex(seen.index), values);
+        let stand_in = if locals.is_param(id) { id.index() } else { locals.params + locals[id].ty.index() } as u32;
+        if locals[id].needs_init && !locals.is_param(id) {
+            if seen.op == Op::LocalGet && !self.initialised.contains(&id) {
+                return Err(invalid("uninitialized"));
+            } else if self.initialised.insert(id) {
+                self.scopes.push((depth, id));
+            }
+        }
+        let mut visitor = validator.visitor(offset.0.into());
+        Ok(match seen.op {
+            Op::LocalGet => visitor.visit_local_get(stand_in),
+            Op::LocalSet => visitor.visit_local_set(stand_in),
+            _ => visitor.visit_local_tee(stand_in),
+        }?)
+    }
+
+    fn forget_from(&mut self, depth: u32) {
+        while let Some((_, id)) = self.scopes.pop_if(|(written_at, _)| *written_at >= depth) {
+            self.initialised.remove(&id);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes the instructions out. Locals, labels and block types are encoded anew, and the rest is copied.
+//!
+//! ```text
+//! Br(function)  ─►  return        Arm(if) Close(if)  ─►  end
+//! ```
+//!
+//! One pass, linear.
+
+use super::allocate::Allocator;
+use super::body::Body;
+use super::code::{Code, FrameId, FrameKind, Inst, InstId, Kind};
+use super::interface::Figures;
+use super::operators::Op;
+use super::webs::Webs;
+use super::wire::{self, uleb_len, write_uleb};
+use crate::entity::{Entity, EntityVec};
+use crate::index::BodyOffset;
+use wasmparser::{BlockType, Catch};
+
+#[derive(Default)]
+pub(super) struct Encoder {
+    pub bytes: Vec<u8>,
+    pub figures: Figures,
+    /// Each instruction that was written, if `encode` was asked for them.
+    pub placed: Vec<(InstId, BodyOffset)>,
+    /// How many frames are around each one that is open.
+    levels: EntityVec<FrameId, u32>,
+    /// The type that each open frame was written with.
+    open: Vec<BlockType>,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, body: &Body, webs: &Webs, allocator: &Allocator, note_places: bool) {
+        let code = &body.code;
+        self.bytes.clear();
+        self.placed.clear();
+        self.levels.reset(code.frames.len(), 0);
+        self.open.clear();
+        self.open.push(code.function_frame().ty);
+        self.figures = Figures { locals: allocator.layout.declared, ..Figures::default() };
+        wire::write_declarations(&mut self.bytes, &allocator.layout.declarations);
+        for (id, inst) in code.iter() {
+            let start = self.bytes.len();
+            match inst.kind {
+                Kind::Get(value) => self.access(wire::LOCAL_GET, allocator.slot(webs, value).0),
+                Kind::Set(value) => self.access(wire::LOCAL_SET, allocator.slot(webs, value).0),
+                Kind::Tee(value) => self.access(wire::LOCAL_TEE, allocator.slot(webs, value).0),
+                Kind::Drop => self.bytes.push(wire::DROP),
+                Kind::Open(frame) => self.open(code, frame),
+                Kind::Arm(frame) if inst.op == Op::Else => {
+                    if inst.next != code.frames[frame].close {
+                        self.bytes.push(wire::ELSE);
+                    }
+                }
+                Kind::Close(frame) => {
+                    self.open.pop();
+                    match code.frames[frame].delegate {
+                        Some(target) => self.labelled(wire::DELEGATE, target),
+                        None => self.bytes.push(wire::END),
+                    }
+                }
+                Kind::Br(frame) if frame.index() == 0 => self.bytes.push(wire::RETURN),
+                Kind::Br(frame) => self.labelled(wire::BR, frame),
+                Kind::BrIf(frame) => self.labelled(wire::BR_IF, frame),
+                Kind::Rethrow(frame) => self.labelled(wire::RETHROW, frame),
+                Kind::BrOn(frame) => self.branch_on(code, inst, frame),
+                Kind::BrTable(table) => {
+                    let targets = &code.targets[code.tables[table].start as usize..code.tables[table].end as usize];
+                    self.bytes.push(wire::BR_TABLE);
+                    write_uleb(&mut self.bytes, targets.len() as u32 - 1);
+                    targets.iter().for_each(|&target| self.label(target));
+                }
+                _ => match *code.bytes(inst) {
+                    [opcode] => self.bytes.push(opcode),
+                    [opcode, immediate] => self.bytes.extend([opcode, immediate]),
+                    [opcode, first, second] => self.bytes.extend([opcode, first, second]),
+                    ref bytes => self.bytes.extend_from_slice(bytes),
+                },
+            }
+            if note_places && self.bytes.len() > start {
+                self.placed.push((id, BodyOffset(start as u32)));
+            }
+        }
+    }
+
+    #[inline]
+    fn access(&mut self, opcode: u8, index: u32) {
+        self.figures.accesses += 1;
+        if uleb_len(index) == 1 {
+            self.figures.short_accesses += 1;
+            self.bytes.extend([opcode, index as u8]);
+        } else {
+            self.bytes.push(opcode);
+            write_uleb(&mut self.bytes, index);
+        }
+    }
+
+    fn label(&mut self, frame: FrameId) {
+        write_uleb(&mut self.bytes, self.open.len() as u32 - 1 - self.levels[frame]);
+    }
+
+    fn labelled(&mut self, opcode: u8, frame: FrameId) {
+        self.bytes.push(opcode);
+        self.label(frame);
+    }
+
+    fn open(&mut self, code: &Code, id: FrameId) {
+        let frame = &code.frames[id];
+        let ty = if frame.inherits_type { self.open[self.open.len() - 1] } else { frame.ty };
+        self.bytes.push(match frame.kind {
+            FrameKind::Function | FrameKind::Block => wire::BLOCK,
+            FrameKind::Loop => wire::LOOP,
+            FrameKind::If => wire::IF,
+            FrameKind::Try => wire::TRY,
+            FrameKind::TryTable => wire::TRY_TABLE,
+        });
+        wire::write_block_type(&mut self.bytes, ty);
+        if frame.kind == FrameKind::TryTable {
+            write_uleb(&mut self.bytes, frame.catches.len() as u32);
+            for &(catch, target) in &code.catches[frame.catches.start as usize..frame.catches.end as usize] {
+                let (clause, tag) = match catch {
+                    Catch::One { tag, .. } => (0, Some(tag)),
+                    Catch::OneRef { tag, .. } => (1, Some(tag)),
+                    Catch::All { .. } => (2, None),
+                    Catch::AllRef { .. } => (3, None),
+                };
+                self.bytes.push(clause);
+                tag.into_iter().for_each(|tag| write_uleb(&mut self.bytes, tag));
+                self.label(target);
+            }
+        }
+        self.levels[id] = self.open.len() as u32;
+        self.open.push(ty);
+    }
+
+    /// Copies the instruction but for its depth, which follows the opcode and, in a cast, the flags.
+    fn branch_on(&mut self, code: &Code, inst: &Inst, frame: FrameId) {
+        let is_cast = matches!(inst.op, Op::BrOnCast | Op::BrOnCastFail);
+        let (head, rest) = code.bytes(inst).split_at(if is_cast { 3 } else { 1 });
+        self.bytes.extend_from_slice(head);
+        self.label(frame);
+        self.bytes.extend(rest.iter().skip_while(|&&byte| byte >= 0x80).skip(1));
+    }
+}

@@ -1,0 +1,129 @@
+//! Follows the input's locals into the output, for a debugger.
+//!
+//! Before an instruction of the output, a slot shows a local if the value that the local had at that
+//! instruction's old place belongs to a web which is in the slot now, and the instruction has passed no
+//! write of that web. Where any of that fails there is no holding, so the variable reads as optimised out.
+//! It costs one SSA question for each instruction in the life of a followed web, under a budget.
+
+use super::allocate::Allocator;
+use super::body::Body;
+use super::code::{InstId, Kind};
+use super::flow::BlockId;
+use super::interface::Holding;
+use super::ssa::Ssa;
+use super::values::{Read, Source, Value};
+use super::webs::{WebId, Webs};
+use crate::entity::{Entity, Lists};
+use crate::index::{BodyOffset, LocalIndex, SlotIndex};
+
+const STEPS_PER_INSTRUCTION: usize = 512;
+
+pub(super) struct Tracer<'a> {
+    pub body: &'a Body,
+    pub ssa: &'a Ssa,
+    pub webs: &'a Webs,
+    pub allocator: &'a Allocator,
+    pub placed: &'a [(InstId, BodyOffset)],
+    pub end: BodyOffset,
+}
+
+impl Tracer<'_> {
+    pub fn holdings(&self, followed: &[LocalIndex]) -> Vec<Holding> {
+        let mut holdings: Vec<Holding> = Vec::new();
+        if followed.is_empty() || self.allocator.liveness.coarse {
+            return holdings;
+        }
+        let (code, old_places) = (&self.body.code, self.old_places());
+        let mut writes = Lists::<WebId, (usize, BodyOffset)>::default();
+        let placed_writes = self.placed.iter().enumerate().filter_map(|(index, &(id, _))| match code[id].kind {
+            Kind::Set(value) | Kind::Tee(value) => Some((self.webs.of_value[value], (index, code[id].origin))),
+            _ => None,
+        });
+        writes.group(self.webs.all.len(), placed_writes);
+        let mut budget = STEPS_PER_INSTRUCTION * self.placed.len();
+        for (id, web) in self.webs.all.iter() {
+            let local = &self.body.locals[web.local];
+            let (Some(var), Some(slot)) = (self.allocator.var_of[id], self.allocator.slot_of_web(id)) else { continue };
+            if web.ty != local.ty || followed.binary_search(&local.index).is_err() {
+                continue;
+            }
+            let mut next = 0;
+            for range in self.allocator.liveness.ranges(var) {
+                let from = |point| self.placed.partition_point(|&(inst, _)| self.allocator.point_before[inst] < point);
+                let live = from(range.start).max(next)..from(range.end);
+                next = if live.is_empty() { next } else { self.kept_until(live.end, slot) };
+                for index in live.start..next {
+                    budget = budget.saturating_sub(1);
+                    let (inst, start) = self.placed[index];
+                    let (writes, origin) = (&writes[id], code[inst].origin);
+                    let is_in_step = writes.partition_point(|write| write.0 < index)
+                        == writes.partition_point(|write| write.1 < origin);
+                    let held = old_places[index].and_then(|place| self.ssa.held(self.body, web.local, place));
+                    if !is_in_step || !held.is_some_and(|value| self.is_in_web(value, id)) {
+                        continue;
+                    }
+                    let end = self.placed.get(index + 1).map_or(self.end, |next| next.1);
+                    match holdings.last_mut() {
+                        Some(last) if (last.local, last.slot, last.range.end) == (local.index, slot, start) => {
+                            last.range.end = end;
+                        }
+                        _ => holdings.push(Holding { local: local.index, slot, range: start..end }),
+                    }
+                }
+                if budget == 0 {
+                    break;
+                }
+            }
+        }
+        holdings.sort_unstable_by_key(|holding| (holding.local, holding.range.start));
+        holdings
+    }
+
+    fn is_in_web(&self, value: Value, web: WebId) -> bool {
+        let definition = &self.body.values[value];
+        let is_there = match definition.source {
+            Source::Write(_) => true,
+            Source::Entry | Source::Phi { .. } => definition.uses() > 0,
+            Source::Same(_) | Source::Deleted => false,
+        };
+        is_there && self.webs.of_value[value] == web
+    }
+
+    /// A value outlasts its last read until its slot is written or control may come from elsewhere.
+    fn kept_until(&self, mut index: usize, slot: SlotIndex) -> usize {
+        while index < self.placed.len() {
+            match self.body.code[self.placed[index - 1].0].kind {
+                Kind::Set(value) | Kind::Tee(value) if self.allocator.slot(self.webs, value) == slot => break,
+                Kind::Open(frame) if self.body.code.frames[frame].kind == super::code::FrameKind::Loop => break,
+                Kind::Arm(_) | Kind::Close(_) => break,
+                _ => index += 1,
+            }
+        }
+        index
+    }
+
+    /// Where in the input each placed instruction was. None for the write of a frame's new result, which
+    /// every edge into the frame's end reaches with other locals.
+    fn old_places(&self) -> Vec<Option<Read>> {
+        let code = &self.body.code;
+        let decoded = &code.insts.values()[..code.decoded];
+        let mut block = 0;
+        let blocks: Vec<_> = decoded
+            .iter()
+            .map(|inst| {
+                let before = BlockId::new(block);
+                block += usize::from(inst.opens_blocks);
+                before
+            })
+            .collect();
+        let place = |&(id, _): &(InstId, BodyOffset)| {
+            let index = match code[id].kind {
+                _ if !code.was_inserted(id) => id.index(),
+                Kind::Set(_) | Kind::Tee(_) => return None,
+                _ => decoded.partition_point(|inst| inst.origin < code[id].origin),
+            };
+            Some(Read { inst: InstId::new(index), block: *blocks.get(index)? })
+        };
+        self.placed.iter().map(place).collect()
+    }
+}

@@ -1,0 +1,54 @@
+//! Where each local of a body is live, as it stands, for the reports.
+
+use super::allocate::lower_edges;
+use super::body::Body;
+use super::code::Kind;
+use super::interface::LocalLifetime;
+use crate::entity::{Entity, EntityVec};
+use crate::index::BodyOffset;
+use crate::regalloc::engine::{ClassId, Liveness, Point, Problem, Var, Variable};
+
+/// For a body that has only been decoded.
+pub(super) fn of(body: &Body, first_instruction: BodyOffset) -> Vec<LocalLifetime> {
+    let mut problem = Problem::default();
+    let mut offsets = EntityVec::<Point, BodyOffset>::default();
+    problem.start_block();
+    for _ in body.locals.all.keys() {
+        let var = problem.variables.push(Variable::of_class(ClassId::new(0)));
+        problem.write(var);
+    }
+    // One more point at the entry, so that a start value which nothing reads has an empty range.
+    let spacer = problem.variables.push(Variable::of_class(ClassId::new(0)));
+    problem.write(spacer);
+    offsets.reset(problem.accesses.len(), first_instruction);
+    for (_, inst) in body.code.iter() {
+        if let Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) = inst.kind {
+            let var = Var::new(body.values[value].local.index());
+            problem.variables[var].weight += 1;
+            if inst.pops == 0 { problem.read(var) } else { problem.write(var) };
+            offsets.push(inst.origin);
+        }
+        for _ in 0..inst.opens_blocks {
+            problem.start_block();
+            offsets.push(inst.origin);
+        }
+    }
+    offsets.push(body.code[body.code.function_frame().close].origin);
+    lower_edges(body, &mut problem);
+    let mut liveness = Liveness::default();
+    liveness.compute(&problem);
+
+    let lifetime = |(id, var): (_, Var)| {
+        let ranges = liveness.ranges(var).iter().map(|range| offsets[range.start]..offsets[range.end]);
+        LocalLifetime {
+            local: body.locals[id].index,
+            ty: body.locals.val_type(id),
+            accesses: problem.variables[var].weight as u32,
+            ranges: ranges.filter(|range| !range.is_empty()).collect(),
+        }
+    };
+    let all = body.locals.all.keys().zip(problem.variables.keys()).map(lifetime);
+    let mut lifetimes: Vec<_> = all.filter(|lifetime| lifetime.accesses > 0).collect();
+    lifetimes.sort_unstable_by_key(|lifetime| lifetime.local);
+    lifetimes
+}

@@ -1,0 +1,124 @@
+//! Groups the values that must share a slot: those that a phi merges, a guard with what it guards, and
+//! all the values of a pinned local.
+//!
+//! ```text
+//! set x (v1)  get v1    if  set x (v2)  else  set x (v3)  end  get phi(v2, v3)        {v1}  {v2, v3, phi}
+//! ```
+//!
+//! The values of one web were all in one local, so they never need a copy between them. Near-linear.
+
+use super::body::Body;
+use super::code::Kind;
+use super::flow::BlockId;
+use super::locals::{LocalId, TypeId};
+use super::values::{Source, Value};
+use crate::entity::{Entity, EntityVec, Partition, entity};
+use crate::regalloc::engine::ClassSet;
+
+entity! {
+    /// The name of a [`Web`].
+    pub(super) struct WebId
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Start {
+    /// It is written before it is read.
+    Unset,
+    Argument,
+    Zero,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Web {
+    pub local: LocalId,
+    /// The local's, unless a later phase finds a better one.
+    pub ty: TypeId,
+    /// Other types whose slots all its reads accept.
+    pub supertypes: ClassSet,
+    pub start: Start,
+}
+
+#[derive(Default)]
+pub(super) struct Webs {
+    pub all: EntityVec<WebId, Web>,
+    /// Meaningless for a value that is no longer there.
+    pub of_value: EntityVec<Value, WebId>,
+    partition: Partition<Value>,
+    /// For each web, the first block that writes it anything but zero.
+    first_dirtied: EntityVec<WebId, Option<BlockId>>,
+}
+
+impl Webs {
+    pub fn build(&mut self, body: &Body, guards: &[(Value, Value)]) {
+        let values = &body.values;
+        self.partition.reset(values.all.len());
+        for &phi in values.phis.iter().filter(|&&phi| values[phi].uses() > 0) {
+            for &operand in values.operands_of(phi) {
+                self.partition.join(phi, operand);
+            }
+        }
+        for &(value, guard) in guards.iter().filter(|&&(value, _)| values[value].reads > 0) {
+            self.partition.join(value, guard);
+        }
+        self.all.clear();
+        self.of_value.clear();
+        for (value, definition) in values.all.iter() {
+            let local = &body.locals[definition.local];
+            // A local's entry value is its first, and so names any set that it is in.
+            let name = if local.pinned { local.entry } else { self.partition.find(value) };
+            let is_there = match definition.source {
+                Source::Write(_) => true,
+                _ => definition.uses() > 0 || local.pinned,
+            };
+            let start = match definition.source {
+                Source::Entry if body.locals.is_param(definition.local) => Start::Argument,
+                Source::Entry if !local.needs_init => Start::Zero,
+                _ => Start::Unset,
+            };
+            let web = match name == value {
+                true if is_there => self.all.push(Web { local: definition.local, ty: local.ty, supertypes: ClassSet::default(), start }),
+                true => WebId::new(0),
+                false => self.of_value[name],
+            };
+            self.of_value.push(web);
+        }
+    }
+
+    /// Deletes each write of zero that no other write of its web can come before, and has the web start
+    /// as the default zero instead. Returns whether that made a web live from the entry.
+    pub fn use_default_zeros(&mut self, body: &mut Body, may_lengthen: bool) -> bool {
+        let zero_write = |body: &Body, value: Value| match body.values[value].source {
+            Source::Write(write) => Some(body.code.is_zero(body.code.before(write)).then_some(write)),
+            _ => None,
+        };
+        if !body.values.all.keys().any(|value| matches!(zero_write(body, value), Some(Some(_)))) {
+            return false;
+        }
+        self.first_dirtied.reset(self.all.len(), None);
+        for value in body.values.all.keys().filter(|&value| zero_write(body, value) == Some(None)) {
+            let (first, block) = (&mut self.first_dirtied[self.of_value[value]], body.values[value].block);
+            *first = Some(first.map_or(block, |first| first.min(block)));
+        }
+        let mut lengthened = false;
+        for value in body.values.all.keys() {
+            let Some(Some(write)) = zero_write(body, value) else { continue };
+            let (id, block, local) = (self.of_value[value], body.values[value].block, body.local_of(value));
+            let clean_until = body.flow.outermost_loop(block).map_or(block, |around| around.last);
+            let allowed = match self.all[id].start {
+                Start::Zero => !local.pinned,
+                Start::Unset => may_lengthen,
+                Start::Argument => false,
+            };
+            if allowed && self.first_dirtied[id].is_none_or(|first| first > clean_until) {
+                lengthened |= self.all[id].start == Start::Unset;
+                self.all[id].start = Start::Zero;
+                if body.code[write].kind == Kind::Set(value) {
+                    body.code.delete(body.code[write].prev);
+                }
+                body.code.delete(write);
+                body.values[value].source = Source::Entry;
+            }
+        }
+        lengthened
+    }
+}
