@@ -87,7 +87,7 @@ impl<K: Entity, V> EntityVec<K, V> {
         (0..self.items.len()).map(K::new)
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator + Clone {
         self.items.iter().enumerate().map(|(index, item)| (K::new(index), item))
     }
 

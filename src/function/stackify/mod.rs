@@ -58,7 +58,8 @@ impl Stackifier {
 
     #[inline]
     fn visit(&mut self, body: &mut Body, webs: &Webs, id: InstId) {
-        match body.code[id].kind {
+        let kind = body.code[id].kind;
+        match kind {
             Kind::Get(value) if self.supply_read(body, webs, id, value) => return,
             Kind::Get(_) | Kind::Const if self.supply_repeat(body, webs, id) => return,
             Kind::Read(_) => body.code.relax_division(id),
