@@ -20,7 +20,8 @@ use crate::entity::{Entity, EntityVec};
 use crate::index::SlotIndex;
 use crate::regalloc::ReuseOrder;
 use crate::regalloc::engine::{
-    self, Assignment, Bundles, ClassId, Coalescer, Colourer, Liveness, Point, Problem, Reg, Scanner, Var, Variable,
+    self, Assignment, Bundles, ClassId, Coalescer, Colourer, Liveness, Point, Problem, Reg, Scanner, Var,
+    Variable,
 };
 
 #[derive(Default)]

@@ -68,7 +68,8 @@ impl<K: Entity> Ancestry<K> {
         let [mut a, mut b] = [a, b].map(|node| self.highest(node, |above| self.nodes[above].depth >= depth));
         while a != b {
             let (left, right) = (self.nodes[a], self.nodes[b]);
-            (a, b) = if left.jump == right.jump { (left.parent, right.parent) } else { (left.jump, right.jump) };
+            (a, b) =
+                if left.jump == right.jump { (left.parent, right.parent) } else { (left.jump, right.jump) };
         }
         a
     }

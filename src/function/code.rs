@@ -93,7 +93,18 @@ impl Inst {
     #[inline]
     pub fn new(kind: Kind, op: Op, (pops, pushes): (u16, u16), origin: BodyOffset) -> Self {
         let nowhere = InstId::new(0);
-        Self { kind, op, pops, pushes, opens_blocks: 0, len: 0, text: 0, origin, prev: nowhere, next: nowhere }
+        Self {
+            kind,
+            op,
+            pops,
+            pushes,
+            opens_blocks: 0,
+            len: 0,
+            text: 0,
+            origin,
+            prev: nowhere,
+            next: nowhere,
+        }
     }
 }
 

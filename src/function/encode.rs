@@ -65,7 +65,8 @@ impl Encoder {
                 Kind::Rethrow(frame) => self.labelled(wire::RETHROW, frame),
                 Kind::BrOn(frame) => self.branch_on(code, inst, frame),
                 Kind::BrTable(table) => {
-                    let targets = &code.targets[code.tables[table].start as usize..code.tables[table].end as usize];
+                    let targets =
+                        &code.targets[code.tables[table].start as usize..code.tables[table].end as usize];
                     self.bytes.push(wire::BR_TABLE);
                     write_uleb(&mut self.bytes, targets.len() as u32 - 1);
                     targets.iter().for_each(|&target| self.label(target));

@@ -35,21 +35,28 @@ impl Tracer<'_> {
         }
         let (code, old_places) = (&self.body.code, self.old_places());
         let mut writes = Lists::<WebId, (usize, BodyOffset)>::default();
-        let placed_writes = self.placed.iter().enumerate().filter_map(|(index, &(id, _))| match code[id].kind {
-            Kind::Set(value) | Kind::Tee(value) => Some((self.webs.of_value[value], (index, code[id].origin))),
-            _ => None,
-        });
+        let placed_writes =
+            self.placed.iter().enumerate().filter_map(|(index, &(id, _))| match code[id].kind {
+                Kind::Set(value) | Kind::Tee(value) => {
+                    Some((self.webs.of_value[value], (index, code[id].origin)))
+                }
+                _ => None,
+            });
         writes.group(self.webs.all.len(), placed_writes);
         let mut budget = STEPS_PER_INSTRUCTION * self.placed.len();
         for (id, web) in self.webs.all.iter() {
             let local = &self.body.locals[web.local];
-            let (Some(var), Some(slot)) = (self.allocator.var_of[id], self.allocator.slot_of_web(id)) else { continue };
+            let (Some(var), Some(slot)) = (self.allocator.var_of[id], self.allocator.slot_of_web(id)) else {
+                continue;
+            };
             if web.ty != local.ty || followed.binary_search(&local.index).is_err() {
                 continue;
             }
             let mut next = 0;
             for range in self.allocator.liveness.ranges(var) {
-                let from = |point| self.placed.partition_point(|&(inst, _)| self.allocator.point_before[inst] < point);
+                let from = |point| {
+                    self.placed.partition_point(|&(inst, _)| self.allocator.point_before[inst] < point)
+                };
                 let live = from(range.start).max(next)..from(range.end);
                 next = if live.is_empty() { next } else { self.kept_until(live.end, slot) };
                 for index in live.start..next {
@@ -64,7 +71,9 @@ impl Tracer<'_> {
                     }
                     let end = self.placed.get(index + 1).map_or(self.end, |next| next.1);
                     match holdings.last_mut() {
-                        Some(last) if (last.local, last.slot, last.range.end) == (local.index, slot, start) => {
+                        Some(last)
+                            if (last.local, last.slot, last.range.end) == (local.index, slot, start) =>
+                        {
                             last.range.end = end;
                         }
                         _ => holdings.push(Holding { local: local.index, slot, range: start..end }),
@@ -94,7 +103,9 @@ impl Tracer<'_> {
         while index < self.placed.len() {
             match self.body.code[self.placed[index - 1].0].kind {
                 Kind::Set(value) | Kind::Tee(value) if self.allocator.slot(self.webs, value) == slot => break,
-                Kind::Open(frame) if self.body.code.frames[frame].kind == super::code::FrameKind::Loop => break,
+                Kind::Open(frame) if self.body.code.frames[frame].kind == super::code::FrameKind::Loop => {
+                    break;
+                }
                 Kind::Arm(_) | Kind::Close(_) => break,
                 _ => index += 1,
             }

@@ -83,7 +83,11 @@ impl Layout {
         for (class, &count) in assignment.counts.iter() {
             for register in (classes[class].params..count).map(|reg| self.first_register[class] + reg) {
                 let accesses = self.registers[register as usize].accesses;
-                self.order.extend(accesses.map(|accesses| Declared { ty: classes[class].ty, register, accesses }));
+                self.order.extend(accesses.map(|accesses| Declared {
+                    ty: classes[class].ty,
+                    register,
+                    accesses,
+                }));
             }
         }
         self.order.sort_unstable_by_key(|slot| (type_rank(locals, slot.ty), slot.register));
@@ -146,7 +150,9 @@ fn runs<'a>(locals: &'a Locals, order: &'a [Declared]) -> impl Iterator<Item = (
 }
 
 fn cost(locals: &Locals, order: &[Declared]) -> u64 {
-    let declarations: usize = runs(locals, order).map(|(count, ty)| uleb_len(count) as usize + val_type_len(ty)).sum();
+    let declarations: usize =
+        runs(locals, order).map(|(count, ty)| uleb_len(count) as usize + val_type_len(ty)).sum();
     let long = order.iter().zip(locals.params as u32..).skip(TIER_ENDS[0].saturating_sub(locals.params));
-    declarations as u64 + long.map(|(slot, index)| slot.accesses * u64::from(uleb_len(index) - 1)).sum::<u64>()
+    declarations as u64
+        + long.map(|(slot, index)| slot.accesses * u64::from(uleb_len(index) - 1)).sum::<u64>()
 }

@@ -25,7 +25,11 @@ pub(super) fn of(body: &Body, first_instruction: BodyOffset) -> Vec<LocalLifetim
         if let Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) = inst.kind {
             let var = Var::new(body.values[value].local.index());
             problem.variables[var].weight += 1;
-            if inst.pops == 0 { problem.read(var) } else { problem.write(var) };
+            if inst.pops == 0 {
+                problem.read(var)
+            } else {
+                problem.write(var)
+            };
             offsets.push(inst.origin);
         }
         for _ in 0..inst.opens_blocks {

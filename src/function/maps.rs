@@ -11,7 +11,12 @@ use crate::index::{BodyOffset, LabelIndex};
 use std::cmp::Reverse;
 
 /// Everything but the holdings.
-pub(super) fn build(body: &Body, webs: &Webs, allocator: &Allocator, placed: &[(InstId, BodyOffset)]) -> Maps {
+pub(super) fn build(
+    body: &Body,
+    webs: &Webs,
+    allocator: &Allocator,
+    placed: &[(InstId, BodyOffset)],
+) -> Maps {
     let code = &body.code;
     let mut maps = Maps { placements: Vec::with_capacity(placed.len()), ..Maps::default() };
     let mut accesses = vec![0; webs.all.len()];
@@ -20,13 +25,18 @@ pub(super) fn build(body: &Body, webs: &Webs, allocator: &Allocator, placed: &[(
         let inserted = code.was_inserted(id) || inst.op == Op::Else && inst.len == 0;
         maps.placements.push(Placement { new, old: inst.origin, inserted });
         match inst.kind {
-            Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => accesses[webs.of_value[value].index()] += 1,
-            Kind::Open(frame) => maps.labels.push((code.frames[frame].label, LabelIndex(maps.labels.len() as u32))),
+            Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => {
+                accesses[webs.of_value[value].index()] += 1
+            }
+            Kind::Open(frame) => {
+                maps.labels.push((code.frames[frame].label, LabelIndex(maps.labels.len() as u32)))
+            }
             _ => {}
         }
     }
     maps.labels.sort_unstable();
-    maps.same_instructions = code.is_as_decoded() && maps.placements.is_sorted_by_key(|placement| placement.old);
+    maps.same_instructions =
+        code.is_as_decoded() && maps.placements.is_sorted_by_key(|placement| placement.old);
 
     for (id, web) in webs.all.iter() {
         let (Some(slot), local) = (allocator.slot_of_web(id), &body.locals[web.local]) else { continue };

@@ -39,7 +39,9 @@ use ssa::OutOfSteps;
 
 fn knob(name: &str) -> u32 {
     static KNOBS: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
+            .collect()
     });
     KNOBS.iter().find(|k| k.0 == name).map_or(0, |k| k.1)
 }
@@ -158,7 +160,8 @@ impl Compactor {
     fn maps(&self, request: Request<'_>) -> Maps {
         let Self { body, ssa, webs, allocator, encoder, .. } = self;
         let (placed, end) = (&encoder.placed, BodyOffset(encoder.bytes.len() as u32));
-        let holdings = holdings::Tracer { body, ssa, webs, allocator, placed, end }.holdings(request.followed);
+        let holdings =
+            holdings::Tracer { body, ssa, webs, allocator, placed, end }.holdings(request.followed);
         Maps { holdings, ..maps::build(body, webs, allocator, placed) }
     }
 }

@@ -181,7 +181,8 @@ mod tests {
 
     #[test]
     fn operators_that_touch_state_or_trap_are_not_pure() {
-        let telling = ["Load", "Store", "Atomic", "Memory", "Table", "Global", "Struct", "Array", "Call", "Cast"];
+        let telling =
+            ["Load", "Store", "Atomic", "Memory", "Table", "Global", "Struct", "Array", "Call", "Cast"];
         for operator in DESCRIPTIONS.iter().filter(|operator| classify(operator) == Behaviour::Pure) {
             assert!(!telling.iter().any(|word| operator.name.contains(word)), "{}", operator.name);
         }

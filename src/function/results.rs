@@ -57,16 +57,19 @@ impl Results {
         }
         self.frame_of.reset(body.flow.block_count(), None);
         for (id, frame) in body.code.frames.iter() {
-            if let Some(join) = frame.join.filter(|_| frame.ty == BlockType::Empty && frame.kind != FrameKind::Function) {
+            if let Some(join) =
+                frame.join.filter(|_| frame.ty == BlockType::Empty && frame.kind != FrameKind::Function)
+            {
                 self.frame_of[join] = Some(id);
             }
         }
-        let candidates = body.values.phis.iter().map(|&phi| (body.values[phi].block, phi)).filter(|&(block, phi)| {
-            self.frame_of[block].is_some()
-                && body.values[phi].uses() > 0
-                && !body.values.operands_of(phi).is_empty()
-                && !body.local_of(phi).pinned
-        });
+        let candidates =
+            body.values.phis.iter().map(|&phi| (body.values[phi].block, phi)).filter(|&(block, phi)| {
+                self.frame_of[block].is_some()
+                    && body.values[phi].uses() > 0
+                    && !body.values.operands_of(phi).is_empty()
+                    && !body.local_of(phi).pinned
+            });
         self.phis.group(body.flow.block_count(), candidates);
         self.choices.reset(body.flow.block_count(), None);
         self.steps.clear();
@@ -111,7 +114,8 @@ impl Results {
             let run_start = self.steps.len();
             self.steps.push(Step { via, get_before: Some(place), needs: None });
             index += 1;
-            while let Some(next) = edges.get(index).filter(|_| operands[index] == operand).and_then(|edge| edge.via)
+            while let Some(next) =
+                edges.get(index).filter(|_| operands[index] == operand).and_then(|edge| edge.via)
                 && matches!(code[via].kind, Kind::BrIf(_))
                 && place_for_get(body, next, operand).is_some_and(|place| stays(code, via, place))
                 && !has_br_if_between(code, via, next)
@@ -209,10 +213,14 @@ fn is_read_soon(code: &Code, from: InstId, phi: Value) -> bool {
     for _ in 0..WALK_LIMIT {
         let first = &code[at];
         match first.kind {
-            Kind::Get(value) if value == phi && (rooted == 0 || depth == 1 && code.after(at).op.mirrored().is_some()) => {
+            Kind::Get(value)
+                if value == phi && (rooted == 0 || depth == 1 && code.after(at).op.mirrored().is_some()) =>
+            {
                 return true;
             }
-            Kind::Open(frame) if adjacent && code.frames[frame].kind == FrameKind::Block && first.pops == 0 => {
+            Kind::Open(frame)
+                if adjacent && code.frames[frame].kind == FrameKind::Block && first.pops == 0 =>
+            {
                 at = first.next;
                 continue;
             }

@@ -56,7 +56,10 @@ impl Ssa {
             _ => None,
         });
         self.writes.group(locals.all.len(), writes);
-        self.reads.group(locals.all.len(), open_reads.iter().copied().filter(|&(id, _)| !self.writes[id].is_empty()));
+        self.reads.group(
+            locals.all.len(),
+            open_reads.iter().copied().filter(|&(id, _)| !self.writes[id].is_empty()),
+        );
         self.latest_phi.reset(flow.block_count(), None);
 
         for (local, entry) in locals.all.iter().map(|(id, local)| (id, local.entry)) {
@@ -89,7 +92,8 @@ impl Ssa {
                 unfilled += 1;
                 let (edges, first) = (flow.edges_into(values[phi].block), values.operands.len() as u32);
                 for edge in edges {
-                    let operand = value_at(values, edge.from, writes.partition_point(|write| write.block <= edge.from));
+                    let operand =
+                        value_at(values, edge.from, writes.partition_point(|write| write.block <= edge.from));
                     values.operands.push(operand);
                 }
                 values[phi].source = Source::Phi { first, len: edges.len() as u32 };
@@ -110,14 +114,15 @@ impl Ssa {
     /// which no get asked for.
     pub fn held(&self, body: &Body, local: LocalId, at: Read) -> Option<Value> {
         let (writes, values) = (&self.writes[local], &body.values);
-        let mut value = match ask(&body.flow, writes, at.block, writes.partition_point(|write| write.inst < at.inst)) {
-            Answer::Entry => body.locals[local].entry,
-            Answer::Write(value) => value,
-            Answer::PhiAt(block) => {
-                let key = |&phi: &Value| (values[phi].local, values[phi].block);
-                values.phis[values.phis.binary_search_by_key(&(local, block), key).ok()?]
-            }
-        };
+        let mut value =
+            match ask(&body.flow, writes, at.block, writes.partition_point(|write| write.inst < at.inst)) {
+                Answer::Entry => body.locals[local].entry,
+                Answer::Write(value) => value,
+                Answer::PhiAt(block) => {
+                    let key = |&phi: &Value| (values[phi].local, values[phi].block);
+                    values.phis[values.phis.binary_search_by_key(&(local, block), key).ok()?]
+                }
+            };
         while let Source::Same(next) = values[value].source {
             value = next;
         }

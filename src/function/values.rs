@@ -17,7 +17,10 @@ pub(super) enum Source {
     Entry,
     Write(InstId),
     /// `len` values from `first` in [`Values::operands`], one for each edge into the block.
-    Phi { first: u32, len: u32 },
+    Phi {
+        first: u32,
+        len: u32,
+    },
     /// It turned out to be this other value of the same local.
     Same(Value),
     Deleted,

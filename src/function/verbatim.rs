@@ -28,7 +28,12 @@ pub(super) fn write(function: Function<'_>, decoder: &Decoder, body: &Body) -> V
     bytes
 }
 
-pub(super) fn maps(function: Function<'_>, request: Request<'_>, decoder: &Decoder, body: &Body) -> wasmparser::Result<Maps> {
+pub(super) fn maps(
+    function: Function<'_>,
+    request: Request<'_>,
+    decoder: &Decoder,
+    body: &Body,
+) -> wasmparser::Result<Maps> {
     let mut maps = Maps { same_instructions: true, ..Maps::default() };
     let first = decoder.first_instruction.0;
     let mut declarations = Vec::new();
@@ -43,7 +48,9 @@ pub(super) fn maps(function: Function<'_>, request: Request<'_>, decoder: &Decod
         maps.placements.push(Placement { new: BodyOffset(old.0 - saved), old, inserted: false });
         saved += shortened.next_if(|inst| inst.at == old).map_or(0, |inst| inst.old_len - inst.new_len);
         match operator {
-            Operator::LocalGet { local_index } | Operator::LocalSet { local_index } | Operator::LocalTee { local_index } => {
+            Operator::LocalGet { local_index }
+            | Operator::LocalSet { local_index }
+            | Operator::LocalTee { local_index } => {
                 *accesses.entry(local_index).or_insert(0) += 1;
             }
             Operator::Block { .. }
@@ -57,7 +64,8 @@ pub(super) fn maps(function: Function<'_>, request: Request<'_>, decoder: &Decod
             _ => {}
         }
     }
-    let occupant = |(index, accesses)| Occupant { slot: SlotIndex(index), local: LocalIndex(index), accesses };
+    let occupant =
+        |(index, accesses)| Occupant { slot: SlotIndex(index), local: LocalIndex(index), accesses };
     maps.occupants = accesses.into_iter().map(occupant).collect();
     let exists = |local: &&LocalIndex| u64::from(local.0) < body.locals.count;
     maps.pinned = request.pinned.iter().filter(exists).map(|&local| (local, SlotIndex(local.0))).collect();

@@ -76,7 +76,12 @@ impl Webs {
                 _ => Start::Unset,
             };
             let web = match name == value {
-                true if is_there => self.all.push(Web { local: definition.local, ty: local.ty, supertypes: ClassSet::default(), start }),
+                true if is_there => self.all.push(Web {
+                    local: definition.local,
+                    ty: local.ty,
+                    supertypes: ClassSet::default(),
+                    start,
+                }),
                 true => WebId::new(0),
                 false => self.of_value[name],
             };

@@ -5,14 +5,20 @@ use super::graph::BlockId;
 use super::trace::{Side, same_operator};
 use super::{Budget, Doubt};
 
-pub(super) fn compare(sides: [Side<'_>; 2], equalities: &mut Equalities, budget: &mut Budget) -> Result<(), Doubt> {
+pub(super) fn compare(
+    sides: [Side<'_>; 2],
+    equalities: &mut Equalities,
+    budget: &mut Budget,
+) -> Result<(), Doubt> {
     compare_anchors(sides)?;
     compare_graphs(sides)?;
     compare_runs(sides)?;
     equalities.reset(sides);
-    prove_operands(sides, equalities, budget).and_then(|()| prove_reads(sides, equalities, budget)).map_err(|doubt| {
-        if budget.spend(0) { doubt } else { Doubt { reason: Budget::EXHAUSTED.into(), ..doubt } }
-    })
+    prove_operands(sides, equalities, budget).and_then(|()| prove_reads(sides, equalities, budget)).map_err(
+        |doubt| {
+            if budget.spend(0) { doubt } else { Doubt { reason: Budget::EXHAUSTED.into(), ..doubt } }
+        },
+    )
 }
 
 /// The offset that `find` gives on each side, or that of the body's final `end`.
@@ -34,7 +40,9 @@ fn compare_anchors(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
         });
         same_operator(a.0, b.0) && a.1.iter().eq(b.1) && (a.2, a.3) == (b.2, b.3)
     };
-    let Some(rank) = first_difference(sides.map(|side| side.trace.anchors.len()), same) else { return Ok(()) };
+    let Some(rank) = first_difference(sides.map(|side| side.trace.anchors.len()), same) else {
+        return Ok(());
+    };
     let at = offsets(sides, |side| side.trace.anchors.get(rank).map(|anchor| anchor.text.offset));
     Err(Doubt::new(at, "the branches, calls and writes differ"))
 }
@@ -43,12 +51,15 @@ fn compare_graphs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
     let [a, b] = sides.map(|side| &side.trace.graph);
     let same = |rank: usize| a.edges(BlockId(rank as u32)) == b.edges(BlockId(rank as u32));
     let Some(rank) = first_difference([a.len(), b.len()], same) else { return Ok(()) };
-    let at = offsets(sides, |side| (rank < side.trace.graph.len()).then(|| side.trace.graph.offset(BlockId(rank as u32))));
+    let at = offsets(sides, |side| {
+        (rank < side.trace.graph.len()).then(|| side.trace.graph.offset(BlockId(rank as u32)))
+    });
     Err(Doubt::new(at, "control arrives here by other paths"))
 }
 
 fn compare_runs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
-    let first_of = |side: Side<'_>, rank: usize| side.trace.runs.get(rank).map(|run| side.trace.hazards[run.start]);
+    let first_of =
+        |side: Side<'_>, rank: usize| side.trace.runs.get(rank).map(|run| side.trace.hazards[run.start]);
     let same = |rank: usize| {
         let [a, b] = sides.map(|side| first_of(side, rank).map(|hazard| (hazard.moment, hazard.kind)));
         a == b
@@ -58,7 +69,11 @@ fn compare_runs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
     Err(Doubt::new(at, "what may trap is not in the same order"))
 }
 
-fn prove_operands(sides: [Side<'_>; 2], equalities: &mut Equalities, budget: &mut Budget) -> Result<(), Doubt> {
+fn prove_operands(
+    sides: [Side<'_>; 2],
+    equalities: &mut Equalities,
+    budget: &mut Budget,
+) -> Result<(), Doubt> {
     let [a, b] = sides.map(|side| side.trace);
     for (anchor_a, anchor_b) in a.anchors.iter().zip(&b.anchors) {
         for (index, (&x, &y)) in a.list(anchor_a.operands).iter().zip(b.list(anchor_b.operands)).enumerate() {

@@ -179,12 +179,21 @@ impl Equalities {
                 return true;
             }
             let likeness = |goals: [Goal; 2]| {
-                let alike = |[a, b]: [TermId; 2]| self.likeness[0][a.0 as usize] == self.likeness[1][b.0 as usize];
+                let alike =
+                    |[a, b]: [TermId; 2]| self.likeness[0][a.0 as usize] == self.likeness[1][b.0 as usize];
                 u8::from(alike(goals[0].terms)) + u8::from(alike(goals[1].terms))
             };
-            let (first, second) = if likeness(crossed) > likeness(straight) { (crossed, straight) } else { (straight, crossed) };
+            let (first, second) = if likeness(crossed) > likeness(straight) {
+                (crossed, straight)
+            } else {
+                (straight, crossed)
+            };
             if a0 != a1 && b0 != b1 {
-                self.alternatives.push(Alternative { height: self.pending.len(), assumed: self.assumed.len(), goals: second });
+                self.alternatives.push(Alternative {
+                    height: self.pending.len(),
+                    assumed: self.assumed.len(),
+                    goals: second,
+                });
             }
             self.pending.extend(first);
             return true;
@@ -212,7 +221,8 @@ impl Equalities {
         }
         self.assume(goal, Matching::WithPhi);
         for edge in (0..sides[0].trace.graph.edges(join).len()).rev() {
-            let on_edge = |side: usize| lists[side].map_or(goal.terms[side], |list| sides[side].trace.list(list)[edge]);
+            let on_edge =
+                |side: usize| lists[side].map_or(goal.terms[side], |list| sides[side].trace.list(list)[edge]);
             self.pending.push(Goal { terms: [on_edge(0), on_edge(1)], ..goal });
         }
         true
@@ -263,7 +273,9 @@ fn hash_terms(side: Side<'_>, hashes: &mut Vec<u32>) {
     hashes.clear();
     for term in &side.trace.terms {
         // Only a phi can be used before it is defined.
-        let of = |id: TermId| hashes.get(id.0 as usize).copied().unwrap_or_else(|| of_phi(side.trace.term(id).block));
+        let of = |id: TermId| {
+            hashes.get(id.0 as usize).copied().unwrap_or_else(|| of_phi(side.trace.term(id).block))
+        };
         hashes.push(match term.form {
             Form::Bits(bits) => mix(2, bits as u32),
             Form::Parameter(index) => mix(3, index),
@@ -272,7 +284,11 @@ fn hash_terms(side: Side<'_>, hashes: &mut Vec<u32>) {
             Form::Phi(_) => of_phi(term.block),
             Form::Apply { text, operands, .. } => {
                 let opcode = side.body[text.offset as usize];
-                let sum = side.trace.list(operands).iter().fold(0u32, |sum, &operand| sum.wrapping_add(of(operand)));
+                let sum = side
+                    .trace
+                    .list(operands)
+                    .iter()
+                    .fold(0u32, |sum, &operand| sum.wrapping_add(of(operand)));
                 mix(sum, exchanged(opcode).map_or(opcode, |other| other.min(opcode)).into())
             }
         });

@@ -125,7 +125,11 @@ impl Graph {
         let sources = self.edges[first..].iter().map(|edge| edge.from.0);
         let dominator = sources.reduce(|a, b| self.dominators.meet(a, b)).unwrap_or(0);
         self.dominators.grow(dominator);
-        self.blocks.push(Block { edges: first as u32..self.edges.len() as u32, in_loop: self.open_loop, offset });
+        self.blocks.push(Block {
+            edges: first as u32..self.edges.len() as u32,
+            in_loop: self.open_loop,
+            offset,
+        });
     }
 
     /// Makes the next block the header of a loop.
@@ -154,7 +158,8 @@ impl Graph {
     pub fn shared_header(&self, block: BlockId, later: BlockId) -> BlockId {
         let holds_later = |index: u32| self.loops[index as usize].1 >= later;
         let inner = self.blocks[block.0 as usize].in_loop;
-        let shared = if holds_later(inner) { inner } else { self.nest.at(self.nest.climb(inner, holds_later)).parent };
+        let shared =
+            if holds_later(inner) { inner } else { self.nest.at(self.nest.climb(inner, holds_later)).parent };
         self.loops[shared as usize].0
     }
 

@@ -93,7 +93,10 @@ impl ModuleArity for Module<'_> {
 }
 
 fn unknown(reader: &BinaryReader<'_>) -> Obstacle {
-    Obstacle { offset: reader.current_position() as u32, reason: "the proof does not know this operator".into() }
+    Obstacle {
+        offset: reader.current_position() as u32,
+        reason: "the proof does not know this operator".into(),
+    }
 }
 
 impl Module<'_> {
@@ -119,7 +122,9 @@ impl Module<'_> {
             0x0c => Br(reader.read_var_u32()?),
             0x0d => BrIf(reader.read_var_u32()?, Test { carries_it: false, keeps_it: false }),
             0x0f => Return,
-            0x10 => Call(self.signature(self.type_index_of_function(reader.read_var_u32()?).unwrap_or_default())),
+            0x10 => {
+                Call(self.signature(self.type_index_of_function(reader.read_var_u32()?).unwrap_or_default()))
+            }
             0x18 => Delegate(reader.read_var_u32()?),
             0x19 => Catch(None),
             0x1a => Drop,
@@ -157,7 +162,8 @@ impl Module<'_> {
             0xd5 => BrIf(reader.read_var_u32()?, Test { carries_it: false, keeps_it: true }),
             0xd6 => BrIf(reader.read_var_u32()?, Test { carries_it: true, keeps_it: false }),
             _ => {
-                let (instruction, len) = self.read_rare(BinaryReader::new(&body[start..], start as u64))
+                let (instruction, len) = self
+                    .read_rare(BinaryReader::new(&body[start..], start as u64))
                     .map_err(|obstacle| Obstacle { offset: start as u32, ..obstacle })?;
                 reader.read_bytes(len - 1)?;
                 instruction
@@ -182,7 +188,8 @@ impl Module<'_> {
         let opcode = reader.read_u8()?;
         let minor = if opcode >= 0xfb { reader.read_var_u32()? } else { 0 };
         let arity = operator.operator_arity(self).unwrap_or_default();
-        let unless_shared = |shared: Option<bool>, read| if shared == Some(false) { read } else { Write(arity) };
+        let unless_shared =
+            |shared: Option<bool>, read| if shared == Some(false) { read } else { Write(arity) };
         let shared_table = |index| self.0.table_at(index).map(|table| table.shared);
         let shared_type = |index| self.sub_type_at(index).map(|ty| ty.composite_type.shared);
         let instruction = match (opcode, minor, operator) {
@@ -191,9 +198,10 @@ impl Module<'_> {
             | (.., Operator::TryTable { try_table: TryTable { ty, .. } }) => {
                 Open(structure(opcode), self.block_type_arity(ty).unwrap_or_default())
             }
-            (.., Operator::BrOnCast { relative_depth, .. } | Operator::BrOnCastFail { relative_depth, .. }) => {
-                BrIf(relative_depth, Test { carries_it: true, keeps_it: true })
-            }
+            (
+                ..,
+                Operator::BrOnCast { relative_depth, .. } | Operator::BrOnCastFail { relative_depth, .. },
+            ) => BrIf(relative_depth, Test { carries_it: true, keeps_it: true }),
             (.., Operator::V128Const { value }) if value.i128() == 0 => Bits(0),
             (0x08 | 0x0a, ..) => Throw(arity.0),
             (0x0e, ..) => BrTable,
@@ -202,17 +210,25 @@ impl Module<'_> {
             (0x1c | 0xd2, ..) => Pure(arity),
             (0x25, ..) => unless_shared(shared_table(reader.read_var_u32()?), Hazard(TrapKind::Other, 1)),
             (0x26 | 0x40, ..) => Write(arity),
-            (0x3f, ..) => unless_shared(self.0.memory_at(reader.read_var_u32()?).map(|memory| memory.shared), Size),
+            (0x3f, ..) => {
+                unless_shared(self.0.memory_at(reader.read_var_u32()?).map(|memory| memory.shared), Size)
+            }
             (0xd0, ..) => Bits(0),
             (0xfb, 2..=4, _) => unless_shared(shared_type(reader.read_var_u32()?), Hazard(TrapKind::Null, 1)),
-            (0xfb, 11..=13, _) => unless_shared(shared_type(reader.read_var_u32()?), Hazard(TrapKind::Other, 2)),
+            (0xfb, 11..=13, _) => {
+                unless_shared(shared_type(reader.read_var_u32()?), Hazard(TrapKind::Other, 2))
+            }
             (0xfb, 15 | 29 | 30, _) => Hazard(TrapKind::Null, 1),
             (0xfb, 22 | 23, _) => Hazard(TrapKind::Other, 1),
             (0xfb, 20 | 21 | 26..=28, _) | (0xfc, 0..=7 | 19..=22, _) => Pure(arity),
             (0xfc, 16, _) => unless_shared(shared_table(reader.read_var_u32()?), Size),
-            (0xfb, 0..=19, _) | (0xfc, 8..=17, _) | (0xfd, 11 | 88..=91, _) | (0xfe, 0..=0x4e, _) => Write(arity),
+            (0xfb, 0..=19, _) | (0xfc, 8..=17, _) | (0xfd, 11 | 88..=91, _) | (0xfe, 0..=0x4e, _) => {
+                Write(arity)
+            }
             (0xfd, 0..=10 | 84..=87 | 92 | 93, _) => self.load(read_memarg(&mut reader)?, arity.0),
-            (0xfd, 94 | 95 | 103..=106 | 116 | 117 | 122 | 148 | 227..=233 | 239..=245 | 256..=275, _) => Choice(arity),
+            (0xfd, 94 | 95 | 103..=106 | 116 | 117 | 122 | 148 | 227..=233 | 239..=245 | 256..=275, _) => {
+                Choice(arity)
+            }
             (0xfd, 12..=255, _) => Pure(arity),
             _ => return Err(unknown(&reader)),
         };
@@ -248,7 +264,9 @@ fn read_memarg(reader: &mut BinaryReader<'_>) -> Result<u32, Obstacle> {
 #[inline]
 pub(super) fn exchanged(opcode: u8) -> Option<u8> {
     match opcode {
-        0x46 | 0x47 | 0x51 | 0x52 | 0x6a | 0x6c | 0x71..=0x73 | 0x7c | 0x7e | 0x83..=0x85 | 0xd3 => Some(opcode),
+        0x46 | 0x47 | 0x51 | 0x52 | 0x6a | 0x6c | 0x71..=0x73 | 0x7c | 0x7e | 0x83..=0x85 | 0xd3 => {
+            Some(opcode)
+        }
         // lt and le lie two before gt and ge.
         0x48 | 0x49 | 0x4c | 0x4d | 0x53 | 0x54 | 0x57 | 0x58 => Some(opcode + 2),
         0x4a | 0x4b | 0x4e | 0x4f | 0x55 | 0x56 | 0x59 | 0x5a => Some(opcode - 2),

@@ -94,7 +94,9 @@ impl Locals {
     #[inline]
     fn place(&mut self, index: u32) -> usize {
         match self.table.get(index as usize) {
-            Some(&place) if self.named.get(place as usize).is_some_and(|local| local.index == index) => place as usize,
+            Some(&place) if self.named.get(place as usize).is_some_and(|local| local.index == index) => {
+                place as usize
+            }
             _ => self.name(index),
         }
     }
@@ -133,7 +135,8 @@ impl Locals {
             self.writes.push(first_value);
             self.writes.reverse();
 
-            let (writes, first_term, mut unfilled) = (&self.writes, trace.terms.len() as u32, trace.phis.len());
+            let (writes, first_term, mut unfilled) =
+                (&self.writes, trace.terms.len() as u32, trace.phis.len());
             let mut answer = |trace: &mut Trace, block, known| {
                 trace_back(&trace.graph, writes, block, known).unwrap_or_else(|join| {
                     let phi = &mut self.phi_in[join.0 as usize];
@@ -171,7 +174,12 @@ impl Locals {
 /// What a local holds at a place in `block` that follows the first `known` of its `writes`, or else the
 /// block whose phi says so.
 #[inline]
-fn trace_back(graph: &Graph, writes: &[(BlockId, TermId)], mut block: BlockId, mut known: usize) -> Result<TermId, BlockId> {
+fn trace_back(
+    graph: &Graph,
+    writes: &[(BlockId, TermId)],
+    mut block: BlockId,
+    mut known: usize,
+) -> Result<TermId, BlockId> {
     let mut passages = 0;
     loop {
         let (writer, term) = writes[known - 1];
@@ -192,7 +200,8 @@ fn trace_back(graph: &Graph, writes: &[(BlockId, TermId)], mut block: BlockId, m
         if graph.edges(join).len() != 1 || passages == FREE_PASSAGES {
             return Err(join);
         }
-        (block, known, passages) = (before, writes[..known].partition_point(|write| write.0 <= before), passages + 1);
+        (block, known, passages) =
+            (before, writes[..known].partition_point(|write| write.0 <= before), passages + 1);
     }
 }
 

@@ -134,7 +134,10 @@ impl Prover {
         let validated = validator.validate(&FunctionBody::new(BinaryReader::new(rewritten, 0)));
         self.allocations = validator.into_allocations();
         if let Err(error) = validated {
-            return Err(Doubt::new([0, error.offset() as u32], format!("it is not valid: {}", error.message())));
+            return Err(Doubt::new(
+                [0, error.offset() as u32],
+                format!("it is not valid: {}", error.message()),
+            ));
         }
         if original == rewritten {
             return Ok(0);

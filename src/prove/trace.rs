@@ -65,9 +65,17 @@ pub(super) enum Form {
     Bits(i64),
     Parameter(u32),
     /// One of the values that an anchor gives.
-    Outcome { anchor: u32, index: u32 },
+    Outcome {
+        anchor: u32,
+        index: u32,
+    },
     Cast(Cast, TermId),
-    Apply { text: Text, result: u8, operands: Operands, context: Context },
+    Apply {
+        text: Text,
+        result: u8,
+        operands: Operands,
+        context: Context,
+    },
     /// One operand for each edge into its block.
     Phi(Operands),
     /// A local's value at the start of a block, or a phi that merges nothing, once that is known.
@@ -207,12 +215,15 @@ impl<'a> Side<'a> {
 /// The depth of a `br_on_*` is left out: its edge is compared instead.
 #[inline]
 pub(super) fn same_operator(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b) || parse(a).is_some_and(|a| Some(a) == parse(b))
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
+        || parse(a).is_some_and(|a| Some(a) == parse(b))
 }
 
 fn parse(bytes: &[u8]) -> Option<Operator<'_>> {
     let mut operator = OperatorsReader::new(BinaryReader::new(bytes, 0)).read().ok()?;
-    if let Operator::BrOnCast { relative_depth, .. } | Operator::BrOnCastFail { relative_depth, .. } = &mut operator {
+    if let Operator::BrOnCast { relative_depth, .. } | Operator::BrOnCastFail { relative_depth, .. } =
+        &mut operator
+    {
         *relative_depth = 0;
     }
     Some(operator)

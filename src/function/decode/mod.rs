@@ -96,7 +96,11 @@ impl Decoder {
             let mut len = bytes.len();
             if padding::may_be_padded(bytes) {
                 len = padding::shorten(&mut body.code.text[start..][..len], seen, facts, &mut self.scratch);
-                self.shortened.push(Shortened { at: offset, old_len: bytes.len() as u32, new_len: len as u32 });
+                self.shortened.push(Shortened {
+                    at: offset,
+                    old_len: bytes.len() as u32,
+                    new_len: len as u32,
+                });
             }
             let (pops, pushes) = facts.arity.unwrap_or_default();
             let mut inst = Inst::new(Kind::Pure, seen.op, (pops.into(), pushes.into()), offset);
@@ -143,7 +147,10 @@ impl Decoder {
             let offset = reader.original_position();
             let (count, ty) = (reader.read_var_u32()?, reader.read()?);
             if body.locals.count + u64::from(count) > u64::from(u32::MAX) {
-                return Err(Refusal::Invalid { offset: BodyOffset(offset as u32), message: "too many locals".into() });
+                return Err(Refusal::Invalid {
+                    offset: BodyOffset(offset as u32),
+                    message: "too many locals".into(),
+                });
             }
             // The type alone, for now: the total decides how the validator learns of the locals.
             validator.define_locals(offset, 0, ty)?;
@@ -191,7 +198,12 @@ impl Decoder {
     }
 
     #[inline]
-    fn add(&mut self, body: &mut Body, validator: &Validator<'_>, decoded: Decoded<'_>) -> Result<(), Refusal> {
+    fn add(
+        &mut self,
+        body: &mut Body,
+        validator: &Validator<'_>,
+        decoded: Decoded<'_>,
+    ) -> Result<(), Refusal> {
         let Decoded { mut inst, index, facts, .. } = decoded;
         let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
         inst.kind = match facts.behaviour {
@@ -270,7 +282,8 @@ impl Decoded<'_> {
     /// For an operator that opens and closes no frame. None if it has too many operands to count here.
     fn arity(&self, validator: &Validator<'_>) -> Option<(u16, u16)> {
         let (pops, pushes) = match self.inst.op {
-            Op::Call => validator.sub_type_arity(validator.sub_type_at(validator.type_index_of_function(self.index)?)?),
+            Op::Call => validator
+                .sub_type_arity(validator.sub_type_at(validator.type_index_of_function(self.index)?)?),
             Op::BrIf => Operator::BrIf { relative_depth: self.index }.operator_arity(validator),
             _ => padding::reread(self.bytes).ok()?.operator_arity(validator),
         }?;
@@ -294,7 +307,11 @@ fn open(
     let ty = super::wire::read_block_type(&bytes[1..])?;
     let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
     let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
-    structure.open(body, inst, Opening { kind, ty, arity: (params as u16, results as u16), height, catches: &catches });
+    structure.open(
+        body,
+        inst,
+        Opening { kind, ty, arity: (params as u16, results as u16), height, catches: &catches },
+    );
     Ok(())
 }
 
@@ -320,7 +337,9 @@ fn add_simple(
         Op::MemorySize | Op::TableSize => Kind::Ordered,
         Op::Call | Op::CallIndirect | Op::CallRef => Kind::Call,
         Op::BrIf => Kind::BrIf(structure.frame_at(index)),
-        Op::BrOnNull | Op::BrOnNonNull | Op::BrOnCast | Op::BrOnCastFail => Kind::BrOn(structure.frame_at(index)),
+        Op::BrOnNull | Op::BrOnNonNull | Op::BrOnCast | Op::BrOnCastFail => {
+            Kind::BrOn(structure.frame_at(index))
+        }
         Op::Rethrow => Kind::Rethrow(structure.frame_at(index)),
         Op::BrTable => {
             let first = body.code.targets.len() as u32;

@@ -28,7 +28,9 @@ pub(super) fn shorten(bytes: &mut [u8], seen: Seen, facts: Facts, scratch: &mut 
     if facts.has_one_index && bytes[0] < FIRST_PREFIX {
         scratch.push(bytes[0]);
         seen.index.encode(scratch);
-    } else if let Some(instruction) = reread(bytes).ok().and_then(|op| RoundtripReencoder.instruction(op).ok()) {
+    } else if let Some(instruction) =
+        reread(bytes).ok().and_then(|op| RoundtripReencoder.instruction(op).ok())
+    {
         instruction.encode(scratch);
     }
     if scratch.is_empty() || scratch.len() >= bytes.len() {

@@ -43,12 +43,14 @@ impl StandIns {
             Op::Else | Op::Catch | Op::CatchAll => return Ok(self.forget_from(depth)),
             _ => return Ok(()),
         }
-        let invalid = |what: &str| Refusal::Invalid { offset, message: format!("{what} local {}", seen.index) };
+        let invalid =
+            |what: &str| Refusal::Invalid { offset, message: format!("{what} local {}", seen.index) };
         if u64::from(seen.index) >= locals.count {
             return Err(invalid("unknown"));
         }
         let id = locals.id(LocalIndex(seen.index), values);
-        let stand_in = if locals.is_param(id) { id.index() } else { locals.params + locals[id].ty.index() } as u32;
+        let stand_in =
+            if locals.is_param(id) { id.index() } else { locals.params + locals[id].ty.index() } as u32;
         if locals[id].needs_init && !locals.is_param(id) {
             if seen.op == Op::LocalGet && !self.initialised.contains(&id) {
                 return Err(invalid("uninitialized"));

@@ -99,7 +99,8 @@ impl Structure {
             kind = FrameKind::Block;
         }
         let id = body.code.frames.next_key();
-        (inst.kind, inst.pops, inst.pushes) = (Kind::Open(id), params + u16::from(kind == FrameKind::If), params);
+        (inst.kind, inst.pops, inst.pushes) =
+            (Kind::Open(id), params + u16::from(kind == FrameKind::If), params);
         inst.opens_blocks = u8::from(matches!(kind, FrameKind::Loop | FrameKind::If));
         let open = self.push(body, inst);
         let first_catch = body.code.catches.len() as u32;
@@ -309,8 +310,10 @@ impl Structure {
 }
 
 fn catch_depth(catch: Catch) -> u32 {
-    let (Catch::One { label, .. } | Catch::OneRef { label, .. } | Catch::All { label } | Catch::AllRef { label }) =
-        catch;
+    let (Catch::One { label, .. }
+    | Catch::OneRef { label, .. }
+    | Catch::All { label }
+    | Catch::AllRef { label }) = catch;
     label
 }
 
@@ -320,4 +323,3 @@ impl Opening<'_> {
         Self { kind: FrameKind::Function, ty, arity: (0, results.len() as u16), height: 0, catches: &[] }
     }
 }
-

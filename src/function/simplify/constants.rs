@@ -53,11 +53,15 @@ fn worth_forwarding(body: &mut Body, value: Value) -> Option<Inst> {
             };
             Some(body.code.spell(Inst::new(Kind::Const, op, (0, 1), BodyOffset(0)), &bytes))
         }
-        Source::Write(write) if body.code.before(write).kind == Kind::Const && !body.local_of(value).pinned => {
+        Source::Write(write)
+            if body.code.before(write).kind == Kind::Const && !body.local_of(value).pinned =>
+        {
             let constant = *body.code.before(write);
             // A set would become a tee at its first read, so either way one use costs the constant itself.
-            let later_reads = i64::from(definition.reads) - i64::from(body.code[write].kind == Kind::Set(value));
-            (later_reads * i64::from(constant.len) <= (later_reads + 1) * i64::from(ACCESS_LEN)).then_some(constant)
+            let later_reads =
+                i64::from(definition.reads) - i64::from(body.code[write].kind == Kind::Set(value));
+            (later_reads * i64::from(constant.len) <= (later_reads + 1) * i64::from(ACCESS_LEN))
+                .then_some(constant)
         }
         _ => None,
     }

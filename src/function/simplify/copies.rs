@@ -23,10 +23,12 @@ impl Copies {
     pub fn propagate(&mut self, body: &mut Body, ssa: &Ssa) {
         let is_candidate = |value| body.values[value].carried == 0 && as_copy(body, value).is_some();
         self.candidates.clear();
-        self.candidates.extend(body.values.reads.iter().filter_map(|&read| match body.code[read.inst].kind {
-            Kind::Get(value) if is_candidate(value) => Some((value, read)),
-            _ => None,
-        }));
+        self.candidates.extend(body.values.reads.iter().filter_map(
+            |&read| match body.code[read.inst].kind {
+                Kind::Get(value) if is_candidate(value) => Some((value, read)),
+                _ => None,
+            },
+        ));
         if self.candidates.is_empty() {
             return;
         }

@@ -24,7 +24,8 @@ impl Sweeper {
     /// The first sweep, which looks at the input's own drops too. Until the guards are known, it spares
     /// the writes of locals that have no default.
     pub fn sweep_input(&mut self, body: &mut Body) {
-        self.drops.extend(body.code.insts.iter().filter(|(_, inst)| inst.kind == Kind::Drop).map(|(id, _)| id));
+        self.drops
+            .extend(body.code.insts.iter().filter(|(_, inst)| inst.kind == Kind::Drop).map(|(id, _)| id));
         self.run(body, false);
     }
 
@@ -34,7 +35,8 @@ impl Sweeper {
 
     fn run(&mut self, body: &mut Body, guards_known: bool) {
         let unused = body.values.all.iter().filter(|(_, definition)| definition.uses() == 0);
-        self.unused.extend(unused.filter(|(_, it)| matches!(it.source, Source::Write(_))).map(|(value, _)| value));
+        self.unused
+            .extend(unused.filter(|(_, it)| matches!(it.source, Source::Write(_))).map(|(value, _)| value));
         loop {
             if let Some(drop) = self.drops.pop() {
                 self.discard(body, drop);
@@ -84,7 +86,8 @@ impl Sweeper {
             }
             Kind::Const | Kind::Pure | Kind::GlobalGet(_) | Kind::Size if pops <= MOST_OPERANDS => {
                 for _ in 0..pops {
-                    self.drops.push(code.insert_after(producer, Inst::new(Kind::Drop, Op::Drop, (1, 0), origin)));
+                    self.drops
+                        .push(code.insert_after(producer, Inst::new(Kind::Drop, Op::Drop, (1, 0), origin)));
                 }
                 code.delete(producer);
             }

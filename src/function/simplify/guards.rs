@@ -44,7 +44,8 @@ impl Guards {
                     }
                 }
                 Kind::Set(value) | Kind::Tee(value) if body.local_of(value).needs_init => {
-                    self.displaced.push(std::mem::replace(&mut self.in_scope[body.values[value].local], value));
+                    self.displaced
+                        .push(std::mem::replace(&mut self.in_scope[body.values[value].local], value));
                 }
                 Kind::Open(_) => self.arm_starts.push(self.displaced.len()),
                 Kind::Arm(_) | Kind::Close(_) => {

@@ -38,7 +38,9 @@ impl RedundantWrites {
             if origin == Origin::Value(value) || definition.carried == 0 || local.needs_init || local.pinned {
                 continue;
             }
-            let Some(held) = ssa.held(body, definition.local, Read { inst, block: definition.block }) else { continue };
+            let Some(held) = ssa.held(body, definition.local, Read { inst, block: definition.block }) else {
+                continue;
+            };
             let is_there = body.values[held].uses() > 0 || body.values[held].source == Source::Entry;
             let same = match (self.known_origin(held), origin) {
                 (Origin::Constant(a), Origin::Constant(b)) => {

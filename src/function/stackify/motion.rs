@@ -82,8 +82,12 @@ impl Clock {
                     latest.pinned_write = now;
                 }
             }
-            Kind::GlobalGet(global) => (latest.globals[clock_of(global)].read, latest.any_global.read) = (now, now),
-            Kind::GlobalSet(global) => (latest.globals[clock_of(global)].write, latest.any_global.write) = (now, now),
+            Kind::GlobalGet(global) => {
+                (latest.globals[clock_of(global)].read, latest.any_global.read) = (now, now)
+            }
+            Kind::GlobalSet(global) => {
+                (latest.globals[clock_of(global)].write, latest.any_global.write) = (now, now)
+            }
             Kind::Size => latest.size = now,
             Kind::Read(trap) => latest.traps[trap as usize] = now,
             Kind::Ordered => latest.ordered = now,
@@ -99,7 +103,12 @@ impl Clock {
                 _ => latest.control = now,
             },
             Kind::Arm(_) | Kind::Close(_) => (latest.control, latest.join) = (now, now),
-            Kind::Br(_) | Kind::BrIf(_) | Kind::BrOn(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
+            Kind::Br(_)
+            | Kind::BrIf(_)
+            | Kind::BrOn(_)
+            | Kind::BrTable(_)
+            | Kind::Rethrow(_)
+            | Kind::Exit => {
                 latest.control = now;
             }
         }
@@ -124,7 +133,9 @@ impl Clock {
                     _ => web.write.max(web.read).max(latest.control),
                 }
             }
-            Kind::GlobalGet(global) => latest.globals[clock_of(global)].write.max(latest.call).max(latest.join),
+            Kind::GlobalGet(global) => {
+                latest.globals[clock_of(global)].write.max(latest.call).max(latest.join)
+            }
             Kind::GlobalSet(global) => ordered.max(latest.globals[clock_of(global)].read),
             Kind::Size => latest.ordered.max(latest.join),
             Kind::Read(Trap::Distinct) => effects.max(all_traps),
@@ -134,7 +145,9 @@ impl Clock {
             }
             Kind::Ordered => ordered,
             // A handler sees the locals as they are at the call.
-            Kind::Call if inst.opens_blocks > 0 => ordered.max(latest.any_global.read).max(latest.any_local_write),
+            Kind::Call if inst.opens_blocks > 0 => {
+                ordered.max(latest.any_global.read).max(latest.any_local_write)
+            }
             Kind::Call => ordered.max(latest.any_global.read),
             _ => return false,
         };
@@ -148,7 +161,9 @@ impl Clock {
         let obstacle = match inst.kind {
             Kind::Const | Kind::Pure if inst.pushes == 1 => Time::default(),
             Kind::Get(value) => self.webs[webs.of_value[value]].write,
-            Kind::GlobalGet(global) => latest.globals[clock_of(global)].write.max(latest.call).max(latest.join),
+            Kind::GlobalGet(global) => {
+                latest.globals[clock_of(global)].write.max(latest.call).max(latest.join)
+            }
             _ => return false,
         };
         // Code that a debugger places after a frame base is set must not run before that.

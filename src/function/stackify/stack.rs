@@ -74,7 +74,13 @@ impl Stack {
         self.ghost_of.reset(body.values.all.len(), None);
         self.arms.clear();
         let never = Time::default();
-        self.arms.push(OpenArm { frame: FrameId::new(0), beginning: None, time: never, operands_under: 0, loop_time: never });
+        self.arms.push(OpenArm {
+            frame: FrameId::new(0),
+            beginning: None,
+            time: never,
+            operands_under: 0,
+            loop_time: never,
+        });
     }
 
     #[inline]
@@ -134,8 +140,15 @@ impl Stack {
         });
         self.pop(id, 1, now);
         let (arm, place) = (self.arm().time, self.ghosts.len() as u32);
-        let ghost =
-            self.all_ghosts.push(Ghost { taken_by: id, taken_at: now, operand, arm, place, covered, result_of: None });
+        let ghost = self.all_ghosts.push(Ghost {
+            taken_by: id,
+            taken_at: now,
+            operand,
+            arm,
+            place,
+            covered,
+            result_of: None,
+        });
         self.ghosts.push(ghost);
         if let Kind::Set(value) = code[id].kind {
             self.ghost_of[value] = Some(ghost);
@@ -146,7 +159,13 @@ impl Stack {
         let beginning = self.pop(id, inst.pops, now);
         let is_loop = inst.opens_blocks > 0 && inst.pops == inst.pushes;
         let loop_time = if is_loop { now } else { self.arm().loop_time };
-        self.arms.push(OpenArm { frame, beginning, time: now, operands_under: self.operands.len(), loop_time });
+        self.arms.push(OpenArm {
+            frame,
+            beginning,
+            time: now,
+            operands_under: self.operands.len(),
+            loop_time,
+        });
         self.push(id, inst.pushes, None, now);
     }
 
@@ -168,11 +187,14 @@ impl Stack {
     pub fn close(&mut self, body: &Body, id: FrameId, now: Time) {
         let frame = &body.code.frames[id];
         // Control leaves such a frame only by falling out, so it can have a result for nothing.
-        let could_have_result = frame.kind == FrameKind::Loop && frame.ty == BlockType::Empty && !frame.dead_end;
-        let inside = self.ghosts.iter().rev().take_while(|&&ghost| self.all_ghosts[ghost].taken_at > self.arm().time);
+        let could_have_result =
+            frame.kind == FrameKind::Loop && frame.ty == BlockType::Empty && !frame.dead_end;
+        let inside =
+            self.ghosts.iter().rev().take_while(|&&ghost| self.all_ghosts[ghost].taken_at > self.arm().time);
         let survivor = inside.take_while(|_| could_have_result).copied().find(|&ghost| {
             let Ghost { taken_by, result_of, .. } = self.all_ghosts[ghost];
-            result_of.is_none() && matches!(body.code[taken_by].kind, Kind::Set(value) if body.values[value].reads > 0)
+            result_of.is_none()
+                && matches!(body.code[taken_by].kind, Kind::Set(value) if body.values[value].reads > 0)
         });
         let arm = self.end_arm();
         self.push(frame.close, frame.results, arm.beginning, now);

@@ -96,7 +96,8 @@ impl Stackifier {
         body.code.delete(ghost.taken_by);
         body.values[value].source = Source::Deleted;
         let in_place = self.stack.is_in_place(id);
-        let Some(operand) = self.stack.operands.iter_mut().rev().find(|operand| operand.producer == ghost.taken_by)
+        let Some(operand) =
+            self.stack.operands.iter_mut().rev().find(|operand| operand.producer == ghost.taken_by)
         else {
             return;
         };
@@ -143,8 +144,16 @@ impl Stackifier {
             return false;
         }
         let is_later = |time: Time| time > ghost.taken_at;
-        let operands = self.stack.operands.iter().rev().take(MOST_HOISTED + 1).take_while(|it| is_later(it.time)).count();
-        let arms = self.stack.arms.iter().rev().take(MOST_HOISTED + 1).take_while(|arm| is_later(arm.time)).count();
+        let operands = self
+            .stack
+            .operands
+            .iter()
+            .rev()
+            .take(MOST_HOISTED + 1)
+            .take_while(|it| is_later(it.time))
+            .count();
+        let arms =
+            self.stack.arms.iter().rev().take(MOST_HOISTED + 1).take_while(|arm| is_later(arm.time)).count();
         let (beginning, producer) = match ghost.result_of {
             Some((frame, beginning)) => (beginning, body.code.frames[frame].close),
             None => (ghost.operand.beginning, ghost.taken_by),
@@ -169,7 +178,14 @@ impl Stackifier {
     }
 
     /// Moves the top operands, and the openers of the innermost blocks, to before `to`.
-    fn hoist(&mut self, body: &mut Body, webs: &Webs, ghost: Ghost, to: Beginning, counts: (usize, usize)) -> bool {
+    fn hoist(
+        &mut self,
+        body: &mut Body,
+        webs: &Webs,
+        ghost: Ghost,
+        to: Beginning,
+        counts: (usize, usize),
+    ) -> bool {
         let (operands, arms) = counts;
         if operands.max(arms) > MOST_HOISTED {
             return false;

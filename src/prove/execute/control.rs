@@ -57,7 +57,18 @@ pub(super) struct Control {
 impl Frame {
     fn new(structure: Structure, offset: u32, arity: Arity, height: usize, handler: Option<usize>) -> Self {
         let (arrivals, exceptions, otherwise, dispatch) = (None, None, None, None);
-        Self { structure, offset, arity, height, arrivals, exceptions, handler, otherwise, dispatch, first_parameter: Trace::ZERO }
+        Self {
+            structure,
+            offset,
+            arity,
+            height,
+            arrivals,
+            exceptions,
+            handler,
+            otherwise,
+            dispatch,
+            first_parameter: Trace::ZERO,
+        }
     }
 
     fn label_arity(&self) -> u32 {
@@ -199,7 +210,14 @@ impl Machine {
     }
 
     /// Goes on from where `arrivals` land, with `count` values from them. Unreachable if there are none.
-    fn land(&mut self, arrivals: Arrivals, count: u32, text: Text, trace: &mut Trace, budget: &mut Budget) -> Result<(), Obstacle> {
+    fn land(
+        &mut self,
+        arrivals: Arrivals,
+        count: u32,
+        text: Text,
+        trace: &mut Trace,
+        budget: &mut Budget,
+    ) -> Result<(), Obstacle> {
         self.control.reachable = arrivals.is_some();
         self.control.unchain(arrivals);
         budget.require(self.control.landing.len() * (1 + count as usize))?;
@@ -234,7 +252,8 @@ impl Machine {
             Structure::Try | Structure::TryTable => Some(self.control.frames.len()),
             _ => self.control.handler(),
         };
-        let mut frame = Frame::new(structure, text.offset, arity, self.stack.len() - arity.0 as usize, handler);
+        let mut frame =
+            Frame::new(structure, text.offset, arity, self.stack.len() - arity.0 as usize, handler);
         let from = trace.graph.current();
         if structure == Structure::If {
             let (edge, values) = (Edge { from, port: self.control.new_port() }, self.peek(arity.0, trace));
@@ -313,7 +332,13 @@ impl Machine {
         self.land(otherwise, parameters, text, trace, budget)
     }
 
-    fn catch_arm(&mut self, tag: Option<u32>, step: Step<'_>, trace: &mut Trace, budget: &mut Budget) -> Result<(), Obstacle> {
+    fn catch_arm(
+        &mut self,
+        tag: Option<u32>,
+        step: Step<'_>,
+        trace: &mut Trace,
+        budget: &mut Budget,
+    ) -> Result<(), Obstacle> {
         let level = self.leave_arm(trace);
         self.control.frames[level].handler = self.control.frames[level - 1].handler;
         if let exceptions @ Some(_) = self.control.frames[level].exceptions.take() {
@@ -323,13 +348,21 @@ impl Machine {
         let Some((from, takes_all)) = &mut self.control.frames[level].dispatch else { return Ok(()) };
         *takes_all |= tag.is_none();
         let from = *from;
-        let (edge, values) = self.clause(from, tag, false, Step { text: opcode_of(step.text), ..step }, trace);
+        let (edge, values) =
+            self.clause(from, tag, false, Step { text: opcode_of(step.text), ..step }, trace);
         let arrivals = self.control.chain(None, edge, values);
         self.land(arrivals, values.count, step.text, trace, budget)
     }
 
     /// The anchor of one clause of the dispatch block `from`, with its edge and what that carries.
-    fn clause(&mut self, from: BlockId, tag: Option<u32>, with_ref: bool, step: Step<'_>, trace: &mut Trace) -> (Edge, Operands) {
+    fn clause(
+        &mut self,
+        from: BlockId,
+        tag: Option<u32>,
+        with_ref: bool,
+        step: Step<'_>,
+        trace: &mut Trace,
+    ) -> (Edge, Operands) {
         let payload = tag.and_then(|tag| step.module.tag_type_arity(tag)).map_or(0, |(params, _)| params);
         let (count, port) = (payload + u32::from(with_ref), self.control.new_port());
         trace.details.extend([from.0, self.control.ports, with_ref.into()].into_iter().chain(tag));
@@ -341,7 +374,13 @@ impl Machine {
         (Edge { from, port }, values)
     }
 
-    fn close(&mut self, delegate: Option<u32>, step: Step<'_>, trace: &mut Trace, budget: &mut Budget) -> Result<(), Obstacle> {
+    fn close(
+        &mut self,
+        delegate: Option<u32>,
+        step: Step<'_>,
+        trace: &mut Trace,
+        budget: &mut Budget,
+    ) -> Result<(), Obstacle> {
         let level = self.control.level(0);
         if self.control.frames[level].structure == Structure::Loop {
             return self.close_loop(trace, budget);
@@ -367,7 +406,13 @@ impl Machine {
     }
 
     /// The edges out of the dispatch block of a frame that has no `catch` arms, and has just closed.
-    fn dispatch(&mut self, frame: &Frame, delegate: Option<u32>, step: Step<'_>, trace: &mut Trace) -> Result<(), Obstacle> {
+    fn dispatch(
+        &mut self,
+        frame: &Frame,
+        delegate: Option<u32>,
+        step: Step<'_>,
+        trace: &mut Trace,
+    ) -> Result<(), Obstacle> {
         let from = trace.graph.current();
         if frame.structure == Structure::TryTable {
             let step = Step { text: Text { offset: frame.offset, len: 1 }, ..step };

@@ -77,7 +77,10 @@ impl Machine {
         self.locals.reset(parameters);
         self.control.reset(results);
         let changes = &mut self.changes;
-        changes.written_globals.drain(..).for_each(|index| changes.globals[index as usize] = Moment::default());
+        changes
+            .written_globals
+            .drain(..)
+            .for_each(|index| changes.globals[index as usize] = Moment::default());
         (changes.now, changes.anything, changes.sizes) = Default::default();
 
         let mut reader = BinaryReader::new(body, 0);
@@ -114,14 +117,21 @@ impl Machine {
                 self.stack.push(trace.define(Form::Cast(cast, value)));
             }
             Instruction::Pure(arity) => self.apply(text, arity, Context::Nothing, trace),
-            Instruction::Choice(arity) => self.apply(text, arity, Context::Choice(trace.graph.open_header()), trace),
+            Instruction::Choice(arity) => {
+                self.apply(text, arity, Context::Choice(trace.graph.open_header()), trace)
+            }
             Instruction::Hazard(kind, operands) => {
                 let term = TermId(trace.terms.len() as u32);
                 trace.hazards.push(Hazard { term, kind, moment: self.changes.now, offset: text.offset });
                 self.apply(text, (operands, 1), Context::Nothing, trace);
             }
             Instruction::Size => {
-                self.apply(text, (0, 1), Context::State(self.changes.sizes.max(self.changes.anything)), trace);
+                self.apply(
+                    text,
+                    (0, 1),
+                    Context::State(self.changes.sizes.max(self.changes.anything)),
+                    trace,
+                );
             }
             Instruction::GlobalGet(index) => {
                 let written = self.changes.globals.get(index as usize).copied().unwrap_or_default();
