@@ -19,8 +19,8 @@ pub(super) fn emit(input: &Input, lowered: &Lowered, plan: &Plan, liveness: &Liv
     let mut moves = |group: &CopyGroup, into: Option<Block>| -> Option<Vec<Move>> {
         let copies = lowered.copies[group.copies.clone()].iter();
         let transfers = copies
-            .filter(|copy| into.is_none_or(|block| input.lives.is_live_into(copy.value, block)))
-            .map(|copy| Some(Transfer { value: copy.value, from: plan[copy.from]?, to: plan[copy.to]? }))
+            .filter(|&&(value, _)| into.is_none_or(|block| input.lives.is_live_into(value, block)))
+            .map(|&(value, copy)| Some(Transfer { value, from: plan[copy.from]?, to: plan[copy.to]? }))
             .collect::<Option<Vec<_>>>()?;
         sequence(input, &transfers, |class| timetable.scratch(input, class, group.writes)).ok()
     };

@@ -15,20 +15,10 @@ use std::ops::Range;
 
 use super::allocator::Input;
 use super::bank::{Slot, engine_class};
-use super::engine::{Access, Affinity, ClassSet, LiveRange, Problem, Var, Variable};
+use super::engine::{ClassSet, LiveRange, ParallelCopy, Problem, Var, Variable};
 use super::lives::{edges_of, var_of};
 use super::{Class, Instruction, Operand, Value};
 use crate::entity::{Entity, EntityVec};
-
-/// One of the copies that happen together.
-#[derive(Clone, Copy)]
-pub(super) struct VarCopy {
-    pub value: Value,
-    pub from: Var,
-    pub to: Var,
-    /// The source still holds the value when all the copies are done.
-    source_stays: bool,
-}
 
 #[derive(Clone)]
 pub(super) struct CopyGroup {
@@ -44,7 +34,7 @@ pub(super) struct Lowered {
     pub problem: Problem,
     /// The variable that each operand of the function names.
     pub operands: Vec<Var>,
-    pub copies: Vec<VarCopy>,
+    pub copies: Vec<(Value, ParallelCopy)>,
     /// In program order.
     pub groups: Vec<CopyGroup>,
     fixed: BTreeMap<Slot, Var>,
@@ -128,7 +118,7 @@ impl Lowered {
             let to = self.operands[index];
             if let Some(value) = operand.read.filter(|&value| var_of(value) != to) {
                 let source_stays = survives || self.readers[value][READS_AT_HOME] == Some(instruction);
-                self.copies.push(VarCopy { value, from: var_of(value), to, source_stays });
+                self.copies.push((value, ParallelCopy { from: var_of(value), to, source_stays }));
             }
         }
         self.close_group(instruction, false, first);
@@ -163,7 +153,7 @@ impl Lowered {
             let from = self.operands[index];
             let is_needed = |&value: &Value| var_of(value) != from && input.lives.is_live_after(value, instruction);
             if let Some(value) = operand.written.filter(is_needed) {
-                self.copies.push(VarCopy { value, from, to: var_of(value), source_stays: false });
+                self.copies.push((value, ParallelCopy { from, to: var_of(value), source_stays: false }));
             }
         }
         self.close_group(instruction, true, first);
@@ -175,30 +165,20 @@ impl Lowered {
         for ((index, operand), &source_stays) in indexed_operands(input, instruction).zip(survivors) {
             let Some((value, to)) = operand.read.zip(operand.written.map(var_of)) else { continue };
             self.operands[index] = to;
-            self.copies.push(VarCopy { value, from: var_of(value), to, source_stays });
+            self.copies.push((value, ParallelCopy { from: var_of(value), to, source_stays }));
         }
         self.close_group(instruction, false, first);
-        for copy in &self.copies[first..] {
+        for (_, copy) in &self.copies[first..] {
             self.problem.read(copy.to);
         }
     }
 
-    /// Makes the copies from `first` on happen at once: every read comes before every write.
+    /// Makes the copies from `first` on happen at once.
     fn close_group(&mut self, instruction: Instruction, is_after: bool, first: usize) {
-        let (problem, copies) = (&mut self.problem, &self.copies[first..]);
-        if copies.is_empty() {
+        if first == self.copies.len() {
             return;
         }
-        for copy in copies {
-            problem.read(copy.from);
-            problem.affinities.push(Affinity { vars: [copy.from, copy.to], weight: self.weight });
-        }
-        let start = problem.accesses.next_key();
-        for copy in copies {
-            // The register of a source that has died may hold another copy's value by now.
-            problem.accesses.push(Access::Write { var: copy.to, copy_of: copy.source_stays.then_some(copy.from) });
-        }
-        let writes = LiveRange { start, end: problem.accesses.next_key() };
+        let writes = self.problem.copy_at_once(self.copies[first..].iter().map(|&(_, copy)| copy), self.weight);
         self.groups.push(CopyGroup { instruction, is_after, copies: first..self.copies.len(), writes });
     }
 }

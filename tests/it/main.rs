@@ -9,6 +9,7 @@ mod debug_info;
 mod independence;
 mod module;
 mod names;
+mod regalloc;
 mod scaling;
 mod source_maps;
 

@@ -14,6 +14,7 @@ mod coalesce;
 mod colour;
 mod liveness;
 mod occupancy;
+mod parallel;
 mod problem;
 mod scan;
 
@@ -22,5 +23,6 @@ pub(crate) use bundles::{BundleId, Bundles};
 pub(crate) use coalesce::Coalescer;
 pub(crate) use colour::Colourer;
 pub(crate) use liveness::{LiveRange, Liveness};
+pub(crate) use parallel::ParallelCopy;
 pub(crate) use problem::{Access, BlockId, ClassId, ClassSet, Point, Problem, Reg, Var, Variable};
 pub(crate) use scan::Scanner;

@@ -1,0 +1,10 @@
+#![no_main]
+
+// Only the tests read the outcome.
+#[expect(dead_code)]
+#[path = "../../tests/it/regalloc/fuzzing/mod.rs"]
+mod body;
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    body::run(data);
+});
