@@ -161,19 +161,23 @@ impl<'a> Builder<'a> {
     pub fn add_on_edge(&mut self, from: Block, to: Block, moves: Vec<Move>) {
         let Input { function, flow, .. } = self.input;
         let (source, target) = (&function.blocks[from], &function.blocks[to]);
-        let is_bare = |&&last: &&Instruction| function.operands(last).is_empty() && function.clobbers(last).is_empty();
+        let is_bare =
+            |&&last: &&Instruction| function.operands(last).is_empty() && function.clobbers(last).is_empty();
         let at_end = source.instructions.last().filter(is_bare).filter(|_| flow.successors[from].len() == 1);
         let at_start = target.instructions.first().filter(|_| flow.predecessors[to].len() == 1);
         match (at_end, at_start) {
             _ if moves.is_empty() => {}
-            (Some(&last), _) if at_start.is_none() || source.weight <= target.weight => self.add_before(last, moves),
+            (Some(&last), _) if at_start.is_none() || source.weight <= target.weight => {
+                self.add_before(last, moves)
+            }
             (_, Some(&first)) => drop(self.allocation.before[first].splice(0..0, moves)),
             _ => drop(self.allocation.on_edges.insert((from, to), moves)),
         }
     }
 
     pub fn finish(mut self) -> Allocation {
-        let of_operands = self.is_used.iter().filter(|(_, used)| **used).map(|(slot, _)| self.input.bank.register(slot));
+        let of_operands =
+            self.is_used.iter().filter(|(_, used)| **used).map(|(slot, _)| self.input.bank.register(slot));
         let mut used: Vec<_> = of_operands.chain(self.allocation.moves().flat_map(Move::registers)).collect();
         used.sort_unstable();
         used.dedup();

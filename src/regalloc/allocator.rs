@@ -89,7 +89,8 @@ impl Input<'_> {
     }
 
     fn is_cheap_to_split(&self) -> bool {
-        self.lives.live_in_total() <= FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * self.function.operands.len()
+        self.lives.live_in_total()
+            <= FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * self.function.operands.len()
     }
 }
 
@@ -119,7 +120,9 @@ impl Allocator {
         self.lowered.lower(&input);
         let plan = self.engine.plan(&input, &self.lowered, self.strategy);
         let split = || split::split(&input, &self.lowered, &plan);
-        let Some(whole) = emit::emit(&input, &self.lowered, &plan, &self.engine.liveness) else { return split() };
+        let Some(whole) = emit::emit(&input, &self.lowered, &plan, &self.engine.liveness) else {
+            return split();
+        };
         let may_improve = self.strategy == Strategy::Colour
             && whole.move_count() > 0
             && input.is_constrained()

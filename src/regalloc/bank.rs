@@ -34,11 +34,13 @@ impl Bank {
         let clobbers = function.instructions.values().iter().flat_map(|instruction| &instruction.clobbers);
         let clobbered: BTreeSet<_> = clobbers.copied().collect();
 
-        let mut bank = Self { registers: EntityVec::default(), of_class: EntityVec::default(), named: BTreeMap::new() };
+        let mut bank =
+            Self { registers: EntityVec::default(), of_class: EntityVec::default(), named: BTreeMap::new() };
         for (class, &demand) in demand(machine, function).iter() {
             let start = bank.registers.next_key();
             let in_class = || class.register(0)..=class.register(u32::MAX);
-            let usable = by_preference(machine, class).filter(|register| !function.excluded.contains(register));
+            let usable =
+                by_preference(machine, class).filter(|register| !function.excluded.contains(register));
             for register in usable.take(demand + clobbered.range(in_class()).count()) {
                 let slot = bank.registers.push(register);
                 if wanted.contains(&register) || clobbered.contains(&register) {

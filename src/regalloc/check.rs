@@ -14,7 +14,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::Fault;
 use super::flow::Flow;
-use super::{Allocation, Block, Error, ErrorKind, Function, Instruction, Machine, Move, Place, Register, Value, validate};
+use super::{
+    Allocation, Block, Error, ErrorKind, Function, Instruction, Machine, Move, Place, Register, Value,
+    validate,
+};
 use crate::entity::{Entity, EntityVec, entity};
 
 /// Checks that an allocation does what the function says: every operand obeys its constraint, and every
@@ -72,13 +75,15 @@ impl State {
     }
 
     fn holds(&self, register: Register, value: Value) -> bool {
-        self.get(Holder::Value(value)).is_some_and(|symbol| self.get(Holder::Register(register)) == Some(symbol))
+        self.get(Holder::Value(value))
+            .is_some_and(|symbol| self.get(Holder::Register(register)) == Some(symbol))
     }
 
     /// What both states agree on, numbered in the order of the holders so that equal states compare equal.
     fn meet(&self, other: &Self) -> Self {
         let mut renamed = BTreeMap::new();
-        let pairs = self.symbols.iter().filter_map(|(&holder, &symbol)| Some((holder, (symbol, other.get(holder)?))));
+        let pairs =
+            self.symbols.iter().filter_map(|(&holder, &symbol)| Some((holder, (symbol, other.get(holder)?))));
         let symbols = pairs
             .filter_map(|(holder, pair)| {
                 // Registers come first. A value that is in none of them is lost for good.
@@ -148,7 +153,10 @@ impl Checker<'_> {
         if !fits {
             return Err(Fault(Place::Function, ErrorKind::ForeignAllocation));
         }
-        allocation.on_edges.iter().try_for_each(|(&(from, _), moves)| self.legal_moves(moves, Place::Block(from)))
+        allocation
+            .on_edges
+            .iter()
+            .try_for_each(|(&(from, _), moves)| self.legal_moves(moves, Place::Block(from)))
     }
 
     fn legal(&self, register: Register, value: Value, place: Place) -> Result<(), Fault> {
@@ -206,7 +214,10 @@ impl Checker<'_> {
         while let Some(rank) = waiting.pop_first() {
             let block = flow.order[rank];
             let mut run = Run { state: entries[block].clone().unwrap_or_default(), first_fault: None };
-            self.function.instructions(block).iter().for_each(|&instruction| self.execute(instruction, &mut run));
+            self.function
+                .instructions(block)
+                .iter()
+                .for_each(|&instruction| self.execute(instruction, &mut run));
             faults[rank] = run.first_fault;
             for &successor in &flow.successors[block] {
                 let mut edge = Run { state: run.state.clone(), first_fault: None };

@@ -29,7 +29,9 @@ pub(super) fn emit(input: &Input, lowered: &Lowered, plan: &Plan, liveness: &Liv
     let mut groups = lowered.groups.iter().peekable();
     for (block, data) in function.blocks.iter() {
         for (index, &instruction) in data.instructions.iter().enumerate() {
-            for (position, &var) in lowered.operands[function.instructions[instruction].operands.clone()].iter().enumerate() {
+            for (position, &var) in
+                lowered.operands[function.instructions[instruction].operands.clone()].iter().enumerate()
+            {
                 builder.set_operand(instruction, position, plan[var]?);
             }
             while let Some(group) = groups.next_if(|group| group.instruction == instruction) {

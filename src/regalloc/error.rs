@@ -106,7 +106,8 @@ impl Fault {
     }
 
     fn context(self, names: &Names) -> String {
-        let instruction = |at: Instruction| format!("instruction {} (`{}`)", at.index(), names.instruction(at));
+        let instruction =
+            |at: Instruction| format!("instruction {} (`{}`)", at.index(), names.instruction(at));
         match self.0 {
             Place::Function => "function".to_owned(),
             Place::Class(class) => format!("class `{}`", names.class(class)),

@@ -88,7 +88,12 @@ impl Function {
 
     /// Adds an empty block of weight 1. The linear scan visits blocks in the order they were added.
     pub fn add_block(&mut self) -> Block {
-        self.blocks.push(BlockData { instructions: Vec::new(), successors: Vec::new(), weight: 1, name: None })
+        self.blocks.push(BlockData {
+            instructions: Vec::new(),
+            successors: Vec::new(),
+            weight: 1,
+            name: None,
+        })
     }
 
     /// Lets control pass from the end of one block to the start of another.

@@ -23,7 +23,9 @@ pub(super) fn var_of(value: Value) -> Var {
 /// The function's edges, as the engine takes them.
 pub(super) fn edges_of(function: &Function) -> impl Iterator<Item = (BlockId, BlockId)> {
     let id = |block: Block| BlockId::new(block.index());
-    function.blocks().flat_map(move |from| function.successors(from).iter().map(move |&to| (id(from), id(to))))
+    function
+        .blocks()
+        .flat_map(move |from| function.successors(from).iter().map(move |&to| (id(from), id(to))))
 }
 
 impl Lives {
@@ -61,8 +63,9 @@ impl Lives {
                 self.last_writer[value] = Some(instruction);
             }
             for operand in operands {
-                let survives =
-                    |value| self.last_writer[value] != Some(instruction) && self.is_live_after(value, instruction);
+                let survives = |value| {
+                    self.last_writer[value] != Some(instruction) && self.is_live_after(value, instruction)
+                };
                 self.survives.push(operand.read.is_some_and(survives));
             }
         }
@@ -83,12 +86,15 @@ impl Lives {
 
     fn is_live_at(&self, value: Value, point: Point) -> bool {
         let ranges = self.liveness.ranges(var_of(value));
-        ranges.get(ranges.partition_point(|range| range.end <= point)).is_some_and(|range| range.start <= point)
+        ranges
+            .get(ranges.partition_point(|range| range.end <= point))
+            .is_some_and(|range| range.start <= point)
     }
 
     /// The number of pairs of a block and a value that is live on entry to it.
     pub fn live_in_total(&self) -> usize {
-        let blocks_before = |point: Point| self.problem.block_starts.values().partition_point(|&at| at < point);
+        let blocks_before =
+            |point: Point| self.problem.block_starts.values().partition_point(|&at| at < point);
         let ranges = self.problem.variables.keys().flat_map(|var| self.liveness.ranges(var));
         ranges.map(|range| blocks_before(range.end) - blocks_before(range.start)).sum()
     }

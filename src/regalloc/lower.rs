@@ -85,7 +85,9 @@ impl Lowered {
     }
 
     fn temporary(&mut self, class: Class) -> Var {
-        self.problem.variables.push(Variable { weight: self.weight, ..Variable::of_class(engine_class(class)) })
+        self.problem
+            .variables
+            .push(Variable { weight: self.weight, ..Variable::of_class(engine_class(class)) })
     }
 
     fn choose_variables(&mut self, input: &Input, instruction: Instruction) {
@@ -99,12 +101,13 @@ impl Lowered {
             let fits_home = class == input.homes[value].class
                 && operand.read.is_none_or(|read| read == value)
                 && !(operand.early && self.readers[value][READS] == Some(instruction));
-            self.operands[index] = match operand.constraint.register().and_then(|fixed| input.bank.slot(fixed)) {
-                Some(slot) => self.fixed_variable(input, slot),
-                None if fits_home => var_of(value),
-                None if operand.written.is_some() => self.temporary(class),
-                None => *converted.entry((value, class)).or_insert_with(|| self.temporary(class)),
-            };
+            self.operands[index] =
+                match operand.constraint.register().and_then(|fixed| input.bank.slot(fixed)) {
+                    Some(slot) => self.fixed_variable(input, slot),
+                    None if fits_home => var_of(value),
+                    None if operand.written.is_some() => self.temporary(class),
+                    None => *converted.entry((value, class)).or_insert_with(|| self.temporary(class)),
+                };
             if operand.read.is_some() && self.operands[index] == var_of(value) {
                 self.readers[value][READS_AT_HOME] = Some(instruction);
             }
@@ -151,7 +154,8 @@ impl Lowered {
         let first = self.copies.len();
         for (index, operand) in indexed_operands(input, instruction) {
             let from = self.operands[index];
-            let is_needed = |&value: &Value| var_of(value) != from && input.lives.is_live_after(value, instruction);
+            let is_needed =
+                |&value: &Value| var_of(value) != from && input.lives.is_live_after(value, instruction);
             if let Some(value) = operand.written.filter(is_needed) {
                 self.copies.push((value, ParallelCopy { from, to: var_of(value), source_stays: false }));
             }
@@ -178,13 +182,17 @@ impl Lowered {
         if first == self.copies.len() {
             return;
         }
-        let writes = self.problem.copy_at_once(self.copies[first..].iter().map(|&(_, copy)| copy), self.weight);
+        let writes =
+            self.problem.copy_at_once(self.copies[first..].iter().map(|&(_, copy)| copy), self.weight);
         self.groups.push(CopyGroup { instruction, is_after, copies: first..self.copies.len(), writes });
     }
 }
 
 /// The operands of an instruction, each with its position among all those of the function.
-fn indexed_operands<'a>(input: &Input<'a>, instruction: Instruction) -> impl Iterator<Item = (usize, &'a Operand)> + use<'a> {
+fn indexed_operands<'a>(
+    input: &Input<'a>,
+    instruction: Instruction,
+) -> impl Iterator<Item = (usize, &'a Operand)> + use<'a> {
     input.function.instructions[instruction].operands.clone().zip(input.function.operands(instruction))
 }
 

@@ -65,7 +65,8 @@ impl Sequence<'_> {
         for transfer in self.pending.values() {
             *readers.entry(transfer.from).or_default() += 1;
         }
-        let mut ready: Vec<_> = self.pending.keys().rev().copied().filter(|to| !readers.contains_key(to)).collect();
+        let mut ready: Vec<_> =
+            self.pending.keys().rev().copied().filter(|to| !readers.contains_key(to)).collect();
         while let Some(to) = ready.pop() {
             let Some(transfer) = self.pending.remove(&to) else { continue };
             self.copy(transfer);
@@ -89,7 +90,8 @@ impl Sequence<'_> {
         mut cycle: Vec<Transfer>,
         scratch: &mut impl FnMut(Class) -> Option<Slot>,
     ) -> Result<(), Class> {
-        let Some((member, saved)) = self.saved_member(&cycle).or_else(|| self.save_member(&cycle, scratch)) else {
+        let Some((member, saved)) = self.saved_member(&cycle).or_else(|| self.save_member(&cycle, scratch))
+        else {
             return self.swaps(cycle);
         };
         cycle[member].from = saved;
@@ -99,7 +101,10 @@ impl Sequence<'_> {
     }
 
     fn saved_member(&self, cycle: &[Transfer]) -> Option<(usize, Slot)> {
-        cycle.iter().enumerate().find_map(|(member, transfer)| Some((member, *self.copied_to.get(&transfer.from)?)))
+        cycle
+            .iter()
+            .enumerate()
+            .find_map(|(member, transfer)| Some((member, *self.copied_to.get(&transfer.from)?)))
     }
 
     fn save_member(
@@ -130,7 +135,8 @@ impl Sequence<'_> {
         let mut classes: Vec<_> = cycle.iter().map(|transfer| bank.class(transfer.from)).collect();
         classes.sort_unstable();
         classes.dedup();
-        let fits_all = |transfer: &Transfer| classes.iter().all(|&class| self.input.holds(class, transfer.value));
+        let fits_all =
+            |transfer: &Transfer| classes.iter().all(|&class| self.input.holds(class, transfer.value));
         let traveller = cycle.iter().position(fits_all).ok_or(classes[0])?;
         cycle.rotate_left(traveller);
         self.moves.extend(cycle[1..].iter().map(|transfer| Move::Swap {

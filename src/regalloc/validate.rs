@@ -15,7 +15,9 @@ use crate::entity::{Entity, EntityVec};
 ///
 /// The first breach of the contract, with the instruction, block or value at fault.
 pub fn validate(machine: &Machine, function: &Function) -> Result<(), Error> {
-    analyse(machine, function, &mut Lives::default()).map(drop).map_err(|fault| fault.describe(machine, function))
+    analyse(machine, function, &mut Lives::default())
+        .map(drop)
+        .map_err(|fault| fault.describe(machine, function))
 }
 
 /// Validates, and leaves behind what it had to find out.
@@ -84,7 +86,11 @@ impl Validator<'_> {
             require(self.machine.has_type(data.ty), place, ErrorKind::ForeignHandle)?;
             if let Some(hint) = data.hint {
                 self.register(hint, place)?;
-                require(self.machine.holds(hint.class(), data.ty), place, ErrorKind::WrongClass(value, hint.class()))?;
+                require(
+                    self.machine.holds(hint.class(), data.ty),
+                    place,
+                    ErrorKind::WrongClass(value, hint.class()),
+                )?;
             }
         }
         Ok(())
@@ -127,7 +133,11 @@ impl Validator<'_> {
         for &register in self.function.clobbers(instruction) {
             require(!self.function.is_copy(instruction), place, ErrorKind::CopyClobbers)?;
             self.register(register, place)?;
-            require(fixed.get(&register).is_none_or(|fixed| !fixed.early), place, ErrorKind::Conflict(register))?;
+            require(
+                fixed.get(&register).is_none_or(|fixed| !fixed.early),
+                place,
+                ErrorKind::Conflict(register),
+            )?;
         }
         Ok(())
     }

@@ -13,7 +13,11 @@ pub(crate) struct ParallelCopy {
 
 impl Problem {
     /// Reads every source and then writes every destination. Returns the points of the writes.
-    pub fn copy_at_once(&mut self, copies: impl Iterator<Item = ParallelCopy> + Clone, weight: u64) -> LiveRange {
+    pub fn copy_at_once(
+        &mut self,
+        copies: impl Iterator<Item = ParallelCopy> + Clone,
+        weight: u64,
+    ) -> LiveRange {
         for ParallelCopy { from, to, .. } in copies.clone() {
             self.read(from);
             self.affinities.push(Affinity { vars: [from, to], weight });

@@ -150,11 +150,19 @@ impl Scanner {
         self.pools.iter_mut().zip(first_free).for_each(|(pool, &first)| pool.reset(first as usize));
     }
 
-    fn sweep(&mut self, bundles: &Bundles, reuse: ReuseOrder, hints: bool, assignment: &mut Assignment) -> u64 {
+    fn sweep(
+        &mut self,
+        bundles: &Bundles,
+        reuse: ReuseOrder,
+        hints: bool,
+        assignment: &mut Assignment,
+    ) -> u64 {
         self.intervals.sort_unstable_by_key(|&(interval, bundle)| (interval.start, bundle));
         let mut freed = 0;
         for &(interval, bundle) in &self.intervals {
-            while let Some(&Reverse((_, location))) = self.busy.peek().filter(|busy| busy.0.0 <= interval.start) {
+            while let Some(&Reverse((_, location))) =
+                self.busy.peek().filter(|busy| busy.0.0 <= interval.start)
+            {
                 self.busy.pop();
                 freed += 1;
                 let rank = match reuse {
@@ -170,7 +178,11 @@ impl Scanner {
                 pool.open_up_to(hint, reuse);
                 pool.is_free_during(hint, interval, bundles)
             });
-            let reg = needs.fixed.or(hint).or_else(|| pool.best_free(interval, bundles)).unwrap_or_else(|| pool.open_next());
+            let reg = needs
+                .fixed
+                .or(hint)
+                .or_else(|| pool.best_free(interval, bundles))
+                .unwrap_or_else(|| pool.open_next());
             pool.take(reg);
             if needs.fixed.is_some() && bundles.spans(bundle).last() == Some(&interval) {
                 pool.state(reg).owner = None;

@@ -20,8 +20,9 @@ pub(super) fn lasting_place(site: Site, claims: &Claims, value: Value) -> Option
 /// Returns each value that moves and its new slot, or a class that ran out.
 pub(super) fn relocate(site: Site, claims: &Claims) -> Result<Vec<(Value, Slot)>, Class> {
     let holders = claims.touched().filter_map(|slot| site.placement.holder(slot));
-    let homeless: BTreeSet<_> =
-        holders.filter(|&value| !claims.reads(value) && lasting_place(site, claims, value).is_none()).collect();
+    let homeless: BTreeSet<_> = holders
+        .filter(|&value| !claims.reads(value) && lasting_place(site, claims, value).is_none())
+        .collect();
     let mut shelter = Shelter { site, claims, moved: BTreeMap::new(), arrivals: BTreeMap::new() };
     homeless.into_iter().try_for_each(|value| shelter.house(value))?;
     Ok(shelter.moved.into_iter().collect())
@@ -62,8 +63,11 @@ impl Shelter<'_> {
     fn house(&mut self, value: Value) -> Result<(), Class> {
         let Site { guide, placement, .. } = self.site;
         let mut classes = guide.classes_by_size(value);
-        classes.sort_by_key(|&class| placement.places(value).iter().all(|&slot| guide.input.bank.class(slot) != class));
-        let mut openings: Vec<_> = classes.iter().map(|&class| Opening { class, entrant: value, frees: None }).collect();
+        classes.sort_by_key(|&class| {
+            placement.places(value).iter().all(|&slot| guide.input.bank.class(slot) != class)
+        });
+        let mut openings: Vec<_> =
+            classes.iter().map(|&class| Opening { class, entrant: value, frees: None }).collect();
         let mut next = 0;
         while let Some(&Opening { class, entrant, .. }) = openings.get(next) {
             if let Some(slot) = self.vacancy(class, entrant) {
@@ -84,7 +88,8 @@ impl Shelter<'_> {
     /// Adds the classes that a tenant of a full one could go to, each with the tenant that is best to disturb.
     fn widen(&self, openings: &mut Vec<Opening>, full: usize) {
         let guide = self.site.guide;
-        let slots = guide.input.bank.slots(openings[full].class).filter(|&slot| self.claims.is_untouched(slot));
+        let slots =
+            guide.input.bank.slots(openings[full].class).filter(|&slot| self.claims.is_untouched(slot));
         let mut tenants: Vec<_> = slots.filter_map(|slot| Some((self.tenant(slot)?, slot))).collect();
         tenants.retain(|&(tenant, _)| guide.input.classes_of(tenant).len() > 1);
         tenants.sort_by_cached_key(|&(tenant, _)| self.site.urgency(tenant));

@@ -52,11 +52,14 @@ pub(super) fn needs(site: Site) -> Vec<Need> {
     let mut needs = Vec::new();
     for (position, operand) in function.operands(instruction).iter().enumerate() {
         // A copy that nothing reads needs no register of its own.
-        let is_real = |&value: &Value| !function.is_copy(instruction) || lives.is_live_after(value, instruction);
+        let is_real =
+            |&value: &Value| !function.is_copy(instruction) || lives.is_live_after(value, instruction);
         let (role, value, result) = match (operand.read, operand.written.filter(is_real)) {
             (Some(read), Some(written)) => (Role::InOut, read, written),
             (Some(read), None) => (Role::Input, read, read),
-            (None, Some(written)) => (if operand.early { Role::EarlyOutput } else { Role::Output }, written, written),
+            (None, Some(written)) => {
+                (if operand.early { Role::EarlyOutput } else { Role::Output }, written, written)
+            }
             (None, None) => continue,
         };
         let (constraint, planned) = (operand.constraint, guide.plan[vars[position]]);
@@ -94,7 +97,8 @@ impl Claims {
     /// Starts with the second halves of the clobbered slots.
     pub fn new(site: Site, needs: &[Need]) -> Self {
         let input = site.guide.input;
-        let clobbered = input.function.clobbers(site.instruction).iter().filter_map(|&at| input.bank.slot(at));
+        let clobbered =
+            input.function.clobbers(site.instruction).iter().filter_map(|&at| input.bank.slot(at));
         Self {
             slots: clobbered.map(|slot| (slot, Claim { before: Before::Free, after: true })).collect(),
             read: needs.iter().filter_map(Need::read).collect(),

@@ -121,14 +121,16 @@ impl<'a> Walk<'a> {
             self.exits[block] = Some(self.placement.snapshot());
         }
         for &to in &input.flow.order {
-            self.join(to).map_err(out_of_registers(Place::Instruction(input.function.instructions(to)[0])))?;
+            self.join(to)
+                .map_err(out_of_registers(Place::Instruction(input.function.instructions(to)[0])))?;
         }
         Ok((self.builder.finish(), self.wishes))
     }
 
     fn step(&mut self, block: Block, instruction: Instruction) -> Result<(), Class> {
         let Guide { input, .. } = self.guide;
-        let solution = search::solve(Site { guide: self.guide, placement: &self.placement, block, instruction })?;
+        let solution =
+            search::solve(Site { guide: self.guide, placement: &self.placement, block, instruction })?;
         self.move_into_place(instruction, &solution)?;
 
         for slot in input.function.clobbers(instruction).iter().filter_map(|&at| input.bank.slot(at)) {
@@ -142,7 +144,9 @@ impl<'a> Walk<'a> {
         for (position, (operand, &slot)) in operands().enumerate() {
             self.builder.set_operand(instruction, position, slot);
             match operand.written {
-                Some(value) if input.lives.is_live_after(value, instruction) => self.placement.put(slot, value),
+                Some(value) if input.lives.is_live_after(value, instruction) => {
+                    self.placement.put(slot, value)
+                }
                 Some(_) if !input.function.is_copy(instruction) => self.placement.clear(slot),
                 _ => {}
             }
@@ -160,16 +164,17 @@ impl<'a> Walk<'a> {
 
     fn move_into_place(&mut self, instruction: Instruction, solution: &Solution) -> Result<(), Class> {
         let wanted = || solution.needed.iter().chain(&solution.displaced);
-        let transfers: Vec<_> =
-            wanted().map(|&(value, to)| Transfer { value, from: self.placement.nearest(value, to), to }).collect();
+        let transfers: Vec<_> = wanted()
+            .map(|&(value, to)| Transfer { value, from: self.placement.nearest(value, to), to })
+            .collect();
         if transfers.iter().all(|transfer| transfer.from == transfer.to) {
             return Ok(());
         }
         transfers.iter().for_each(|transfer| self.placement.put(transfer.to, transfer.value));
         let moves = sequence(self.guide.input, &transfers, |class| {
-            self.placement.first_free(class, |_| true).or_else(|| {
-                self.placement.drop_duplicate(class, |slot| solution.may_overwrite(slot))
-            })
+            self.placement
+                .first_free(class, |_| true)
+                .or_else(|| self.placement.drop_duplicate(class, |slot| solution.may_overwrite(slot)))
         })?;
         self.builder.add_before(instruction, moves);
         Ok(())
@@ -183,7 +188,11 @@ impl<'a> Walk<'a> {
             let exit = self.exits[from].as_deref().unwrap_or_default();
             let transfers: Vec<_> = entry
                 .iter()
-                .map(|&(value, to)| Transfer { value, from: placement::nearest_in(input, exit, value, to), to })
+                .map(|&(value, to)| Transfer {
+                    value,
+                    from: placement::nearest_in(input, exit, value, to),
+                    to,
+                })
                 .collect();
             if transfers.iter().any(|transfer| transfer.from != transfer.to) {
                 self.placement.restore(entry);

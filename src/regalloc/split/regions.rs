@@ -63,10 +63,14 @@ pub(super) fn entry(
     let weight = |block: Block| input.function.blocks[block].weight;
     let predecessors = &input.flow.predecessors[block];
     let visited = predecessors.iter().filter_map(|&from| Some((weight(from), exits[from].as_ref()?)));
-    let Some((outer_weight, exit)) = visited.min_by_key(|&(weight, _)| Reverse(weight)) else { return Snapshot::new() };
-    let live: Snapshot = exit.iter().copied().filter(|&(value, _)| input.lives.is_live_into(value, block)).collect();
+    let Some((outer_weight, exit)) = visited.min_by_key(|&(weight, _)| Reverse(weight)) else {
+        return Snapshot::new();
+    };
+    let live: Snapshot =
+        exit.iter().copied().filter(|&(value, _)| input.lives.is_live_into(value, block)).collect();
 
-    let starts_region = weight(block) > outer_weight || predecessors.iter().any(|&from| exits[from].is_none());
+    let starts_region =
+        weight(block) > outer_weight || predecessors.iter().any(|&from| exits[from].is_none());
     let wishes = wishes.filter(|_| starts_region).map(|wishes| &wishes.of_block[block]);
     if predecessors.len() == 1 && wishes.is_none() {
         return live;
@@ -90,8 +94,12 @@ fn grant(guide: &Guide, wishes: &[(Value, Slot)], inherited: &Snapshot) -> Optio
     }
     for &(value, _) in inherited {
         if !granted.contains_key(&value) {
-            let anywhere = guide.classes_by_size(value).into_iter().flat_map(|class| guide.input.bank.slots(class));
-            granted.insert(value, guide.home(value).into_iter().chain(anywhere).find(|&slot| taken.insert(slot))?);
+            let anywhere =
+                guide.classes_by_size(value).into_iter().flat_map(|class| guide.input.bank.slots(class));
+            granted.insert(
+                value,
+                guide.home(value).into_iter().chain(anywhere).find(|&slot| taken.insert(slot))?,
+            );
         }
     }
     Some(granted.into_iter().collect())

@@ -49,7 +49,9 @@ impl Aim {
 /// Fails with a class that ran out.
 pub(super) fn solve(site: Site) -> Result<Solution, Class> {
     let needs = needs(site);
-    let search = |aim| Search { site, needs: &needs, aim, claims: Claims::new(site, &needs), chosen: Vec::new() }.run();
+    let search = |aim| {
+        Search { site, needs: &needs, aim, claims: Claims::new(site, &needs), chosen: Vec::new() }.run()
+    };
     search(Aim::FewMoves).or_else(|_| search(Aim::MostRoom))
 }
 
@@ -109,14 +111,20 @@ impl Search<'_> {
             bystanders::lasting_place(self.site, &self.claims, self.site.placement.holder(slot)?)
         });
         let pinned = needed.iter().chain(&displaced).map(|&(_, slot)| slot).chain(lasting).collect();
-        Ok(Solution { operands: operands.into_iter().map(|(_, slot)| slot).collect(), needed, displaced, pinned })
+        Ok(Solution {
+            operands: operands.into_iter().map(|(_, slot)| slot).collect(),
+            needed,
+            displaced,
+            pinned,
+        })
     }
 
     /// The classes that a need allows, largest first. The validator has seen that there is one.
     fn classes(&self, need: &Need) -> Vec<Class> {
         let mut classes = self.site.guide.classes_by_size(need.value);
         classes.retain(|&class| {
-            need.constraint.class().is_none_or(|asked| asked == class) && self.site.guide.input.holds(class, need.result)
+            need.constraint.class().is_none_or(|asked| asked == class)
+                && self.site.guide.input.holds(class, need.result)
         });
         classes
     }
@@ -136,7 +144,8 @@ impl Search<'_> {
         let mut slots: Vec<_> = need.planned.into_iter().chain(guide.home(need.result)).collect();
         if let Some(value) = need.read() {
             slots.extend(placement.places(value));
-            let earlier = self.needs.iter().zip(&self.chosen).filter(|(other, _)| other.read() == Some(value));
+            let earlier =
+                self.needs.iter().zip(&self.chosen).filter(|(other, _)| other.read() == Some(value));
             slots.extend(earlier.map(|(_, &(slot, ..))| slot));
         }
         slots.extend(classes.iter().filter_map(|&class| placement.first_free(class, is_usable)));
@@ -150,7 +159,9 @@ impl Search<'_> {
     fn all_choices(&self, need: &Need) -> Choices {
         let mut best = BTreeMap::new();
         for (rank, class) in self.classes(need).into_iter().enumerate() {
-            for slot in self.site.guide.input.bank.slots(class).filter(|&slot| self.claims.has_room(need, slot)) {
+            for slot in
+                self.site.guide.input.bank.slots(class).filter(|&slot| self.claims.has_room(need, slot))
+            {
                 let claim = self.claims.on(slot);
                 // A half that is taken already cannot be wasted.
                 let kind = (claim.before == Before::Free, !claim.after, rank);
@@ -177,7 +188,9 @@ impl Search<'_> {
 
     fn cost(&self, need: &Need, slot: Slot) -> Cost {
         let Site { guide, placement, .. } = self.site;
-        let is_there = |value| placement.holder(slot) == Some(value) || self.claims.on(slot).before == Before::Holds(value);
+        let is_there = |value| {
+            placement.holder(slot) == Some(value) || self.claims.on(slot).before == Before::Holds(value)
+        };
         let evicted = self.evicted(need, slot);
         let class = guide.input.bank.class(slot);
         Cost {

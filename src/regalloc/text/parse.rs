@@ -17,7 +17,9 @@ pub fn parse(text: &str) -> Result<Program, Error> {
     let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
     let mut lines = lines.map(|(text, number)| Line::new(number, text)).filter(|line| !line.is_empty());
     let Some(mut first) = lines.next() else {
-        return Err(Position::START.error(format!("the text is empty: it should start with `regalloc {VERSION}`")));
+        return Err(
+            Position::START.error(format!("the text is empty: it should start with `regalloc {VERSION}`"))
+        );
     };
     header(&mut first)?;
     let mut parser = Parser::default();
@@ -33,7 +35,9 @@ fn header(line: &mut Line) -> Result<(), Error> {
     let position = line.position;
     match line.number("the version of the format")? {
         VERSION => finish(line),
-        other => Err(position.error(format!("this release reads version {VERSION} of the format, not {other}"))),
+        other => {
+            Err(position.error(format!("this release reads version {VERSION} of the format, not {other}")))
+        }
     }
 }
 
@@ -62,7 +66,9 @@ impl<'a> Parser<'a> {
     fn statement(&mut self, line: &mut Line<'a>) -> Result<(), Error> {
         let first = line.word("a declaration or an instruction")?;
         match first.text {
-            "regalloc" => Err(first.position.error("a text holds one function, so `regalloc` stands only once")),
+            "regalloc" => {
+                Err(first.position.error("a text holds one function, so `regalloc` stands only once"))
+            }
             "class" => self.declare_class(line),
             "type" => self.declare_type(line),
             "order" => self.order(line),
@@ -85,7 +91,11 @@ impl<'a> Parser<'a> {
         if name.text == ANY || name.text.contains('.') {
             return Err(name.expected(&format!("{what}, which has no dot and is not `{ANY}`")));
         }
-        if self.types.contains_key(name.text) { Err(declared_twice("a class or type", name)) } else { Ok(name) }
+        if self.types.contains_key(name.text) {
+            Err(declared_twice("a class or type", name))
+        } else {
+            Ok(name)
+        }
     }
 
     fn declare_class(&mut self, line: &mut Line<'a>) -> Result<(), Error> {
@@ -104,7 +114,9 @@ impl<'a> Parser<'a> {
     fn declare_type(&mut self, line: &mut Line<'a>) -> Result<(), Error> {
         let name = self.type_name(line, "the name of a type")?;
         line.require(":", "`:` and the classes that can hold the type")?;
-        let class = |word: Word| self.classes.get(word.text).copied().ok_or_else(|| word.expected("a declared class"));
+        let class = |word: Word| {
+            self.classes.get(word.text).copied().ok_or_else(|| word.expected("a declared class"))
+        };
         let classes = line.words("a class")?.into_iter().map(class).collect::<Result<Vec<_>, _>>()?;
         let ty = self.program.machine.add_type(name.text, classes);
         self.types.insert(name.text, ty);
@@ -170,7 +182,8 @@ impl<'a> Parser<'a> {
     }
 
     fn instruction(&mut self, name: Word<'a>, line: &mut Line<'a>) -> Result<(), Error> {
-        let block = self.current.ok_or_else(|| name.expected("a declaration, or `block` before any instruction"))?;
+        let block =
+            self.current.ok_or_else(|| name.expected("a declaration, or `block` before any instruction"))?;
         let (mut pairs, mut operands, mut clobbers, mut positions) = (vec![], vec![], vec![], vec![]);
         let mut more = !line.is_empty();
         while more {
@@ -240,7 +253,8 @@ impl<'a> Parser<'a> {
         if let Some(&value) = self.values.get(name.text) {
             return Ok(value);
         }
-        let unknown = || format!("the type of %{0} is not known here: declare it with `value %{0}: TYPE`", name.text);
+        let unknown =
+            || format!("the type of %{0} is not known here: declare it with `value %{0}: TYPE`", name.text);
         let value = self.program.function.add_value(implied.ok_or_else(|| name.position.error(unknown()))?);
         self.program.function.set_value_name(value, name.text);
         self.program.positions.insert(Place::Value(value), name.position);

@@ -42,7 +42,9 @@ pub fn print_allocation(machine: &Machine, function: &Function, allocation: &All
             let registers = allocation.registers(instruction).iter().map(|&register| register.into());
             printer.instruction(instruction, registers);
         }
-        for (&(_, to), moves) in allocation.on_edges.range((block, Block::new(0))..).take_while(|(edge, _)| edge.0 == block) {
+        for (&(_, to), moves) in
+            allocation.on_edges.range((block, Block::new(0))..).take_while(|(edge, _)| edge.0 == block)
+        {
             printer.lines.push(format!("edge {} -> {}", printer.names.block(block), printer.names.block(to)));
             printer.moves(moves);
         }
@@ -90,7 +92,8 @@ impl<'a> Printer<'a> {
             }
         }
         for (ty, _) in machine.named_types() {
-            let classes: Vec<_> = machine.classes_of(&ty).iter().map(|&class| self.names.class(class)).collect();
+            let classes: Vec<_> =
+                machine.classes_of(&ty).iter().map(|&class| self.names.class(class)).collect();
             self.lines.push(format!("type {}: {}", self.names.ty(ty), classes.join(" ")));
         }
         self.register_list("exclude", self.function.excluded.iter().copied());
@@ -145,7 +148,9 @@ impl<'a> Printer<'a> {
         for step in moves {
             let [first, second] = step.registers().map(|register| self.names.register(register));
             self.lines.push(match *step {
-                Move::Copy { value, .. } => format!("  move {first} -> {second}  # {}", self.names.value(value)),
+                Move::Copy { value, .. } => {
+                    format!("  move {first} -> {second}  # {}", self.names.value(value))
+                }
                 Move::Swap { values, .. } => {
                     let [one, other] = values.map(|value| self.names.value(value));
                     format!("  swap {first} <-> {second}  # {one}, {other}")

@@ -1,7 +1,8 @@
 //! What is too large for a fixture, or cannot be said in the text format.
 
 use wasm_regcompact::regalloc::{
-    Allocator, Class, ErrorKind, Function, Machine, Operand, Place, ReuseOrder, Strategy, Value, check, text, validate,
+    Allocator, Class, ErrorKind, Function, Machine, Operand, Place, ReuseOrder, Strategy, Value, check, text,
+    validate,
 };
 
 use super::{STRATEGIES, allocate_checked};
@@ -16,7 +17,12 @@ fn machine_of(size: Option<u32>) -> (Machine, Class) {
 }
 
 /// One instruction writes `count` values, with the operands that `write` makes, and the next reads them.
-fn wide(class: Class, count: u32, write: impl Fn(Value, u32) -> Operand, read: impl Fn(Value, u32) -> Operand) -> Function {
+fn wide(
+    class: Class,
+    count: u32,
+    write: impl Fn(Value, u32) -> Operand,
+    read: impl Fn(Value, u32) -> Operand,
+) -> Function {
     let mut function = Function::new();
     let block = function.add_block();
     let values: Vec<_> = (0..count).map(|index| (function.add_value(class), index)).collect();
@@ -28,7 +34,12 @@ fn wide(class: Class, count: u32, write: impl Fn(Value, u32) -> Operand, read: i
 #[test]
 fn a_thousand_operands() {
     let (machine, r) = machine_of(None);
-    let function = wide(r, 1000, |value, _| Operand::early_output(value, r), |value, _| Operand::in_out(value, value, r));
+    let function = wide(
+        r,
+        1000,
+        |value, _| Operand::early_output(value, r),
+        |value, _| Operand::in_out(value, value, r),
+    );
     for strategy in STRATEGIES {
         let allocation = allocate_checked(&machine, &function, strategy);
         assert_eq!((allocation.register_count(r), allocation.move_count()), (1000, 0));
@@ -40,7 +51,8 @@ fn a_thousand_fixed_operands_in_one_cycle() {
     for (size, moves) in [(1001, 1001), (1000, 999)] {
         let (machine, r) = machine_of(Some(size));
         let write = |value, index| Operand::output(value, r.register(index));
-        let function = wide(r, 1000, write, |value, index| Operand::input(value, r.register((index + 1) % 1000)));
+        let function =
+            wide(r, 1000, write, |value, index| Operand::input(value, r.register((index + 1) % 1000)));
         assert_eq!(allocate_checked(&machine, &function, Strategy::Colour).move_count(), moves);
     }
 }
@@ -69,11 +81,16 @@ fn a_huge_index_costs_nothing() {
 fn values_of_a_heavy_block_get_the_cheap_indices() {
     let (mut machine, r) = machine_of(None);
     machine.set_index_cost(r.register(128), 1);
-    let mut function = wide(r, 300, |value, _| Operand::output(value, r), |value, _| Operand::input(value, r));
+    let mut function =
+        wide(r, 300, |value, _| Operand::output(value, r), |value, _| Operand::input(value, r));
     let (entry, heavy) = (function.blocks().next().unwrap(), function.add_block());
     function.add_edge(entry, heavy);
     function.set_weight(heavy, 10);
-    let busy = function.add_instruction(heavy, "use", function.values().skip(172).map(|value| Operand::input(value, r)));
+    let busy = function.add_instruction(
+        heavy,
+        "use",
+        function.values().skip(172).map(|value| Operand::input(value, r)),
+    );
     let allocation = allocate_checked(&machine, &function, Strategy::Colour);
     assert!(allocation.registers(busy).iter().all(|register| register.index() < 128));
 }
@@ -112,7 +129,10 @@ fn a_fixed_register_serves_others_between_its_uses() {
     let source = "regalloc 1\nclass r\nblock b\ncall out %a:r0\ndef out %b:r\ncall out %c:r0\ndef out %d:r";
     let program = text::parse(source).unwrap();
     for strategy in STRATEGIES {
-        assert_eq!(allocate_checked(program.machine(), program.function(), strategy).used_registers().len(), 1);
+        assert_eq!(
+            allocate_checked(program.machine(), program.function(), strategy).used_registers().len(),
+            1
+        );
     }
 }
 
@@ -137,16 +157,28 @@ fn handles_of_another_function_or_machine_are_errors() {
 #[test]
 fn the_checker_rejects_wrong_allocations() {
     for (right, wrong, cause) in [
-        ("op out %a:r\nop out %b:r\nop in %b:r", "op out %a:r\nop out %b:r\nop in %a:r", "r0 may not hold %a"),
+        (
+            "op out %a:r\nop out %b:r\nop in %b:r",
+            "op out %a:r\nop out %b:r\nop in %a:r",
+            "r0 may not hold %a",
+        ),
         ("op out %a:r\nop in %a:r, out %b:r", "op out %a:r\nop in %a:r, early %b:r", "r0 may not hold %a"),
         ("op out %a:r\nop\nop in %a:r", "op out %a:r\nop clobber r0\nop in %a:r", "r0 may not hold %a"),
-        ("op out %a:r\nop inout %a:r\nop in %a:r", "op out %a:r\nop inout %a -> %b:r\nop in %a:r", "may not hold"),
+        (
+            "op out %a:r\nop inout %a:r\nop in %a:r",
+            "op out %a:r\nop inout %a -> %b:r\nop in %a:r",
+            "may not hold",
+        ),
         ("op out %a:r\nop in %a:r, out %b:r", "op out %a:r\nop out %a:r, out %b:r", "two things at once"),
         ("op out %a:r", "op out %a:r, clobber r0", "two things at once"),
         ("op out %a:r", "op out %a:r1", "does not allow r0"),
         ("op out %a:r", "exclude r0\nop out %a:r", "r0 is excluded"),
         ("op out %a:r", "value %a: c\nop out %a:any", "class `r` cannot hold %a"),
-        ("op out %a:r0\nop out %b:r0\nop in %b:r1", "op out %a:r0\nop out %b:r0\nop in %a:r1", "r1 may not hold %a"),
+        (
+            "op out %a:r0\nop out %b:r0\nop in %b:r1",
+            "op out %a:r0\nop out %b:r0\nop in %a:r1",
+            "r1 may not hold %a",
+        ),
         (
             "op out %a:r\nblock l -> e\nop in %a:r\nop out %b:r\nblock e\nop",
             "op out %a:r\nblock l -> l e\nop in %a:r\nop out %b:r\nblock e\nop",

@@ -48,10 +48,12 @@ fn moves_are_few_and_in_light_blocks() {
         ("block-arguments", &[0, 0, 3, 0]),
     ];
     for (name, expected) in cases {
-        let program = text::parse(&fs::read_to_string(fixture(format!("regalloc/{name}.ra"))).unwrap()).unwrap();
+        let program =
+            text::parse(&fs::read_to_string(fixture(format!("regalloc/{name}.ra"))).unwrap()).unwrap();
         let function = program.function();
         let allocation = allocate_checked(program.machine(), function, Strategy::Colour);
-        let moves_in = |block| function.instructions(block).iter().map(|&at| allocation.moves_before(at).len()).sum();
+        let moves_in =
+            |block| function.instructions(block).iter().map(|&at| allocation.moves_before(at).len()).sum();
         assert_eq!(function.blocks().map(moves_in).collect::<Vec<usize>>(), expected, "{name}");
         assert_eq!(allocation.move_count(), expected.iter().sum(), "{name}");
     }

@@ -52,7 +52,12 @@ fn mistakes_have_a_line_a_column_and_a_cause() {
         ("op out %a:r out %b:r", 1, 13, "expected `,`"),
         ("op out %é:r, out %b:r2", 1, 21, "there is no r2"),
         ("op out %a:any", 1, 8, "the type of %a is not known"),
-        ("op out %a:r, in %b:r", 1, 14, "instruction 0 (`op`), operand 1: %b may be read before it is written"),
+        (
+            "op out %a:r, in %b:r",
+            1,
+            14,
+            "instruction 0 (`op`), operand 1: %b may be read before it is written",
+        ),
         ("op out %a:r, out %a:r", 1, 14, "%a is written twice"),
         ("op out %a:r0, out %b:r0", 1, 15, "r0 is needed for two things"),
         ("op out %a:r, out %b:r\nop in %a:r0, in %b:r0", 2, 14, "r0 is needed for two things"),

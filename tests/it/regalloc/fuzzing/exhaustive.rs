@@ -36,7 +36,8 @@ impl Search {
 
     /// The instructions that no choice of registers satisfies.
     pub fn impossible(&self) -> Vec<Instruction> {
-        let impossible = self.instructions.iter().filter(|(_, items)| !fits(items, &mut Vec::new(), &|_| true));
+        let impossible =
+            self.instructions.iter().filter(|(_, items)| !fits(items, &mut Vec::new(), &|_| true));
         impossible.map(|&(instruction, _)| instruction).collect()
     }
 
@@ -77,7 +78,10 @@ fn items(case: &Case, instruction: Instruction, mut live: BTreeSet<Value>) -> Ve
     let item = |reads: Option<Value>, result: Option<Value>, is_early: bool, constraint: Constraint| {
         let mut registers = Vec::new();
         let holds = |class: &Class| {
-            reads.into_iter().chain(result).all(|value| machine.classes_of(&function.value_type(value)).contains(class))
+            reads
+                .into_iter()
+                .chain(result)
+                .all(|value| machine.classes_of(&function.value_type(value)).contains(class))
         };
         if let Constraint::Register(fixed) = constraint {
             registers.extend((!is_early || !clobbers.contains(&fixed)).then_some(fixed));
@@ -86,7 +90,9 @@ fn items(case: &Case, instruction: Instruction, mut live: BTreeSet<Value>) -> Ve
             for class in machine.classes().filter(holds).filter(is_allowed) {
                 registers.extend((0..machine.class_size(class)?).map(|index| class.register(index)));
             }
-            registers.retain(|register| Some(*register) != *excluded && !(result.is_some() && clobbers.contains(register)));
+            registers.retain(|register| {
+                Some(*register) != *excluded && !(result.is_some() && clobbers.contains(register))
+            });
         }
         Some(Item { reads, is_early, lasts: result.is_some(), registers })
     };
@@ -106,7 +112,8 @@ fn live_after(function: &Function) -> BTreeMap<Instruction, BTreeSet<Value>> {
         let (before, mut after) = (live_in.clone(), BTreeMap::new());
         for block in function.blocks() {
             let successors = function.successors(block).iter();
-            let mut live: BTreeSet<Value> = successors.flat_map(|next| &before[next.index()]).copied().collect();
+            let mut live: BTreeSet<Value> =
+                successors.flat_map(|next| &before[next.index()]).copied().collect();
             for &instruction in function.instructions(block).iter().rev() {
                 after.insert(instruction, live.clone());
                 let operands = function.operands(instruction);

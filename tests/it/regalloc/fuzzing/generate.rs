@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use wasm_regcompact::regalloc::{Block, Class, Constraint, Function, Machine, Operand, Register, Type, Value};
+use wasm_regcompact::regalloc::{
+    Block, Class, Constraint, Function, Machine, Operand, Register, Type, Value,
+};
 
 /// The indices that constraints name in an unbounded class.
 const NAMED_IN_UNBOUNDED: u32 = 4;
@@ -18,7 +20,8 @@ pub fn generate(data: &[u8]) -> Case {
     let mut generator = Generator { data: data.iter(), case, values: Vec::new(), written: BTreeSet::new() };
     let types = generator.machine();
     // Where no class can run out, the exhaustive search has little to do and the function may be larger.
-    let scale = if generator.case.machine.classes().all(|class| generator.size(class).is_none()) { 4 } else { 1 };
+    let scale =
+        if generator.case.machine.classes().all(|class| generator.size(class).is_none()) { 4 } else { 1 };
     generator.values(&types, scale);
     generator.blocks(scale);
     generator.case

@@ -51,7 +51,8 @@ pub fn run(data: &[u8]) -> Option<Outcome> {
         let instructions = function.blocks().flat_map(|block| function.instructions(block));
         for step in instructions.flat_map(|&instruction| allocation.moves_before(instruction)) {
             if let Move::Swap { registers, .. } = step {
-                let is_bounded = registers.iter().all(|register| machine.class_size(register.class()).is_some());
+                let is_bounded =
+                    registers.iter().all(|register| machine.class_size(register.class()).is_some());
                 assert!(is_bounded, "{source}\n{strategy:?} swaps in an unbounded class:\n{listing}");
             }
         }
@@ -72,6 +73,7 @@ fn mangled_text(source: &str, data: &[u8]) {
     let mangled = String::from_utf8_lossy(&bytes);
     let Ok(program) = text::parse(&mangled) else { return };
     if let Ok(allocation) = program.allocate(&mut Allocator::default()) {
-        check(program.machine(), program.function(), &allocation).unwrap_or_else(|error| panic!("{mangled}\n{error}"));
+        check(program.machine(), program.function(), &allocation)
+            .unwrap_or_else(|error| panic!("{mangled}\n{error}"));
     }
 }
