@@ -79,6 +79,13 @@ fn pointer_arguments_lead_to_more_pointers() {
 }
 
 #[test]
+fn a_stack_pointer_that_no_runtime_has_set_gets_a_stack() {
+    let fields = format!("(memory 16) (global (mut i32) (i32.const 0)) {UNARY}");
+    let push = "(i32.store (i32.sub (global.get 0) (i32.const 8)) (local.get 0)) (i32.const 0)";
+    assert_eq!(run(&fields, [push; 2]).returned, 1);
+}
+
+#[test]
 fn state_is_compared_even_where_it_is_not_exported() {
     let subject = |declarations: &str, write: &str| {
         let code = ONE_OR_TWO.map(|value| write.replace("VALUE", value));

@@ -42,7 +42,7 @@ pub fn smith(data: &[u8]) {
         max_funcs: 6,
         max_imports: config.max_imports.min(4),
         max_globals: config.max_globals.min(8),
-        max_exports: config.max_exports.min(4),
+        export_everything: true,
         max_data_segments: config.max_data_segments.min(2),
         max_element_segments: config.max_element_segments.min(2),
         max_memories: config.max_memories.min(2),
