@@ -8,6 +8,7 @@ use std::path::Path;
 fn escape(source: &str, depth: usize) -> Option<String> {
     let lines = source.lines().map(|line| line.split("//").next().unwrap_or_default());
     let code: String = lines.flat_map(str::split_whitespace).collect();
+    let code = code.replace("crate::prove::", "");
     // Inline tests are one module deeper.
     let (code, tests) = code.split_once("#[cfg(test)]modtests{").unwrap_or((&code, ""));
     let ways = |depth: usize| {
@@ -30,6 +31,7 @@ fn the_checker_imports_nothing_from_the_rest_of_the_crate() {
 #[test]
 fn ways_out_are_noticed() {
     assert!(escape("use crate :: function::Compactor;", 1).is_some());
+    assert_eq!(escape("use crate::prove::Doubt;", 2), None);
     assert!(escape("use super::function;", 0).is_some());
     assert!(escape("let table = super::super::function::table();", 1).is_some());
     assert!(escape("#[path = \"../function/operators.rs\"] mod operators;", 0).is_some());

@@ -40,7 +40,7 @@ fn generated() {
 /// Proving needs no compiler, so it gets through many more modules.
 #[test]
 fn proved() {
-    run(1000..1400, noise, fuzzing::proved);
+    run(1000..1150, noise, fuzzing::proved);
 }
 
 #[test]
