@@ -54,3 +54,8 @@ pub use function::{Block, Function, Instruction, Value};
 pub use machine::{Class, Machine, Register, Type};
 pub use operand::{Constraint, Operand};
 pub use validate::validate;
+
+/// Runs the example of the manual's page as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/allocator.md")]
+struct Manual;
