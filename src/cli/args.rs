@@ -76,6 +76,14 @@ pub enum Command {
     },
     /// Show one function before and after, and which old locals share each slot
     Explain(ExplainArgs),
+    /// Allocate registers for a function in the allocator's text format
+    Alloc {
+        /// The function and its machine, or - for standard input
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: Place,
+        #[command(flatten)]
+        strategy: StrategyArgs,
+    },
     /// Print a completion script for a shell
     Completions {
         /// The shell

@@ -1,5 +1,6 @@
 //! The `wasm-regcompact` command: arguments, files and the terminal. The work is the library's.
 
+mod alloc;
 mod args;
 mod compact;
 #[cfg_attr(not(feature = "verify"), path = "compare_absent.rs")]
@@ -40,6 +41,7 @@ fn run(Cli { command, compact, global }: &Cli) -> Result<Status> {
         Some(Command::Prove { original, rewritten }) => prove::run(original, rewritten, global)?,
         Some(Command::Compare { first, second, calls }) => compare::run(first, second, calls, global)?,
         Some(Command::Explain(args)) => explain::run(args, global)?,
+        Some(Command::Alloc { file, strategy }) => alloc::run(file, strategy)?,
         Some(Command::Completions { shell }) => manual::print_completions(*shell)?,
         Some(Command::Man) => manual::print_man_page()?,
     }

@@ -83,13 +83,14 @@ pub fn difference(before: u64, after: u64) -> String {
     format!("{}{}", sign(before, after), number(before.abs_diff(after)))
 }
 
-/// `-12.3%`, with one more digit where the change is small.
+/// `-12.3%`, with more digits where the change is small: `-1.23%`, `-0.001%`.
 pub fn percent_change(before: u64, after: u64) -> String {
     if before == after || before == 0 {
         return if before == after { "0%" } else { "" }.to_owned();
     }
     let percent = 100.0 * before.abs_diff(after) as f64 / before as f64;
-    format!("{}{percent:.digits$}%", sign(before, after), digits = if percent < 10.0 { 2 } else { 1 })
+    let digits = if percent < 10.0 { (-percent.log10()).ceil().max(2.0) as usize } else { 1 };
+    format!("{}{percent:.digits$}%", sign(before, after))
 }
 
 fn sign(before: u64, after: u64) -> &'static str {

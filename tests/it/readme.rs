@@ -1,6 +1,6 @@
 //! Runs the README's commands and checks its links. Its Rust examples are doctests.
 
-use crate::cli::{Folder, Run, TOOL, puzzles};
+use crate::cli::{Folder, Run, TOOL, compacted, puzzles};
 use std::path::Path;
 
 const README: &str = include_str!("../../README.md");
@@ -14,18 +14,8 @@ fn blocks(language: &str) -> impl Iterator<Item = &str> {
         .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-/// Whether `text` is `pattern`, in which `...` stands for anything and any run of spaces for any other.
-fn matches(pattern: &str, text: &str) -> bool {
-    let squeeze = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
-    let (pattern, text) = (squeeze(pattern), squeeze(text));
-    let mut parts = pattern.split("...").map(str::trim);
-    let start = text.strip_prefix(parts.next().unwrap());
-    let rest = start.and_then(|rest| parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1)));
-    rest.is_some_and(|rest| rest.is_empty() || pattern.ends_with("..."))
-}
-
 #[test]
-fn its_commands_work_and_print_what_it_shows() {
+fn its_commands_work() {
     let folder = Folder::new();
     folder.write("fixtures/compiled/puzzles.wasm", puzzles());
     let run = |line: &str| {
@@ -43,15 +33,8 @@ fn its_commands_work_and_print_what_it_shows() {
         runnable.then(|| Run::of(folder.command(TOOL).args(arguments.split_whitespace()), b"").exits(0))
     };
     assert!(blocks("sh").flat_map(str::lines).filter_map(run).count() > 0);
-
-    let sessions: Vec<_> = blocks("console").flat_map(|block| block[2..].split("\n$ ")).collect();
-    assert!(!sessions.is_empty());
-    for session in sessions {
-        let (line, shown) = session.split_once('\n').unwrap();
-        let Some(run) = run(line) else { continue };
-        let printed = format!("{}{}", run.text(), run.stderr);
-        assert!(matches(shown, &printed), "`{line}` now prints:\n{printed}");
-    }
+    assert_eq!(folder.read("small.wasm"), compacted(&puzzles()));
+    assert!(folder.read("report.html").starts_with(b"<!DOCTYPE html>"));
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn stats_set_padding_apart_and_demangle_names() {
         "code bytes 10 4 -6 -60.0%",
         "from LEB padding -4 -40.0%",
         "from compaction -2 -20.0%",
+        "other bytes 40 40 0 0%",
         "locals 1 0 -1 -100.0%",
         "lower bound 0",
         "10 4 6 0 a::zero",
@@ -187,7 +188,7 @@ fn the_page_works_in_a_browser() {
         many.querySelector("td a").click();
         seen.opened = chart.open;
         const drawn = (row) => row.querySelector("path").getBoundingClientRect().width > 0;
-        seen.bars = [...chart.querySelectorAll("svg")].map((svg) => [...svg.children].filter(drawn).length);
+        seen.rows = [...chart.querySelectorAll("svg")].map((svg) => [svg.children.length, drawn(svg.lastChild)]);
         seen.hostile = names(hostile).sort();
         seen.foreign = document.querySelectorAll("img, [src], link").length;
         seen.title = document.title;
@@ -195,7 +196,7 @@ fn the_page_works_in_a_browser() {
     let Some(seen) = in_browser(&folder, script) else { return };
     let expected = json!({
         "shown": 25, "mostSaved": "double", "afterMore": 30, "falling": ["f28", "f27"], "rising": ["f0", "f1"],
-        "filtered": ["double"], "opened": true, "bars": [3, 1],
+        "filtered": ["double"], "opened": true, "rows": [[3, true], [1, true]],
         "hostile": ["</script><img src=x onerror=\"document.title='run'\">", r"\u{1b}[2J\u{9b}\u{202e}&amp;"],
         "foreign": 0, "title": "2 inputs · wasm-regcompact",
     });

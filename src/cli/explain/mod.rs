@@ -118,19 +118,15 @@ fn figures(Inspection { report, .. }: &Inspection) -> String {
 
 /// The old locals in each slot, and those that need none any more.
 fn slots(Inspection { report, occupants, before, after, .. }: &Inspection) -> String {
-    let name = |local: u32, name: &Option<String>| match name {
-        Some(name) => format!("{local} ${}", printable(name)),
-        None => local.to_string(),
-    };
-    let mut sharers = BTreeMap::<u32, Vec<String>>::new();
-    let mut gone: BTreeMap<_, _> = before.iter().map(|old| (old.local, name(old.local, &old.name))).collect();
-    for Occupant { slot, local, name: old_name, .. } in occupants {
-        sharers.entry(*slot).or_default().push(name(*local, old_name));
+    let mut sharers = BTreeMap::<u32, OldLocals<'_>>::new();
+    let mut gone: OldLocals<'_> = before.iter().map(|old| (old.local, old.name.as_deref())).collect();
+    for Occupant { slot, local, name, .. } in occupants {
+        sharers.entry(*slot).or_default().insert(*local, name.as_deref());
         gone.remove(local);
     }
     let row = |Lifetime { local, ty, accesses, .. }: &Lifetime| {
         let kind = if *local < report.parameters { " parameter" } else { "" };
-        let sharers = sharers.get(local).map(|names| names.join(", ")).unwrap_or_default();
+        let sharers = sharers.get(local).map(list).unwrap_or_default();
         [local.to_string(), format!("{ty}{kind}"), number((*accesses).into()), sharers]
     };
     let mut text = String::new();
@@ -139,7 +135,22 @@ fn slots(Inspection { report, occupants, before, after, .. }: &Inspection) -> St
             &columns(["slot", "type", "accesses", "old locals"], after.iter().map(row).collect(), &[1, 3]);
     }
     if !gone.is_empty() {
-        text += &format!("Old locals that need no slot: {}\n", Vec::from_iter(gone.into_values()).join(", "));
+        text += &format!("Old locals that need no slot: {}\n", list(&gone));
     }
     if text.is_empty() { text } else { format!("\n{HEADING}Slots{HEADING:#}\n{text}") }
+}
+
+/// Names by index.
+type OldLocals<'a> = BTreeMap<u32, Option<&'a str>>;
+
+/// `0 $first, 2, 5-9`
+fn list(locals: &OldLocals<'_>) -> String {
+    let locals: Vec<_> = locals.iter().map(|(&index, &name)| (index, name)).collect();
+    let runs = locals.chunk_by(|left, right| left.0 + 1 == right.0 && left.1.or(right.1).is_none());
+    let words = runs.map(|run| match run {
+        [(index, Some(name))] => format!("{index} ${}", printable(name)),
+        [(first, _), .., (last, _)] => format!("{first}-{last}"),
+        _ => run[0].0.to_string(),
+    });
+    words.collect::<Vec<_>>().join(", ")
 }

@@ -116,6 +116,7 @@ fn totals(input: &Input) -> String {
         format!("<tr{class}><th scope=\"row\">{}<td>{}\n", label.trim(), cells.join("<td>"))
     };
     let notes: String = input.notes.iter().map(|note| format!("<li>{}", escape(&note.message))).collect();
+    let notes = if notes.is_empty() { notes } else { format!("<p><b>Custom sections</b><ul>{notes}</ul>") };
     format!(
         r#"<div class="cards">{cards}</div>
 <h2>Totals</h2>
@@ -124,7 +125,7 @@ fn totals(input: &Input) -> String {
 <div class="faint"><p><b>LEB padding</b> is room that a linker left inside numbers. Any tool that writes the code again removes it.
 <p><b>Locals</b> are the declared ones, without parameters. The <b>lower bound</b> counts the values that are live at once: no renaming of the new code needs fewer.
 <p>The first 128 indices of a function take <b>one byte</b> each.
-<ul>{notes}</ul></div></div>
+{notes}</div></div>
 "#,
         cards = cards.map(card).concat(),
         header = table::TOTALS_HEADER.join("<th>"),
@@ -169,7 +170,7 @@ fn function_list(input: &Input, link: impl Fn(&Function) -> Option<String>) -> S
             bytes.before,
             bytes.after,
             bytes.saving(),
-            bytes.saving() * 100 / bytes.before.max(1),
+            (bytes.saving() * 100 + bytes.before / 2) / bytes.before.max(1),
             locals.before,
             locals.after,
             function.code.locals_lower_bound,

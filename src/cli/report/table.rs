@@ -33,13 +33,15 @@ pub fn totals(input: &Input) -> Vec<[String; 5]> {
         _ => format!("{:.1}%", (part * 1000 / whole) as f64 / 10.0),
     };
     let (all, short) = (code.accesses, code.one_byte_accesses);
+    let (file, bodies) = (input.file_bytes, code.code_bytes);
     vec![
-        full("file bytes", input.file_bytes),
+        full("file bytes", file),
         full("gzip -9", compressed.gzip_bytes),
         full(&format!("brotli -q {}", compressed.brotli_quality), compressed.brotli_bytes),
-        full("code bytes", code.code_bytes),
+        full("code bytes", bodies),
         part_of_saving("  from LEB padding", code.padding_bytes),
         part_of_saving("  from compaction", code.code_bytes.saving().saturating_sub(code.padding_bytes)),
+        full("other bytes", Change { before: file.before - bodies.before, after: file.after - bodies.after }),
         full("locals", code.locals),
         plain("  lower bound", String::new(), number(code.locals_lower_bound)),
         full("gets, sets and tees", all),

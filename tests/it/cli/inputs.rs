@@ -16,6 +16,12 @@ fn one_line_gives_bytes_and_locals() {
 }
 
 #[test]
+fn a_tiny_saving_is_not_shown_as_none() {
+    let source = format!(r#"(module (memory 2) (func (local i32)) (data "{}"))"#, "x".repeat(100_000));
+    Folder::new().write("in.wat", source).run("in.wat -o out.wasm").exits(0).says(" bytes (-0.002%), 1 -> 0");
+}
+
+#[test]
 fn standard_streams_and_any_thread_count_give_the_library_s_bytes() {
     let (folder, expected) = (Folder::new(), compacted(&puzzles()));
     assert_eq!(Run::of(folder.command(TOOL).args(["-", "-o", "-"]), &puzzles()).exits(0).stdout, expected);

@@ -60,6 +60,14 @@ fn explain_shows_which_old_locals_share_a_slot() {
 }
 
 #[test]
+fn explain_folds_runs_of_nameless_locals() {
+    let writes: String = [0, 1, 2, 4].map(|local| format!("(local.set {local} (i32.const 1))")).concat();
+    let folder = Folder::new();
+    folder.write("in.wat", format!("(module (func (local i32 i32 i32 i32 i32) {writes}))"));
+    folder.run("explain in.wat -f 0").exits(0).prints("Old locals that need no slot: 0-2, 4\n");
+}
+
+#[test]
 fn explain_finds_a_function_by_any_of_its_names() {
     let folder = Folder::new();
     folder.write(
@@ -80,4 +88,21 @@ fn explain_tells_the_modules_of_a_component_apart() {
     folder.write("in.wat", "(component (core module (func $first)) (core module (func $second)))");
     folder.run("explain in.wat -f 0").exits(1).says("--module");
     folder.run("explain in.wat -f 0 --module 1").exits(0).prints("core module 1, function 0 (second)");
+}
+
+#[test]
+fn alloc_prints_the_allocation_or_the_place_of_a_mistake() {
+    let program = "regalloc 1
+class r 4
+block entry
+  args out %a:r0, out %b:r1
+  add inout %a -> %sum:r, in %b:r
+  ret in %sum:r0
+";
+    let folder = Folder::new();
+    folder.write("add.ra", program).write("wrong.ra", program.replace("%b:r\n", "%b:q\n"));
+    for flags in ["", "--fast --reuse fifo"] {
+        folder.run(&format!("alloc add.ra {flags}")).exits(0).prints("add inout %a -> %sum:r0, in %b:r1\n");
+    }
+    folder.run("alloc wrong.ra").exits(1).says("error: wrong.ra:5:33: ");
 }
