@@ -1,6 +1,6 @@
 #![no_main]
 
-// Only the tests read the outcome.
+// Only the tests ask for the fewest registers.
 #[expect(dead_code)]
 #[path = "../../tests/it/regalloc/fuzzing/mod.rs"]
 mod body;

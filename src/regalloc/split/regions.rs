@@ -5,6 +5,7 @@
 //! follow and are as heavy.
 
 use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Guide;
@@ -93,13 +94,10 @@ fn grant(guide: &Guide, wishes: &[(Value, Slot)], inherited: &Snapshot) -> Optio
         }
     }
     for &(value, _) in inherited {
-        if !granted.contains_key(&value) {
+        if let Entry::Vacant(unplaced) = granted.entry(value) {
             let anywhere =
                 guide.classes_by_size(value).into_iter().flat_map(|class| guide.input.bank.slots(class));
-            granted.insert(
-                value,
-                guide.home(value).into_iter().chain(anywhere).find(|&slot| taken.insert(slot))?,
-            );
+            unplaced.insert(guide.home(value).into_iter().chain(anywhere).find(|&slot| taken.insert(slot))?);
         }
     }
     Some(granted.into_iter().collect())

@@ -21,10 +21,10 @@ fn random_programs_fail_only_where_exhaustive_search_does() {
     let outcome = |seed| {
         let mut data = [0; 400];
         fastrand::Rng::with_seed(seed).fill(&mut data);
-        fuzzing::run(&data)
+        Some((fuzzing::run(&data)?, fuzzing::fewest_registers(&data)?))
     };
     let outcomes: Vec<_> = (0..1000).filter_map(outcome).collect();
-    let within = |extra| outcomes.iter().filter(|it| it.registers <= it.fewest_registers + extra).count();
+    let within = |extra| outcomes.iter().filter(|&&(used, fewest)| used <= fewest + extra).count();
     println!("{} programs: {} at the minimum, {} within one", outcomes.len(), within(0), within(1));
     assert!(outcomes.len() > 150, "only {} programs could be compared", outcomes.len());
     assert!(within(0) * 10 >= outcomes.len() * 6);

@@ -15,14 +15,14 @@ pub const STRATEGIES: [Strategy; 4] = [
     Strategy::Scan(ReuseOrder::Fifo),
 ];
 
-/// How colouring did, for a program that can be allocated on a machine with only bounded classes.
-pub struct Outcome {
-    pub registers: usize,
-    pub fewest_registers: usize,
+/// The fewest registers that the program of these bytes needs, if all its classes are bounded.
+pub fn fewest_registers(data: &[u8]) -> Option<usize> {
+    let case = generate(data);
+    Search::new(&case).fewest_registers(&case)
 }
 
-/// Panics, with the program, on a finding.
-pub fn run(data: &[u8]) -> Option<Outcome> {
+/// Panics, with the program, on a finding. Returns how many registers colouring took, if the program fits.
+pub fn run(data: &[u8]) -> Option<usize> {
     let case = generate(data);
     let Case { machine, function, .. } = &case;
     let source = text::print(machine, function);
@@ -30,8 +30,7 @@ pub fn run(data: &[u8]) -> Option<Outcome> {
     assert_eq!(text::print(parsed.machine(), parsed.function()), source);
     mangled_text(&source, data);
 
-    let search = Search::new(&case);
-    let impossible = search.impossible();
+    let impossible = Search::new(&case).impossible();
     let mut registers = None;
     for strategy in STRATEGIES {
         let mut allocator = Allocator::new(strategy);
@@ -61,7 +60,7 @@ pub fn run(data: &[u8]) -> Option<Outcome> {
         assert_eq!(text::print_allocation(machine, function, &again), listing, "{source}");
         registers.get_or_insert(allocation.used_registers().len());
     }
-    Some(Outcome { registers: registers?, fewest_registers: search.fewest_registers(&case)? })
+    registers
 }
 
 /// A text with a few bytes changed is refused, or allocated rightly.
