@@ -7,14 +7,14 @@ use super::{Error, Position, Program, VERSION};
 use crate::regalloc::names::ANY;
 use crate::regalloc::{Block, Class, Constraint, Instruction, Operand, Place, Register, Type, Value};
 
-/// Parses a machine and a function. A byte order mark and CRLF line ends are accepted.
+/// Parses a machine and a function. A byte order mark is accepted, and lines may end in LF, CRLF or CR.
 ///
 /// # Errors
 ///
 /// The first mistake of syntax, or name that is not declared. The rest of the contract is checked when the
 /// function is validated or allocated.
 pub fn parse(text: &str) -> Result<Program, Error> {
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).zip(1..);
     let mut lines = lines.map(|(text, number)| Line::new(number, text)).filter(|line| !line.is_empty());
     let Some(mut first) = lines.next() else {
         return Err(

@@ -55,6 +55,6 @@ fn moves_are_few_and_in_light_blocks() {
         let moves_in =
             |block| function.instructions(block).iter().map(|&at| allocation.moves_before(at).len()).sum();
         assert_eq!(function.blocks().map(moves_in).collect::<Vec<usize>>(), expected, "{name}");
-        assert_eq!(allocation.move_count(), expected.iter().sum(), "{name}");
+        assert_eq!(allocation.move_count(), expected.iter().sum::<usize>(), "{name}");
     }
 }

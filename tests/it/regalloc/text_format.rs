@@ -15,6 +15,7 @@ fn spacing_and_line_ends_do_not_matter() {
     assert!(expected.contains("move r1 -> r0  # %größe"), "{expected}");
     for variant in [
         format!("\u{feff}{}", plain.replace('\n', "\r\n")),
+        plain.replace('\n', " # a remark\r"),
         format!("\n# A title\n{}", plain.replace('\n', " # a remark\n\n")),
         plain.replace(' ', "\t").replace(':', " : ").trim_end().to_owned(),
     ] {
