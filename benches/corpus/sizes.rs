@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use std::io::Read;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{Module, RawSection};
-use wasmparser::{Parser, Payload};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
 /// Figures for the contents of the code section.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +42,7 @@ impl Sizes {
 /// Both tools then do the same job: wasm-opt skips passes when it keeps DWARF.
 pub fn without_custom_sections(wasm: &[u8]) -> Result<Vec<u8>> {
     ensure!(!Parser::is_component(wasm), "a component, which wasm-opt cannot read");
+    Validator::new_with_features(WasmFeatures::all()).validate_all(wasm)?;
     let mut module = Module::new();
     for payload in Parser::new(0).parse_all(wasm) {
         match payload? {

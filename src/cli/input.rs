@@ -2,6 +2,7 @@
 
 use crate::failure::Failure;
 use crate::place::Place;
+use crate::text::shorten;
 use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
 use std::fs::File;
@@ -11,6 +12,9 @@ const MAGIC: &[u8] = b"\0asm";
 
 /// Twice what engines accept. It also ends the reading of an endless stream.
 const LARGEST_INPUT: u64 = 2 << 30;
+
+/// The parser quotes no line whose mistake is further to the right than this.
+const LONGEST_QUOTE: usize = 520;
 
 const NATIVE: &str = "a native executable or object file; compile for a wasm target";
 
@@ -117,7 +121,8 @@ fn assemble(place: &Place, bytes: &[u8]) -> Result<Vec<u8>> {
     let text = text.as_deref().context("the text format must be in UTF-8, and this file is not")?;
     wat::Parser::new().parse_str(Some(place.input_name().as_ref()), text).map_err(|error| {
         let error = error.to_string();
-        let mut lines = error.lines();
+        // It quotes a line of the file, which may be all of it.
+        let mut lines = error.lines().map(|line| shorten(line, LONGEST_QUOTE));
         Failure::new(lines.next().unwrap_or_default()).with_details(lines).into()
     })
 }

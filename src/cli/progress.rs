@@ -26,6 +26,7 @@ impl Progress {
         if quiet || !io::stderr().is_terminal() {
             return Self(None);
         }
+        let name = name.rsplit(std::path::is_separator).next().unwrap_or(name);
         let bar = ProgressBar::hidden().with_message(format!("{verb} {}", shorten(&printable(name), 40)));
         let (stop, stopped) = mpsc::channel();
         let painted = bar.clone();

@@ -23,17 +23,32 @@ pub fn steers(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Cuts text to at most `width` columns, and marks the cut.
+/// Cuts the end off text that is wider than `width` columns, and marks the cut.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
+    cut(text, width, 0)
+}
+
+/// Cuts the middle out instead: long names often differ only in their last part.
+pub fn shorten_name(name: &str, width: usize) -> Cow<'_, str> {
+    cut(name, width, width / 2)
+}
+
+fn cut(text: &str, width: usize, tail_width: usize) -> Cow<'_, str> {
     if text.width() <= width {
         return text.into();
     }
-    let mut used = 0;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used < width
+    let bytes_within = |characters: &mut dyn Iterator<Item = char>, columns: usize| -> usize {
+        let mut used = 0;
+        let fits = |character: &char| {
+            // At least one each, or marks without width could make the head and the tail overlap.
+            used += character.width().unwrap_or(0).max(1);
+            used <= columns
+        };
+        characters.take_while(fits).map(char::len_utf8).sum()
     };
-    text.chars().take_while(fits).chain(['…']).collect()
+    let head = bytes_within(&mut text.chars(), width - tail_width - 1);
+    let tail = bytes_within(&mut text.chars().rev(), tail_width);
+    format!("{}…{}", &text[..head], &text[text.len() - tail..]).into()
 }
 
 /// The source-level name of a Rust or C++ symbol. Any other name is returned as it is.

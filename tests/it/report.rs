@@ -103,6 +103,13 @@ fn stats_set_padding_apart_and_demangle_names() {
 }
 
 #[test]
+fn stats_keep_both_ends_of_a_long_name() {
+    let source = format!(r#"(module (func (export "head{}tail") (local i32)))"#, "界".repeat(100));
+    let expected = format!("  head{0}…{0}tail\n", "界".repeat(15));
+    Folder::new().write("in.wat", source).run("in.wat --stats").exits(0).prints(&expected);
+}
+
+#[test]
 fn stats_make_way_for_a_file_on_standard_output() {
     let run = Folder::new().run("in.wasm -o - --stats").exits(0).says("Most bytes saved").says("Most locals");
     assert_eq!(run.stdout, compacted(&puzzles()));

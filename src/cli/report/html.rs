@@ -5,7 +5,7 @@
 
 use super::model::{Change, Document, Function, Input};
 use super::{chart, table};
-use crate::text::{count, number, percent_change, printable, shorten};
+use crate::text::{count, number, percent_change, printable, shorten_name};
 use anyhow::Result;
 use serde_json::json;
 use wasm_regcompact::{Inspector, Options};
@@ -35,7 +35,7 @@ pub fn escape(text: &str) -> String {
 /// The whole page, around the [`section`] of each input.
 pub fn page(document: &Document, sections: &str) -> String {
     let title = match document.inputs.as_slice() {
-        [only] => escape(&only.path),
+        [only] => escape(&only.title),
         all => count(all.len() as u64, "input"),
     };
     let failures: String = document
@@ -92,7 +92,7 @@ pub fn section(position: usize, input: &Input, wasm: &[u8], options: &Options) -
     }
     Ok(format!(
         "<section>\n<h1>{}</h1>\n<p class=\"faint\">{}</p>\n{}{}{}</section>\n",
-        escape(&input.path),
+        escape(&input.title),
         input.outcomes(),
         totals(input),
         live_ranges(&charts),
@@ -139,7 +139,7 @@ fn chart_title(input: &Input, function: &Function) -> String {
         function.demangled_name.clone().unwrap_or_else(|| format!("function {}", input.index_of(function)));
     format!(
         "<code>{}</code> <span class=\"faint\">{} → {} bytes, {} → {} locals</span>",
-        escape(&shorten(&name, 90)),
+        escape(&shorten_name(&name, 90)),
         number(bytes.before),
         number(bytes.after),
         number(locals.before),

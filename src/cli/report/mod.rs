@@ -50,7 +50,7 @@ impl<'a> Reporter<'a> {
             return Ok(());
         }
         let progress = Progress::start("measuring", &place.input_name(), self.quiet);
-        let input = Input::new(place.to_string(), old, compacted);
+        let input = Input::new(place, old, compacted);
         if self.args.html.is_some() {
             let section = html::section(self.document.inputs.len(), &input, old, options);
             self.html_sections += &section.with_context(|| place.input_name())?;

@@ -3,7 +3,8 @@
 //! These types are the JSON schema of `docs/reports.md`. Within a version, fields may only be added.
 
 use super::compression::{self, Compressed};
-use crate::text::demangle;
+use crate::place::Place;
+use crate::text::{count, demangle, number};
 use serde::Serialize;
 use wasm_regcompact::{Compacted, Figures, FunctionReport, ModuleReport, NoteKind, Outcome};
 
@@ -44,7 +45,10 @@ impl Change {
 
 #[derive(Serialize)]
 pub struct Input {
-    pub path: String,
+    path: String,
+    /// What people are shown instead of `path`.
+    #[serde(skip)]
+    pub title: String,
     pub component: bool,
     pub file_bytes: Change,
     #[serde(flatten)]
@@ -90,10 +94,11 @@ pub struct Note {
 }
 
 impl Input {
-    pub fn new(path: String, old: &[u8], Compacted { wasm, report, .. }: &Compacted) -> Self {
+    pub fn new(place: &Place, old: &[u8], Compacted { wasm, report, .. }: &Compacted) -> Self {
         let totals = report.totals();
         Self {
-            path,
+            path: place.to_string(),
+            title: place.input_name(),
             component: report.component,
             file_bytes: Change { before: old.len() as u64, after: wasm.len() as u64 },
             compressed: compression::measure(old, wasm),
@@ -119,7 +124,6 @@ impl Input {
 
     /// `3 functions: 2 rewritten, 1 unchanged`
     pub fn outcomes(&self) -> String {
-        use crate::text::{count, number};
         let parts = ["rewritten", "unchanged", "unclassified", "unproved", "over_budget"].map(|outcome| {
             let found = self.functions.iter().filter(|function| function.outcome == outcome).count() as u64;
             let words =

@@ -2,7 +2,7 @@
 
 use super::model::{Change, Code, Function, Input};
 use crate::terminal::{FAINT, HEADING};
-use crate::text::{columns, difference, number, percent_change, printable, shorten};
+use crate::text::{columns, difference, number, percent_change, printable, shorten_name};
 
 const LISTED_FUNCTIONS: usize = 10;
 const NAME_WIDTH: usize = 70;
@@ -51,7 +51,7 @@ pub fn totals(input: &Input) -> Vec<[String; 5]> {
 
 /// The styled text for one input.
 pub fn render(input: &Input) -> String {
-    let mut text = format!("{HEADING}{}{HEADING:#}, {}\n\n", printable(&input.path), input.outcomes());
+    let mut text = format!("{HEADING}{}{HEADING:#}, {}\n\n", printable(&input.title), input.outcomes());
     text += &columns(TOTALS_HEADER, totals(input), &[0]);
     text += &ranking(
         input,
@@ -89,7 +89,7 @@ fn ranking(
     let row = |function: &Function| {
         let (change, figure) = figures(&function.code);
         let name = printable(function.demangled_name.as_deref().unwrap_or_default());
-        let name = shorten(&name, NAME_WIDTH).into_owned();
+        let name = shorten_name(&name, NAME_WIDTH).into_owned();
         [number(change.before), number(change.after), number(figure), input.index_of(function), name]
     };
     let header = ["before", "after", figure_name, "index", "function"];

@@ -79,6 +79,13 @@ fn the_flag_that_an_error_names_gets_past_it() {
 }
 
 #[test]
+fn a_mistake_in_a_huge_line_does_not_flood_the_terminal() {
+    let source = format!("(module oops {})", "(func)".repeat(10_000));
+    let run = Folder::new().write("in.wat", source).run("in.wat -o out.wasm").exits(1).says("in.wat:1:9");
+    assert!(run.stderr.len() < 1000, "{}", run.stderr.len());
+}
+
+#[test]
 fn a_missing_file_or_a_folder_is_named() {
     let folder = Folder::new();
     folder.run("absent.wasm -o out.wasm").exits(1).says("cannot read absent.wasm");
