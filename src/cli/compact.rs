@@ -69,10 +69,10 @@ fn run_job(job: &Job, args: &CompactArgs, global: &GlobalArgs, reporter: &mut Re
     if args.sections.strip_debug
         && let Some(stale) = job.output.as_ref().and_then(map_beside)
     {
-        terminal::warn(format_args!("{} does not fit the new code; delete it", stale.display()));
+        terminal::warn(format_args!("{} is left as it was, and does not fit the new code", stale.display()));
     }
     if !global.quiet {
-        report::print_summary(&name, &compacted.report);
+        report::print_summary(&name, &compacted.report, job.output.is_some());
     }
     Ok(())
 }

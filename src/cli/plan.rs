@@ -75,6 +75,10 @@ fn check_flags(args: &CompactArgs) -> Result<(), Failure> {
         writes && sections.input_debug_file.is_some() && sections.output_debug_file.is_none(),
         "--input-debug-file needs --output-debug-file, as the old file will not fit the new code",
     )?;
+    forbid(
+        reports.json.iter().chain(&reports.html).any(|report| report.has_extension("wasm")),
+        "--json and --html are followed by the report's own file name, which should not end in .wasm",
+    )?;
     let to_stdout = |place: &Option<Place>| *place == Some(Place::Standard);
     forbid(
         to_stdout(output) && sections.input_source_map.is_some() && sections.output_source_map.is_none(),
@@ -127,12 +131,6 @@ fn check_clashes(args: &CompactArgs, jobs: &[Job]) -> Result<(), Failure> {
     writes.push(("the HTML report".to_owned(), None, args.reports.html.as_ref()));
     for (what, source, place) in writes {
         let Some((place, path)) = place.zip(place.and_then(identity)) else { continue };
-        // `--json a.wasm b.wasm` is a report that lacks its file name.
-        let report_over_module = what.ends_with("report") && source.is_none() && place.has_extension("wasm");
-        forbid(
-            report_over_module,
-            &format!("{what} would be written to {place}; give it a name of its own"),
-        )?;
         if let Some(kind) = read.get(&path).filter(|_| source.as_ref() != Some(&path)) {
             return Err(Failure::usage(format!("{what} would overwrite the {kind} {place}")));
         }

@@ -32,7 +32,7 @@ pub fn print_warnings(name: &str, report: &Report) {
 }
 
 /// Prints bytes and locals before and after, on one line.
-pub fn print_summary(name: &str, report: &Report) {
+pub fn print_summary(name: &str, report: &Report, written: bool) {
     for (kind, what) in
         [(NoteKind::IndexDropped, "dropped DWARF indexes"), (NoteKind::Unknown, "copied unknown sections")]
     {
@@ -44,11 +44,12 @@ pub fn print_summary(name: &str, report: &Report) {
     }
     let (before, after, totals) = (report.input_bytes as u64, report.output_bytes as u64, report.totals());
     terminal::note(format_args!(
-        "{name}: {} -> {} bytes ({}), {} -> {} locals",
+        "{name}: {} -> {} bytes ({}), {} -> {} locals{}",
         number(before),
         number(after),
         percent_change(before, after),
         number(totals.before.locals),
-        number(totals.after.locals)
+        number(totals.after.locals),
+        if written { "" } else { "; no module written" }
     ));
 }

@@ -58,7 +58,7 @@ fn max_locals_names_the_functions_above_it_and_writes_only_reports() {
         "error: in.wat: 1 function above --max-locals 1\n  function 3 (game::step()): 2 locals\n"
     );
     assert_eq!(folder.names(), ["in.wasm", "in.wat", "report.json"]);
-    folder.run("in.wat --max-locals 2").exits(0);
+    folder.run("in.wat --max-locals 2").exits(0).says("2 -> 2 locals; no module written");
 }
 
 #[test]

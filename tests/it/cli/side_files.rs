@@ -92,7 +92,10 @@ fn a_module_without_a_link_gains_none_and_a_linker_s_map_is_ignored() {
 #[test]
 fn stripping_in_place_warns_of_the_map_left_behind() {
     let folder = with_map();
-    folder.run("in.wasm --in-place --strip-debug").exits(0).says("in.wasm.map does not fit the new code");
+    folder
+        .run("in.wasm --in-place --strip-debug")
+        .exits(0)
+        .says("in.wasm.map is left as it was, and does not fit");
     assert_eq!(map_url(&folder.read("in.wasm")), None);
 }
 

@@ -27,7 +27,7 @@ fn bad_usage_exits_2_and_touches_nothing() {
         ("in.wasm ./in.wasm --in-place", "would both be written to"),
         ("- --in-place", "standard input has no name"),
         ("input --html other/../input", "would overwrite the module"),
-        ("--json in.wasm other/in.wasm", "give it a name of its own"),
+        ("--json in.wasm other/in.wasm", "the report's own file name"),
         ("-o a.wasm prove in.wasm in.wasm", "cannot come before 'prove'"),
         ("prove - -", "only one of the two"),
     ];
