@@ -8,7 +8,7 @@ use crate::index::LabelIndex;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use wasm_encoder::Encode;
-use wasmparser::{BinaryReader, IndirectNameMap};
+use wasmparser::BinaryReader;
 
 pub(super) const SECTION: &str = "name";
 const MODULE: u8 = 0;
@@ -108,12 +108,10 @@ pub(crate) fn module_name<'a>(sections: &[CustomSection<'a>]) -> Option<&'a str>
     find_subsection(sections, MODULE)?.read_unlimited_string().ok()
 }
 
-/// The index and name of each function, as far as they can be read.
-pub(crate) fn function_names<'a>(
-    sections: &[CustomSection<'a>],
-) -> impl Iterator<Item = (u32, &'a str)> + use<'a> {
-    let names = find_subsection(sections, FUNCTIONS).and_then(|reader| wasmparser::NameMap::new(reader).ok());
-    names.into_iter().flatten().map_while(Result::ok).map(|naming| (naming.index, naming.name))
+/// The index and name of each function, or none if they cannot be read.
+pub(crate) fn function_names<'a>(sections: &[CustomSection<'a>]) -> Vec<(u32, &'a str)> {
+    let names = find_subsection(sections, FUNCTIONS).and_then(|mut reader| read_names(&mut reader).ok());
+    names.unwrap_or_default()
 }
 
 fn read_by_function<'a>(
@@ -121,22 +119,28 @@ fn read_by_function<'a>(
     code: &CodeLayout<'_>,
     needs: &mut Needs,
 ) -> wasmparser::Result<NamesByFunction<'a>> {
-    let mut functions = Vec::new();
-    for function in IndirectNameMap::new(BinaryReader::new(bytes, 0))? {
-        let function = function?;
-        let names = function.names.map(|naming| naming.map(|naming| (naming.index, naming.name)));
-        let names = sorted(names.collect::<Result<_, _>>()?);
-        if !names.is_empty() {
-            if let Some(position) = code.position(function.index) {
-                needs.ask(position, Detail::Indices);
-            }
-            functions.push((function.index, names));
-        }
+    let mut functions = read_map(&mut BinaryReader::new(bytes, 0), read_names)?;
+    functions.retain(|(_, names)| !names.is_empty());
+    for position in functions.iter().filter_map(|(index, _)| code.position(*index)) {
+        needs.ask(position, Detail::Indices);
     }
-    Ok(sorted(functions))
+    Ok(functions)
 }
 
-/// The format wants indices rising and unique. Where they are not, the first entry wins.
+fn read_names<'a>(reader: &mut BinaryReader<'a>) -> wasmparser::Result<Vec<(u32, &'a str)>> {
+    read_map(reader, BinaryReader::read_unlimited_string)
+}
+
+/// wasmparser's readers insist that indices rise, as the format does, but dart2wasm's do not.
+fn read_map<'a, T>(
+    reader: &mut BinaryReader<'a>,
+    read_value: impl Fn(&mut BinaryReader<'a>) -> wasmparser::Result<T>,
+) -> wasmparser::Result<Vec<(u32, T)>> {
+    let entries = (0..reader.read_var_u32()?).map(|_| Ok((reader.read_var_u32()?, read_value(reader)?)));
+    entries.collect::<Result<_, _>>().map(sorted)
+}
+
+/// Of several entries with one index, the first wins.
 fn sorted<T>(mut entries: Vec<(u32, T)>) -> Vec<(u32, T)> {
     entries.sort_by_key(|(index, _)| *index);
     entries.dedup_by_key(|(index, _)| *index);

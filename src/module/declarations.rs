@@ -2,6 +2,7 @@
 
 use super::{Error, ErrorKind};
 use crate::function::Function;
+use crate::metadata::NameMap;
 use std::ops::Range;
 use wasmparser::{
     BinaryReader, Chunk, CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload,
@@ -153,10 +154,10 @@ impl<'a> Code<'a> {
         Ok(())
     }
 
-    /// The name of each body: the first that `names` gives it, or else the first export's.
-    pub fn names(&self, names: impl Iterator<Item = (u32, &'a str)>) -> Vec<Option<&'a str>> {
+    /// The name of each body: its own in `names`, or else its first export's.
+    pub fn names(&self, names: &NameMap<'a>) -> Vec<Option<&'a str>> {
         let mut by_position = vec![None; self.bodies.len()];
-        for (index, name) in names.chain(self.exports.iter().copied()) {
+        for &(index, name) in names.iter().chain(&self.exports) {
             let position = index.checked_sub(self.declarations.first_index);
             if let Some(slot) = position.and_then(|position| by_position.get_mut(position as usize)) {
                 slot.get_or_insert(name);

@@ -112,7 +112,7 @@ impl<'a> Module<'a> {
             }
         }
         needs.finish();
-        let names = code.names(metadata::function_names(&sections));
+        let names = code.names(&metadata::function_names(&sections));
         Ok(Self { code, code_layout, names, metadata, debug_file, source_map, needs })
     }
 }

@@ -35,7 +35,7 @@ pub fn prove(original: &[u8], rewritten: &[u8]) -> Result<Proof, Error> {
     let (new_layout, new_code) = read(rewritten).map_err(Error::of_rewritten)?;
     compare_outlines(original, &outline(&old_layout), rewritten, &outline(&new_layout))?;
     let names: Vec<_> = (old_code.iter().zip(&old_layout.modules))
-        .map(|(code, layout)| code.names(metadata::function_names(&layout.custom_sections())))
+        .map(|(code, layout)| code.names(&metadata::function_names(&layout.custom_sections())))
         .collect();
 
     let prove_one = |worker: &mut Worker, module: usize, position: usize| {

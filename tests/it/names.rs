@@ -1,6 +1,6 @@
 //! Local and label names follow the rewrite.
 
-use crate::module::binary::{compact, custom, notes, wasteful_module, with_custom};
+use crate::module::binary::{WASTEFUL, compact, custom, notes, sized, wasteful_module, with_custom};
 use crate::support::{text, wasm};
 use wasm_regcompact::NoteKind;
 
@@ -61,4 +61,17 @@ fn a_malformed_subsection_costs_a_warning_and_only_itself() {
         assert_eq!(notes(&compacted), [(NoteKind::Malformed, "name")]);
         assert_eq!(custom(&compacted.wasm, "name").unwrap(), function_names);
     }
+}
+
+#[test]
+fn names_out_of_order_are_sorted_and_kept() {
+    let functions = b"\x01\x07\x02\x01\x01g\x00\x01f";
+    let locals = b"\x02\x01\x01\x00\x01q\x00\x02\x01\x01x\x00\x01p";
+    let section = [&functions[..], b"\x02", &sized(locals)].concat();
+    let module = wasm(&format!("(module {WASTEFUL} (func (param i32)))"));
+    let compacted = compact(&with_custom(module, "name", &section), |_| {});
+    assert_eq!(notes(&compacted), []);
+    assert!(compacted.report.functions().map(|function| function.name.as_deref()).eq([Some("f"), Some("g")]));
+    let sorted = b"\x02\x0b\x02\x00\x01\x00\x01p\x01\x01\x00\x01q";
+    assert_eq!(custom(&compacted.wasm, "name").unwrap(), [&functions[..], sorted].concat());
 }

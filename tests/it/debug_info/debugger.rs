@@ -1,9 +1,9 @@
-//! Runs a fixture in wasmtime, stops at every call and store, and looks at the variables there.
+//! Runs a module in wasmtime, stops before chosen instructions, and looks at the variables there.
 //!
-//! wasmtime does not show locals, so a copy of the module reports them itself, through the fixture's
-//! one import. The DWARF that is read is that of the module as it was given.
+//! wasmtime does not show locals, so a copy of the module reports them itself, through its one
+//! import. The DWARF that is read is that of the module as it was given.
 
-use super::reader::{Bytes, DebugInfo, Unit};
+use super::reader::{Bytes, DebugInfo, Unit, Variable};
 use crate::module::binary::{bodies, instructions, offsets, payloads};
 use gimli::{EvaluationResult, Expression, Location, Piece, Value, ValueType, constants};
 use std::collections::BTreeMap;
@@ -30,8 +30,11 @@ struct Recording {
     stops: Vec<Stop>,
 }
 
-/// Calls `run(arguments)`, and returns the variables at each stop.
-pub fn watch(wasm: &[u8], arguments: (i32, i32)) -> Vec<Values> {
+/// Whether to stop before an instruction.
+pub type Breakpoints = fn(&Operator<'_>) -> bool;
+
+/// Calls `run(arguments)`, and returns the file offset and the variables of each stop.
+pub fn watch(wasm: &[u8], arguments: (i32, i32), breakpoints: Breakpoints) -> Vec<(usize, Values)> {
     let engine = Engine::default();
     let mut linker = Linker::new(&engine);
     let observe = |mut caller: Caller<'_, Recording>, key: i32, value: u64| {
@@ -45,14 +48,20 @@ pub fn watch(wasm: &[u8], arguments: (i32, i32)) -> Vec<Values> {
     };
     linker.func_wrap("env", "observe", observe).unwrap();
     let mut store = Store::new(&engine, Recording::default());
-    let instance = linker.instantiate(&mut store, &Module::new(&engine, with_stops(wasm)).unwrap()).unwrap();
+    let instance = linker
+        .instantiate(&mut store, &Module::new(&engine, with_stops(wasm, breakpoints)).unwrap())
+        .unwrap();
     instance.get_typed_func::<_, i32>(&mut store, "run").unwrap().call(&mut store, arguments).unwrap();
 
     let info = DebugInfo::new(wasm);
-    store.data().stops.iter().map(|stop| stop.values(&info)).collect()
+    let mut variables = BTreeMap::new();
+    let look = |stop: &Stop| {
+        (stop.offset, stop.values(variables.entry(stop.offset).or_insert_with(|| info.at(stop.offset).1)))
+    };
+    store.data().stops.iter().map(look).collect()
 }
 
-fn with_stops(wasm: &[u8]) -> Vec<u8> {
+fn with_stops(wasm: &[u8], breakpoints: Breakpoints) -> Vec<u8> {
     let types = wasmparser::validate(wasm).unwrap();
     let mut module = wasm_encoder::Module::new();
     for payload in payloads(wasm) {
@@ -61,7 +70,7 @@ fn with_stops(wasm: &[u8]) -> Vec<u8> {
                 let mut code = CodeSection::new();
                 for (index, body) in (OBSERVE + 1..).zip(bodies(wasm)) {
                     let parameters = types[types.as_ref().core_function_at(index)].unwrap_func().params();
-                    code.raw(&body_with_stops(wasm, &body, parameters));
+                    code.raw(&body_with_stops(wasm, &body, parameters, breakpoints));
                 }
                 module.section(&code);
             }
@@ -72,17 +81,18 @@ fn with_stops(wasm: &[u8]) -> Vec<u8> {
     module.finish()
 }
 
-fn body_with_stops(wasm: &[u8], body: &FunctionBody<'_>, parameters: &[ValType]) -> Vec<u8> {
+fn body_with_stops(
+    wasm: &[u8],
+    body: &FunctionBody<'_>,
+    parameters: &[ValType],
+    breakpoints: Breakpoints,
+) -> Vec<u8> {
     let declared = body.get_locals_reader().unwrap().into_iter().map(Result::unwrap);
     let mut locals = parameters.to_vec();
     locals.extend(declared.flat_map(|(count, ty)| std::iter::repeat_n(ty, count as usize)));
 
     let (mut output, mut copied) = (Vec::new(), body.range().start as usize);
-    for (operator, offset) in instructions(body) {
-        if !matches!(operator, Operator::Call { .. } | Operator::I32Store { .. } | Operator::I64Store { .. })
-        {
-            continue;
-        }
+    for (_, offset) in instructions(body).into_iter().filter(|(operator, _)| breakpoints(operator)) {
         output.extend(&wasm[copied..offset]);
         copied = offset;
         let mut sink = InstructionSink::new(&mut output);
@@ -102,9 +112,9 @@ fn body_with_stops(wasm: &[u8], body: &FunctionBody<'_>, parameters: &[ValType])
 }
 
 impl Stop {
-    fn values(&self, info: &DebugInfo<'_>) -> Values {
+    fn values(&self, variables: &[Variable<'_, '_>]) -> Values {
         let mut values = Values::new();
-        for variable in info.at(self.offset).1 {
+        for variable in variables {
             let frame_base = variable
                 .frame_base
                 .and_then(|base| self.bits(self.evaluate(base, variable.unit, None).first()?));

@@ -3,13 +3,19 @@
 use super::debugger::{Values, watch};
 use super::{BUILDS, read};
 use crate::module::binary::compact;
+use wasmparser::Operator;
 use wasmtime::{Config, Engine, Linker, Module, Store, WasmBacktrace, WasmBacktraceDetails};
 
 const LIMIT: i32 = 5;
 
 fn before_and_after(build: &str) -> impl Iterator<Item = (Values, Values)> {
     let input = read(build);
-    let [before, after] = [&input, &compact(&input, |_| {}).wasm].map(|wasm| watch(wasm, (LIMIT, 3)));
+    let has_effect = |operator: &Operator<'_>| {
+        matches!(operator, Operator::Call { .. } | Operator::I32Store { .. } | Operator::I64Store { .. })
+    };
+    let [before, after] = [&input, &compact(&input, |_| {}).wasm].map(|wasm| {
+        Vec::from_iter(watch(wasm, (LIMIT, 3), has_effect).into_iter().map(|(_, values)| values))
+    });
     assert_eq!(before.len(), after.len(), "{build} stops at other places");
     let shows_limit = |values: &Values| {
         values.iter().any(|((path, _), &bits)| path.starts_with("limit#") && bits == LIMIT as u64)
