@@ -141,7 +141,7 @@ pub struct CompactArgs {
 
 #[derive(Args)]
 pub struct StrategyArgs {
-    /// Allocate by linear scan, not by colouring: quicker, and a little larger
+    /// Allocate by linear scan, not by colouring; the result is a little larger
     #[arg(long)]
     fast: bool,
     /// Which free slot --fast takes next: the lowest (the default), the last freed or the first freed
