@@ -200,6 +200,10 @@ pub struct CheckArgs {
 /// Which calls to make in wasmtime.
 ///
 /// Written out, because clap's derive cannot keep the values of a repeated flag apart.
+#[cfg_attr(
+    not(feature = "verify"),
+    expect(dead_code, reason = "parsed, so that the error can name the feature")
+)]
 pub struct CallArgs {
     pub seed: Option<u64>,
     /// Each is the name of an export, and then its arguments.
