@@ -112,7 +112,7 @@ impl<'a> Campaign<'a> {
             target,
             arguments: Arguments::Given(arguments),
             seed: self.options.seed,
-            fuel: self.options.fuel.saturating_mul(1000),
+            fuel: self.options.generous_fuel(),
             memory_limit: self.options.memory_limit.saturating_mul(100),
         }
     }

@@ -175,10 +175,13 @@ fn instantiate(plan: &Plan, constants: Constants) -> Result<[Machine<'_>; 2], St
         |side: Side, error| Stop::because(format_args!("the {side} module cannot be instantiated"), error);
     let one_traps =
         |sides| Mismatch { subject: "the outcome".into(), sides }.after("instantiation", Vec::new());
+    let traps = |error: &wasmtime::Error| {
+        error.downcast_ref().is_some_and(|trap| !matches!(trap, Trap::OutOfFuel | Trap::AllocationTooLarge))
+    };
     match SIDES.map(|side| Machine::new(plan, side, constants)) {
         [Ok(first), Ok(second)] => Ok([first, second]),
-        [Err(error), Ok(_)] if error.is::<Trap>() => Err(one_traps([error.to_string(), "succeeded".into()])),
-        [Ok(_), Err(error)] if error.is::<Trap>() => Err(one_traps(["succeeded".into(), error.to_string()])),
+        [Err(error), Ok(_)] if traps(&error) => Err(one_traps([error.to_string(), "succeeded".into()])),
+        [Ok(_), Err(error)] if traps(&error) => Err(one_traps(["succeeded".into(), error.to_string()])),
         [Err(error), _] => Err(failure(Side::First, error)),
         [_, Err(error)] => Err(failure(Side::Second, error)),
     }

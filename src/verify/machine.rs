@@ -103,8 +103,7 @@ impl<'a> Machine<'a> {
         let allowance = Allowance::of(usize::try_from(INITIAL_BYTES).unwrap_or(usize::MAX));
         let mut store = Store::new(module.engine(), Host::new(side, Arc::clone(&plan.referents), allowance));
         store.limiter(|host| &mut host.allowance);
-        // Constant expressions burn fuel, but cannot loop.
-        store.set_fuel(u64::MAX)?;
+        store.set_fuel(plan.instantiation_fuel)?;
         let imports = module.imports().map(|import| provide(&mut store.as_context_mut(), &import, constants));
         let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
         let instance = Instance::new(&mut store, module, &imports)?;

@@ -45,6 +45,11 @@ impl Options {
         self
     }
 
+    /// The fuel for code that is expected to do real work.
+    pub(super) fn generous_fuel(&self) -> u64 {
+        self.fuel.saturating_mul(1000)
+    }
+
     pub(super) fn announce(&self, progress: Progress) {
         if let Some(Observer(observer)) = &self.observer {
             observer(progress);

@@ -41,6 +41,8 @@ pub(super) struct Plan {
     pub same_declarations: bool,
     pub shares_memory: bool,
     pub writes_tables: bool,
+    /// Constant expressions cannot loop, but they can fill huge arrays.
+    pub instantiation_fuel: u64,
     pub start: Option<Target>,
     /// The exports, then the inner functions whose bodies differ.
     pub targets: Vec<Target>,
@@ -86,6 +88,7 @@ impl Plan {
             same_declarations,
             shares_memory: first.shares_memory || second.shares_memory,
             writes_tables: first.writes_tables || second.writes_tables,
+            instantiation_fuel: options.generous_fuel(),
             start,
             targets,
             state,

@@ -205,6 +205,16 @@ fn a_start_function_that_never_ends_is_reported() {
 }
 
 #[test]
+fn a_constant_expression_cannot_fill_gigabytes() {
+    let fields =
+        format!("(type $a (array i64)) (global (ref $a) (array.new $a (i64.const 1) CODE)) {NULLARY}");
+    let mut options = Options::default();
+    options.fuel = 1000;
+    let report = run_with(&fields, ["(i32.const 300000000)", "(i32.const 1)"], &options).unwrap();
+    assert!(obstacle(&report).contains("fuel"), "{report:?}");
+}
+
+#[test]
 fn exhaustion_and_waiting_give_no_verdict() {
     let wait = "(memory.atomic.wait32 (i32.const 0) (i32.const 0) (i64.const -1))";
     let spin = "(loop (drop (call $host)) (br 0)) unreachable";

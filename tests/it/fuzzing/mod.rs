@@ -18,8 +18,8 @@ const SCANS: [ReuseOrder; 3] = [ReuseOrder::Lowest, ReuseOrder::Lifo, ReuseOrder
 
 /// Any bytes give an error or a valid module.
 pub fn bytes(data: &[u8]) {
-    // Few byte strings get past the header, so the same ones are also tried as a function's body.
-    for input in [data, &editing::module_around(data)] {
+    // Few byte strings get past the header, so the same ones are also tried as sections and as code.
+    for input in [data, &[&wasm_encoder::Module::HEADER, data].concat(), &editing::module_around(data)] {
         let Err(finding) = oracle::compact(input) else { continue };
         let fair = match finding.refusal {
             None | Some(ErrorKind::Unproved | ErrorKind::OverBudget) => false,
