@@ -134,6 +134,11 @@ impl<K, V> Default for Lists<K, V> {
 }
 
 impl<K: Entity, V: Copy> Lists<K, V> {
+    /// The length of all the lists together.
+    pub fn total(&self) -> usize {
+        self.items.len()
+    }
+
     /// Sorts `pairs` into `keys` lists by counting. Each list keeps the order of `pairs`.
     pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, V)> + Clone) {
         self.starts.clear();

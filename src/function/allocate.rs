@@ -12,6 +12,7 @@ use super::body::Body;
 use super::code::{InstId, Kind};
 use super::flow::BlockId;
 use super::layout::{Class, Layout};
+use super::likeness::Window;
 use super::locals::LocalId;
 use super::values::Value;
 use super::webs::{Start, WebId, Webs};
@@ -47,7 +48,7 @@ pub(super) struct Allocator {
 }
 
 impl Allocator {
-    pub fn allocate(&mut self, body: &mut Body, webs: &Webs, scan: Option<ReuseOrder>, note_points: bool) {
+    pub fn allocate(&mut self, body: &Body, webs: &Webs, scan: Option<ReuseOrder>, note_points: bool) {
         self.lower(body, webs, note_points);
         self.liveness.compute(&self.problem);
         self.coalescer.run(&self.problem, &self.liveness, &mut self.bundles);
@@ -64,25 +65,18 @@ impl Allocator {
         if scan.is_none() {
             self.consider_own_allocation(body);
         }
-        self.delete_self_copies(body, webs);
     }
 
-    /// The input's allocation is the one that its producer tuned, so it wins unless ours is better.
+    /// Where the colouring took more slots than the pressure, the input's own allocation may take fewer.
     fn consider_own_allocation(&mut self, body: &Body) {
-        let (ours, theirs) = (self.layout.declared, body.locals.declared());
-        let mode = super::knob("OWN");
-        let worth_trying = match mode {
-            0 => ours > self.lower_bound(),
-            _ => true,
-        };
-        if !worth_trying || theirs > 2 * ours + 8 {
+        let ours = self.layout.declared;
+        if ours <= self.lower_bound() || body.locals.declared() > 2 * ours {
             return;
         }
         self.colourer.follow_hints(&self.bundles, &mut self.assignment);
         self.steps += self.colourer.steps;
         self.rival_layout.arrange(&body.locals, &self.classes, &self.params, &self.bundles, &self.assignment);
-        let (a, b) = ((self.rival_layout.declared, self.rival_layout.cost), (ours, self.layout.cost));
-        if a < b || mode == 1 && a == b {
+        if (self.rival_layout.declared, self.rival_layout.cost) < (ours, self.layout.cost) {
             std::mem::swap(&mut self.layout, &mut self.rival_layout);
         }
     }
@@ -111,16 +105,18 @@ impl Allocator {
         self.problem.start_block();
         self.lower_entry(body, webs);
         let mut on_top = None;
+        let mut window = Window::default();
         for (id, inst) in body.code.iter() {
             if note_points {
                 self.point_before[id] = Point::new(self.problem.accesses.len() - 1);
             }
             let source = on_top.take();
-            match inst.kind {
+            let accessed = match inst.kind {
                 Kind::Get(value) => {
                     let var = self.access(body, webs, value);
                     self.problem.read(var);
                     on_top = Some(var);
+                    Some(var)
                 }
                 Kind::Set(value) | Kind::Tee(value) => {
                     let (var, is_tee) = (self.access(body, webs, value), inst.pushes > 0);
@@ -132,9 +128,14 @@ impl Allocator {
                         self.problem.write(var);
                     }
                     on_top = is_tee.then_some(var);
+                    Some(var)
                 }
-                _ => (0..inst.opens_blocks).for_each(|_| _ = self.problem.start_block()),
-            }
+                _ => {
+                    (0..inst.opens_blocks).for_each(|_| _ = self.problem.start_block());
+                    None
+                }
+            };
+            self.problem.likenesses.extend(window.slide(&body.code, inst, accessed));
         }
         lower_edges(body, &mut self.problem);
     }
@@ -188,7 +189,7 @@ impl Allocator {
         let variable = match local.pinned {
             true => Variable::of_class(self.classes.push(Class { ty: web.ty, params: 0 })),
             false => Variable {
-                hint: (web.ty == local.ty).then(|| Reg::new(local.rank as usize)),
+                hint: (web.ty == local.ty && !web.is_derived).then(|| Reg::new(local.rank as usize)),
                 alternatives: web.supertypes,
                 ..Variable::of_class(ClassId::new(web.ty.index()))
             },
@@ -196,7 +197,7 @@ impl Allocator {
         *self.var_of[id].insert(self.problem.variables.push(variable))
     }
 
-    fn delete_self_copies(&mut self, body: &mut Body, webs: &Webs) {
+    pub fn delete_self_copies(&self, body: &mut Body, webs: &Webs) {
         for &write in &self.copies {
             let source = body.code[write].prev;
             let (Kind::Get(from) | Kind::Tee(from), Kind::Set(to) | Kind::Tee(to)) =

@@ -54,12 +54,6 @@ impl<K: Entity> Ancestry<K> {
         }
     }
 
-    /// The lowest ancestor, `node` itself included, that is no later than `limit`.
-    #[inline]
-    pub fn at_or_before(&self, node: K, limit: K) -> K {
-        if node <= limit { node } else { self.parent(self.highest(node, |ancestor| ancestor > limit)) }
-    }
-
     pub fn common(&self, a: K, b: K) -> K {
         let depth = self.nodes[a].depth.min(self.nodes[b].depth);
         if depth == 0 {

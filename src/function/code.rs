@@ -127,6 +127,8 @@ pub(super) struct Frame {
     pub params: u16,
     pub results: u16,
     pub open: InstId,
+    /// The first `else` or `catch`, or else `close`.
+    pub first_arm_end: InstId,
     pub close: InstId,
     pub label: LabelIndex,
     /// The basic block that starts at its end, if a branch or an arm goes there.
@@ -141,6 +143,12 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    pub fn end_arm_at(&mut self, end: InstId) {
+        if self.first_arm_end == self.open {
+            self.first_arm_end = end;
+        }
+    }
+
     /// How many values a branch to it carries.
     pub fn label_arity(&self) -> u16 {
         if self.kind == FrameKind::Loop { self.params } else { self.results }

@@ -88,10 +88,6 @@ impl Flow {
         &self.edges[edges.start as usize..edges.end as usize]
     }
 
-    pub fn dominates(&self, a: BlockId, b: BlockId) -> bool {
-        self.dominators.at_or_before(b, a) == a
-    }
-
     /// The header of the innermost loop around `block` that reaches as far as `later`.
     #[inline]
     pub fn header_of_loop_spanning(&self, block: BlockId, later: BlockId) -> BlockId {

@@ -49,7 +49,7 @@ impl Tracer<'_> {
             let (Some(var), Some(slot)) = (self.allocator.var_of[id], self.allocator.slot_of_web(id)) else {
                 continue;
             };
-            if web.ty != local.ty || followed.binary_search(&local.index).is_err() {
+            if web.ty != local.ty || web.is_derived || followed.binary_search(&local.index).is_err() {
                 continue;
             }
             let mut next = 0;
@@ -59,13 +59,13 @@ impl Tracer<'_> {
                 };
                 let live = from(range.start).max(next)..from(range.end);
                 next = if live.is_empty() { next } else { self.kept_until(live.end, slot) };
-                for index in live.start..next {
+                for (index, place) in old_places.iter().enumerate().take(next).skip(live.start) {
                     budget = budget.saturating_sub(1);
                     let (inst, start) = self.placed[index];
                     let (writes, origin) = (&writes[id], code[inst].origin);
                     let is_in_step = writes.partition_point(|write| write.0 < index)
                         == writes.partition_point(|write| write.1 < origin);
-                    let held = old_places[index].and_then(|place| self.ssa.held(self.body, web.local, place));
+                    let held = place.and_then(|place| self.ssa.held(self.body, web.local, place));
                     if !is_in_step || !held.is_some_and(|value| self.is_in_web(value, id)) {
                         continue;
                     }

@@ -43,7 +43,7 @@ pub(super) fn build(
         if local.pinned {
             maps.pinned.push((local.index, slot));
         }
-        if accesses[id.index()] > 0 {
+        if accesses[id.index()] > 0 && !web.is_derived {
             maps.occupants.push(Occupant { slot, local: local.index, accesses: accesses[id.index()] });
         }
     }

@@ -11,6 +11,7 @@
 mod allocate;
 mod ancestry;
 mod body;
+mod classes;
 mod code;
 mod decode;
 mod encode;
@@ -19,6 +20,7 @@ mod holdings;
 mod interface;
 mod layout;
 mod lifetimes;
+mod likeness;
 mod locals;
 mod maps;
 mod operators;
@@ -30,21 +32,13 @@ mod values;
 mod verbatim;
 mod webs;
 mod wire;
+mod zeros;
 
 pub(crate) use interface::*;
 
 use crate::index::BodyOffset;
 use body::Body;
 use ssa::OutOfSteps;
-
-fn knob(name: &str) -> u32 {
-    static KNOBS: std::sync::LazyLock<Vec<(String, u32)>> = std::sync::LazyLock::new(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    });
-    KNOBS.iter().find(|k| k.0 == name).map_or(0, |k| k.1)
-}
 
 /// Whether to take the steps that can keep a value alive for longer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +61,10 @@ pub(crate) struct Compactor {
     results: results::Results,
     webs: webs::Webs,
     stackifier: stackify::Stackifier,
+    zeros: zeros::Zeros,
+    widths: classes::Widths,
+    conversions: classes::Conversions,
+    supertypes: classes::Supertypes,
     allocator: allocate::Allocator,
     encoder: encode::Encoder,
 }
@@ -79,7 +77,7 @@ impl Compactor {
             self.decoder.decode(function, &mut self.body)?;
             rewrite.before = self.decoder.figures;
             rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
-            if let Err(OutOfSteps) = self.run_phases(request, daring) {
+            if let Err(OutOfSteps) = self.run_phases(function.resources, request, daring) {
                 return Err(Refusal::OverBudget { figures: rewrite.before });
             }
             rewrite.steps += self.body.code.insts.len() as u64;
@@ -98,12 +96,6 @@ impl Compactor {
                 }
             };
             if is_no_worse {
-                if knob("KEEP") == 1
-                    && after.locals == rewrite.before.locals
-                    && self.encoder.bytes.len() + rewrite.padding as usize == function.body.len()
-                {
-                    break;
-                }
                 let maps = request.maps.then(|| self.maps(request));
                 return Ok(Rewrite { body: self.encoder.bytes.clone(), after, maps, ..rewrite });
             }
@@ -129,7 +121,12 @@ impl Compactor {
         Ok(lifetimes::of(&self.body, self.decoder.first_instruction))
     }
 
-    fn run_phases(&mut self, request: Request<'_>, daring: Daring) -> Result<(), OutOfSteps> {
+    fn run_phases(
+        &mut self,
+        resources: &wasmparser::ValidatorResources,
+        request: Request<'_>,
+        daring: Daring,
+    ) -> Result<(), OutOfSteps> {
         let (body, is_bold) = (&mut self.body, daring == Daring::Bold);
         for &index in request.pinned {
             if u64::from(index.0) < body.locals.count {
@@ -150,9 +147,18 @@ impl Compactor {
         self.guards.find(body);
         self.sweeper.sweep(body);
         self.webs.build(body, &self.guards.pairs);
-        self.webs.use_default_zeros(body, is_bold && knob("NOZERO") == 0);
+        self.zeros.of_webs(body, &mut self.webs, is_bold);
         self.stackifier.run(body, &self.webs, is_bold);
+        if is_bold && classes::has_cast_beside_access(&body.code) {
+            self.widths.choose(body, &mut self.webs);
+            self.conversions.share(body, &mut self.webs);
+        }
+        if is_bold {
+            self.supertypes.offer(body, &mut self.webs, resources);
+        }
         self.allocator.allocate(body, &self.webs, request.scan, !request.followed.is_empty());
+        self.zeros.of_slots(body, &self.webs, &self.allocator);
+        self.allocator.delete_self_copies(body, &self.webs);
         self.encoder.encode(body, &self.webs, &self.allocator, request.maps);
         Ok(())
     }

@@ -132,10 +132,12 @@ impl Results {
             let is_last_use = values[operand].uses() as usize == self.steps.len() - run_start;
             let saved = if is_last_use { 2 * ACCESS_LEN } else { ACCESS_LEN };
             match values[operand].source {
-                Source::Write(set) if code[set].kind == Kind::Set(operand) => {
-                    if stays(code, set, place) || is_last_use && is_constant(body, set) {
-                        gain += saved;
-                    }
+                Source::Write(set)
+                    if code[set].kind == Kind::Set(operand)
+                        && (stays(code, set, place)
+                            || is_last_use && code.before(set).kind == Kind::Const) =>
+                {
+                    gain += saved;
                 }
                 Source::Phi { .. } => {
                     let inner = values[operand].block;
@@ -165,10 +167,6 @@ impl Results {
 fn has_br_if_between(code: &Code, from: InstId, to: InstId) -> bool {
     let mut between = code.items_before(to).take_while(|item| item.last != from);
     between.any(|item| matches!(code[item.last].kind, Kind::BrIf(_)))
-}
-
-fn is_constant(body: &Body, set: InstId) -> bool {
-    body.code.before(set).kind == Kind::Const
 }
 
 /// The instruction that a get of `value` must come before, to be what the edge through `via` carries.

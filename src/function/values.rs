@@ -4,6 +4,7 @@ use super::code::{Code, InstId, Kind};
 use super::flow::BlockId;
 use super::locals::LocalId;
 use crate::entity::{EntityVec, entity};
+use crate::index::BodyOffset;
 use std::ops::{Index, IndexMut};
 
 entity! {
@@ -35,6 +36,8 @@ pub(super) struct Definition {
     pub reads: u32,
     /// The reasons for it to be in its local even so: operands of live phis, and validation.
     pub carried: u32,
+    /// No get of it comes later in the input.
+    pub last_read: BodyOffset,
 }
 
 impl Definition {
@@ -88,7 +91,7 @@ impl Values {
 
     #[inline]
     pub fn define(&mut self, source: Source, local: LocalId, block: BlockId) -> Value {
-        self.all.push(Definition { source, local, block, reads: 0, carried: 0 })
+        self.all.push(Definition { source, local, block, reads: 0, carried: 0, last_read: BodyOffset(0) })
     }
 
     /// Empty unless `value` is a phi.
@@ -123,10 +126,13 @@ impl Values {
             (definition.reads, definition.carried) = (0, 0);
         }
         for index in 0..self.reads.len() {
-            if let Kind::Get(value) = &mut code[self.reads[index].inst].kind {
+            let inst = &mut code[self.reads[index].inst];
+            if let Kind::Get(value) = &mut inst.kind {
                 *value = self.resolve(*value);
                 self.note_first_use(*value);
-                self[*value].reads += 1;
+                let definition = &mut self[*value];
+                definition.reads += 1;
+                definition.last_read = definition.last_read.max(inst.origin);
             }
         }
         while let Some(phi) = self.worklist.pop() {

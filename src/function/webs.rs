@@ -8,8 +8,7 @@
 //! The values of one web were all in one local, so they never need a copy between them. Near-linear.
 
 use super::body::Body;
-use super::code::Kind;
-use super::flow::BlockId;
+
 use super::locals::{LocalId, TypeId};
 use super::values::{Source, Value};
 use crate::entity::{Entity, EntityVec, Partition, entity};
@@ -36,6 +35,14 @@ pub(super) struct Web {
     /// Other types whose slots all its reads accept.
     pub supertypes: ClassSet,
     pub start: Start,
+    /// It holds something computed from its local, and not that local's own values.
+    pub is_derived: bool,
+}
+
+impl Web {
+    pub fn new(local: LocalId, ty: TypeId, start: Start) -> Self {
+        Self { local, ty, supertypes: ClassSet::default(), start, is_derived: false }
+    }
 }
 
 #[derive(Default)]
@@ -44,8 +51,6 @@ pub(super) struct Webs {
     /// Meaningless for a value that is no longer there.
     pub of_value: EntityVec<Value, WebId>,
     partition: Partition<Value>,
-    /// For each web, the first block that writes it anything but zero.
-    first_dirtied: EntityVec<WebId, Option<BlockId>>,
 }
 
 impl Webs {
@@ -76,54 +81,11 @@ impl Webs {
                 _ => Start::Unset,
             };
             let web = match name == value {
-                true if is_there => self.all.push(Web {
-                    local: definition.local,
-                    ty: local.ty,
-                    supertypes: ClassSet::default(),
-                    start,
-                }),
+                true if is_there => self.all.push(Web::new(definition.local, local.ty, start)),
                 true => WebId::new(0),
                 false => self.of_value[name],
             };
             self.of_value.push(web);
         }
-    }
-
-    /// Deletes each write of zero that no other write of its web can come before, and has the web start
-    /// as the default zero instead. Returns whether that made a web live from the entry.
-    pub fn use_default_zeros(&mut self, body: &mut Body, may_lengthen: bool) -> bool {
-        let zero_write = |body: &Body, value: Value| match body.values[value].source {
-            Source::Write(write) => Some(body.code.is_zero(body.code.before(write)).then_some(write)),
-            _ => None,
-        };
-        if !body.values.all.keys().any(|value| matches!(zero_write(body, value), Some(Some(_)))) {
-            return false;
-        }
-        self.first_dirtied.reset(self.all.len(), None);
-        for value in body.values.all.keys().filter(|&value| zero_write(body, value) == Some(None)) {
-            let (first, block) = (&mut self.first_dirtied[self.of_value[value]], body.values[value].block);
-            *first = Some(first.map_or(block, |first| first.min(block)));
-        }
-        let mut lengthened = false;
-        for value in body.values.all.keys() {
-            let Some(Some(write)) = zero_write(body, value) else { continue };
-            let (id, block, local) = (self.of_value[value], body.values[value].block, body.local_of(value));
-            let clean_until = body.flow.outermost_loop(block).map_or(block, |around| around.last);
-            let allowed = match self.all[id].start {
-                Start::Zero => !local.pinned,
-                Start::Unset => may_lengthen,
-                Start::Argument => false,
-            };
-            if allowed && self.first_dirtied[id].is_none_or(|first| first > clean_until) {
-                lengthened |= self.all[id].start == Start::Unset;
-                self.all[id].start = Start::Zero;
-                if body.code[write].kind == Kind::Set(value) {
-                    body.code.delete(body.code[write].prev);
-                }
-                body.code.delete(write);
-                body.values[value].source = Source::Entry;
-            }
-        }
-        lengthened
     }
 }

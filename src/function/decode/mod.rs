@@ -217,17 +217,23 @@ impl Decoder {
             Behaviour::Dereference => Kind::Read(Trap::Null),
             Behaviour::Check => Kind::Read(Trap::Distinct),
             Behaviour::Load | Behaviour::Ordered if index != NO_MEMORY => Kind::Ordered,
-            _ => return Ok(self.unclassified = Some((inst.origin, inst.op))),
+            _ => return self.give_up(inst),
         };
         if self.structure.reachable {
             if facts.arity.is_none() {
                 let Some(arity) = decoded.arity(validator) else {
-                    return Ok(self.unclassified = Some((inst.origin, inst.op)));
+                    return self.give_up(inst);
                 };
                 (inst.pops, inst.pushes) = arity;
             }
             self.structure.push(body, inst);
         }
+        Ok(())
+    }
+
+    /// The rest of the body is still validated.
+    fn give_up(&mut self, inst: Inst) -> Result<(), Refusal> {
+        self.unclassified = Some((inst.origin, inst.op));
         Ok(())
     }
 

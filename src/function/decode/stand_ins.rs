@@ -38,11 +38,23 @@ impl StandIns {
     ) -> Result<(), Refusal> {
         let depth = validator.control_stack_height();
         match seen.op {
-            Op::LocalGet | Op::LocalSet | Op::LocalTee => {}
-            Op::End | Op::Delegate => return Ok(self.forget_from(depth + 1)),
-            Op::Else | Op::Catch | Op::CatchAll => return Ok(self.forget_from(depth)),
-            _ => return Ok(()),
+            Op::LocalGet | Op::LocalSet | Op::LocalTee => {
+                self.check_access(validator, (locals, values), seen, offset)?
+            }
+            Op::End | Op::Delegate => self.forget_from(depth + 1),
+            Op::Else | Op::Catch | Op::CatchAll => self.forget_from(depth),
+            _ => {}
         }
+        Ok(())
+    }
+
+    fn check_access(
+        &mut self,
+        validator: &mut Validator<'_>,
+        (locals, values): (&mut Locals, &mut Values),
+        seen: Seen,
+        offset: BodyOffset,
+    ) -> Result<(), Refusal> {
         let invalid =
             |what: &str| Refusal::Invalid { offset, message: format!("{what} local {}", seen.index) };
         if u64::from(seen.index) >= locals.count {
@@ -55,7 +67,7 @@ impl StandIns {
             if seen.op == Op::LocalGet && !self.initialised.contains(&id) {
                 return Err(invalid("uninitialized"));
             } else if self.initialised.insert(id) {
-                self.scopes.push((depth, id));
+                self.scopes.push((validator.control_stack_height(), id));
             }
         }
         let mut visitor = validator.visitor(offset.0.into());

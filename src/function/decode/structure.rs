@@ -111,6 +111,7 @@ impl Structure {
             params,
             results,
             open,
+            first_arm_end: open,
             close: open,
             label,
             join: None,
@@ -195,6 +196,7 @@ impl Structure {
             inst.pushes = body.code.frames[id].params;
         }
         let arm = self.push(body, inst);
+        body.code.frames[id].end_arm_at(arm);
         if self.reachable {
             self.branch(body, 0, Some(arm));
         }
@@ -261,6 +263,7 @@ impl Structure {
         }
         body.code[close].opens_blocks = (body.flow.block_count() - blocks_before) as u8;
         let frame = &mut body.code.frames[id];
+        frame.end_arm_at(close);
         (frame.close, frame.dead_end) = (close, !self.reachable);
     }
 

@@ -44,6 +44,7 @@ impl Copies {
                 body.code[read.inst].kind = Kind::Get(source);
             }
             body.values[source].reads += reads.len() as u32;
+            body.values[source].last_read = body.values[source].last_read.max(body.values[copy].last_read);
             body.values[copy].reads = 0;
             let local = body.local_of(copy);
             if body.code[write].kind == Kind::Tee(copy) && !local.needs_init && !local.pinned {

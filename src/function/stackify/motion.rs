@@ -123,7 +123,7 @@ impl Clock {
         let all_traps = latest.traps[0].max(latest.traps[1]).max(latest.traps[2]);
         let ordered = effects.max(all_traps).max(latest.size);
         let obstacle = match inst.kind {
-            Kind::Const | Kind::Pure | Kind::Drop => return true,
+            Kind::Const | Kind::Pure | Kind::Drop => Time::default(),
             Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => {
                 let (local, web) = (body.local_of(value), self.webs[webs.of_value[value]]);
                 match inst.kind {
@@ -151,7 +151,8 @@ impl Clock {
             Kind::Call => ordered.max(latest.any_global.read),
             _ => return false,
         };
-        obstacle <= since
+        // A debugger reads a pinned local at any instruction, so none may pass a write of it.
+        obstacle.max(latest.pinned_write) <= since
     }
 
     /// Whether `inst` may move up, within its arm, past all that came from `until` on.
@@ -166,8 +167,12 @@ impl Clock {
             }
             _ => return false,
         };
-        // Code that a debugger places after a frame base is set must not run before that.
+
         obstacle.max(latest.pinned_write) < until
+    }
+
+    pub fn is_unread_since(&self, web: WebId, since: Time) -> bool {
+        self.webs[web].read <= since
     }
 
     pub fn is_straight_since(&self, since: Time) -> bool {

@@ -50,6 +50,7 @@ pub(super) struct OpenArm {
     pub beginning: Option<Beginning>,
     pub time: Time,
     pub operands_under: usize,
+    pub is_first: bool,
     /// When the innermost loop around it began.
     pub loop_time: Time,
 }
@@ -79,6 +80,7 @@ impl Stack {
             beginning: None,
             time: never,
             operands_under: 0,
+            is_first: true,
             loop_time: never,
         });
     }
@@ -164,6 +166,7 @@ impl Stack {
             beginning,
             time: now,
             operands_under: self.operands.len(),
+            is_first: true,
             loop_time,
         });
         self.push(id, inst.pushes, None, now);
@@ -180,7 +183,7 @@ impl Stack {
 
     pub fn next_arm(&mut self, id: InstId, inst: &Inst, now: Time) {
         let arm = self.end_arm();
-        self.arms.push(OpenArm { time: now, ..arm });
+        self.arms.push(OpenArm { time: now, is_first: false, ..arm });
         self.push(id, inst.pushes, None, now);
     }
 

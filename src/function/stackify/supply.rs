@@ -45,6 +45,7 @@ impl Stackifier {
     #[inline]
     pub(super) fn supply_repeat(&mut self, body: &mut Body, webs: &Webs, id: InstId) -> bool {
         let (code, wanted) = (&body.code, &body.code[id]);
+
         let found = self.stack.ghosts.iter().rev().take(REPEAT_WINDOW).find_map(|&ghost| {
             let set = self.stack.all_ghosts[ghost].taken_by;
             // A value with gets of its own may have a better use for its ghost.
@@ -118,7 +119,7 @@ impl Stackifier {
         }
         let same_arm = arm.time == ghost.arm;
         let may_sink = |inst| self.clock.may_sink(body, webs, inst, ghost.taken_at, same_arm);
-        if keeps_write && !may_sink(&body.code[set]) {
+        if keeps_write && !may_sink(&body.code[set]) && !self.dominates_other_reads(body, webs, ghost) {
             return false;
         }
         let last = body.code[set].prev;
@@ -135,6 +136,20 @@ impl Stackifier {
         let beginning = Some(Beginning { inst: first, time: self.now });
         self.stack.operands.push(Operand { beginning, producer: set, time: self.now });
         true
+    }
+
+    /// Whether every use of the ghost's value is a get from here to the end of this arm, so that its write
+    /// can come down to here past any branch.
+    fn dominates_other_reads(&self, body: &Body, webs: &Webs, ghost: Ghost) -> bool {
+        let Kind::Set(value) = body.code[ghost.taken_by].kind else { return false };
+        let (frame, local) = (&body.code.frames[self.stack.arm().frame], body.local_of(value));
+        let arm_end = if self.stack.arm().is_first { frame.first_arm_end } else { frame.close };
+        body.values[value].carried == 0
+            && !local.needs_init
+            && !local.pinned
+            && (self.stack.arm().is_first || frame.kind == FrameKind::If)
+            && self.clock.is_unread_since(webs.of_value[value], ghost.taken_at)
+            && body.values[value].last_read < body.code[arm_end].origin
     }
 
     /// Makes a ghost a real operand where it lay, and on top as far as the instruction after `user` can tell.
@@ -154,7 +169,7 @@ impl Stackifier {
             .count();
         let arms =
             self.stack.arms.iter().rev().take(MOST_HOISTED + 1).take_while(|arm| is_later(arm.time)).count();
-        let (beginning, producer) = match ghost.result_of {
+        let (mut beginning, producer) = match ghost.result_of {
             Some((frame, beginning)) => (beginning, body.code.frames[frame].close),
             None => (ghost.operand.beginning, ghost.taken_by),
         };
@@ -166,8 +181,21 @@ impl Stackifier {
                 body.code[consumer] = body.code.spell(body.code[consumer], &[opcode]);
                 body.code[consumer].op = op;
                 place -= 1;
-            } else if !beginning.is_some_and(|to| self.hoist(body, webs, ghost, to, (operands, arms))) {
-                return false;
+            } else {
+                let Some(to) = beginning else { return false };
+                let fork = self.find_fork(body, webs, ghost, to).filter(|_| arms == 0);
+                let forked = fork.and_then(|_| self.stack.operands.pop());
+                let hoisted =
+                    self.hoist(body, webs, ghost, to, (operands - usize::from(forked.is_some()), arms));
+                if let Some((tee, operand)) = fork.zip(forked) {
+                    self.stack.operands.push(operand);
+                    if hoisted {
+                        beginning = self.fork(body, tee, to);
+                    }
+                }
+                if !hoisted {
+                    return false;
+                }
             }
         }
         if let (Some((frame, _)), Kind::Set(value)) = (ghost.result_of, body.code[ghost.taken_by].kind) {
@@ -175,6 +203,46 @@ impl Stackifier {
         }
         self.stack.operands.insert(place, Operand { beginning, producer, time: ghost.taken_at });
         true
+    }
+
+    /// The tee that the top operand starts by reading, if the ghost's code starts from that tee too.
+    fn find_fork(&self, body: &Body, webs: &Webs, ghost: Ghost, to: Beginning) -> Option<InstId> {
+        let (code, top) = (&body.code, self.stack.operands.last()?);
+        let get = top.beginning?.inst;
+        let Kind::Get(value) = code[get].kind else { return None };
+        let Source::Write(tee) = body.values[value].source else { return None };
+        if top.time < ghost.taken_at || ghost.result_of.is_some() || code[tee].kind != Kind::Tee(value) {
+            return None;
+        }
+        let mut rest = code.span(get, top.producer).enumerate().skip(1);
+        if body.local_of(value).pinned
+            || !rest.all(|(count, inst)| count < WALK_LIMIT && self.clock.may_rise(webs, inst, to.time))
+        {
+            return None;
+        }
+        let (mut at, mut height) = (to.inst, 0);
+        for _ in 0..WALK_LIMIT {
+            if at == ghost.taken_by || matches!(code[at].kind, Kind::Open(_)) {
+                break;
+            }
+            height += i32::from(code[at].pushes) - i32::from(code[at].pops);
+            if at == tee {
+                return (height == 1).then_some(tee);
+            }
+            at = code[at].next;
+        }
+        None
+    }
+
+    /// Has the top operand start from the tee, and the ghost's code from a get after that. Returns the get.
+    fn fork(&mut self, body: &mut Body, tee: InstId, to: Beginning) -> Option<Beginning> {
+        let top = self.stack.operands.last_mut()?;
+        let (get, resume) = (top.beginning?.inst, body.code[tee].next);
+        let producer = if top.producer == get { tee } else { top.producer };
+        body.code.move_before(resume, get, top.producer);
+        body.code.move_before(resume, get, get);
+        *top = Operand { beginning: Some(to), producer, time: to.time.just_before() };
+        Some(Beginning { inst: get, time: to.time })
     }
 
     /// Moves the top operands, and the openers of the innermost blocks, to before `to`.

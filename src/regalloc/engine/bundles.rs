@@ -4,8 +4,8 @@
 //! spans of writes, and the reads and blocks between writes drop out.
 
 use super::liveness::LiveRange;
-use super::problem::{Access, ClassId, Point, Problem, Var, Variable};
-use crate::entity::{Entity, EntityVec, entity};
+use super::problem::{Access, ClassId, Likeness, Point, Problem, Var, Variable};
+use crate::entity::{Entity, EntityVec, Lists, entity};
 use std::ops::Range;
 
 entity! {
@@ -32,6 +32,7 @@ pub(crate) struct Bundles {
     pub of_var: EntityVec<Var, BundleId>,
     /// The most bundles of each class that are live at once: no assignment within the class needs fewer.
     pub pressure: EntityVec<ClassId, u32>,
+    pub(super) likenesses: Lists<BundleId, Likeness>,
     spans: Vec<Span>,
     writes_before: EntityVec<Point, u32>,
     /// For each write: the first of the spans that start there, and of those that end there.
@@ -103,7 +104,9 @@ impl Bundles {
     }
 
     /// Measures the pressure, in one sweep over the writes.
-    pub(super) fn finish(&mut self) {
+    pub(super) fn finish(&mut self, problem: &Problem) {
+        self.likenesses
+            .group(self.all.len(), problem.likenesses.iter().map(|&(var, it)| (self.of_var[var], it)));
         const START: usize = 0;
         const END: usize = 1;
         self.boundaries.clear();

@@ -62,7 +62,7 @@ impl Coalescer {
             };
             bundles.of_var.push(bundle);
         }
-        bundles.finish();
+        bundles.finish(problem);
     }
 
     fn merge_fixed(&mut self, problem: &Problem, liveness: &Liveness) {

@@ -6,6 +6,8 @@
 //! c (weight 4)          ████    r0
 //! ```
 //!
+//! Among the free registers, one that was chosen for similar code goes before a lower one.
+//!
 //! That order can need more registers than the pressure. Then the bundles that took the extra ones go
 //! first and it is tried again, and last in program order, which is exact when lives nest or follow one
 //! another. Registers of all classes are filled 64 at a time, as lanes of one word. After a few such
@@ -17,13 +19,17 @@ use super::occupancy::Occupancy;
 use super::problem::{ClassId, Reg};
 use super::scan::Scanner;
 use crate::entity::{Entity, EntityVec};
-use std::cmp::Reverse;
 
 const LANES: usize = u64::BITS as usize;
 /// Rounds that may open registers.
 const OPEN_ROUNDS: usize = 8;
 /// Attempts in which the bundles that overflowed go first.
 const RETRIES: usize = 4;
+
+/// Lives of fewer writes than this count as about equally short.
+const SHORT_LIFE: u32 = 8;
+/// Entries in the table of likenesses, for each likeness.
+const PRECEDENT_ROOM: usize = 4;
 
 /// Whether a bundle's hint counts for more than a low register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +41,7 @@ enum Hints {
 #[derive(Default)]
 pub(crate) struct Colourer {
     pub steps: u64,
+    ranks: Vec<(u64, BundleId)>,
     order: Vec<BundleId>,
     candidate: Assignment,
     fit: FirstFit,
@@ -79,14 +86,19 @@ impl Colourer {
         self.steps = self.fit.run(bundles, &self.order, Hints::Follow, assignment);
     }
 
+    /// Weight counts for less in a long life, which keeps a cheap register from many short ones.
     fn order_by_weight(&mut self, bundles: &Bundles) {
+        self.ranks.clear();
+        self.ranks.extend(bundles.all.iter().map(|(id, bundle)| {
+            let length: u32 = bundles.spans(id).iter().map(|span| span.end - span.start).sum();
+            let worth = bundle.needs.weight as f32 / ((length + SHORT_LIFE) as f32).sqrt();
+            // A bundle with a choice of class waits to see which registers the others leave it. Positive
+            // floats order as their bits do.
+            ((bundle.needs.alternatives.len() as u64) << u32::BITS | u64::from(!worth.to_bits()), id)
+        }));
+        self.ranks.sort_unstable();
         self.order.clear();
-        self.order.extend(bundles.all.keys());
-        self.order.sort_unstable_by_key(|&bundle| {
-            let needs = &bundles.all[bundle].needs;
-            // A bundle with a choice of class waits to see which registers the others leave it.
-            (needs.alternatives.len(), Reverse(needs.weight), bundle)
-        });
+        self.order.extend(self.ranks.iter().map(|&(_, bundle)| bundle));
     }
 }
 
@@ -101,6 +113,8 @@ struct FirstFit {
     opened: EntityVec<ClassId, u32>,
     waiting: Vec<BundleId>,
     scanner: Scanner,
+    /// By likeness, the lanes that have been chosen for it.
+    precedents: Vec<u64>,
 }
 
 impl FirstFit {
@@ -168,6 +182,8 @@ impl FirstFit {
 
     fn start_round(&mut self, bundles: &Bundles, round: usize) {
         self.occupancy.reset(bundles.write_count());
+        self.precedents.clear();
+        self.precedents.resize((bundles.likenesses.total() * PRECEDENT_ROOM).next_power_of_two(), 0);
         self.lanes.clear();
         self.lanes.extend(self.named.iter().skip(round * LANES).take(LANES));
         self.lanes_of_class.reset(bundles.class_count(), 0);
@@ -192,7 +208,7 @@ impl FirstFit {
         let acceptable = classes.fold(own, |lanes, class| lanes | self.lanes_of_class[class]);
         let free = self.occupancy.free(bundles.spans(bundle), acceptable);
         if free != 0 {
-            return Some((if free & own != 0 { free & own } else { free }).trailing_zeros() as usize);
+            return Some(self.most_alike(bundles, bundle, if free & own != 0 { free & own } else { free }));
         }
         let lane = self.lanes.len();
         if lane == LANES {
@@ -204,9 +220,27 @@ impl FirstFit {
         Some(lane)
     }
 
+    /// The lane of `free` that most of the bundle's likenesses have had, and of those the lowest.
+    #[inline]
+    fn most_alike(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
+        // Bit n of `at_least[k]`: lane n has more than k votes.
+        let mut at_least = [0u64; 8];
+        for likeness in bundles.likenesses[bundle].iter().filter(|_| !free.is_power_of_two()) {
+            let mut carry = self.precedents[likeness.0 as usize & (self.precedents.len() - 1)] & free;
+            for lanes in &mut at_least {
+                (*lanes, carry) = (*lanes | carry, *lanes & carry);
+            }
+        }
+        at_least.into_iter().rfind(|&lanes| lanes != 0).unwrap_or(free).trailing_zeros() as usize
+    }
+
     #[inline]
     fn occupy(&mut self, bundles: &Bundles, bundle: BundleId, lane: usize, assignment: &mut Assignment) {
         self.occupancy.take(bundles.spans(bundle), 1 << lane);
         assignment.place(bundle, self.lanes[lane]);
+        let mask = self.precedents.len() - 1;
+        for likeness in &bundles.likenesses[bundle] {
+            self.precedents[likeness.0 as usize & mask] |= 1 << lane;
+        }
     }
 }

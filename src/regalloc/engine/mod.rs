@@ -24,5 +24,5 @@ pub(crate) use coalesce::Coalescer;
 pub(crate) use colour::Colourer;
 pub(crate) use liveness::{LiveRange, Liveness};
 pub(crate) use parallel::ParallelCopy;
-pub(crate) use problem::{Access, BlockId, ClassId, ClassSet, Point, Problem, Reg, Var, Variable};
+pub(crate) use problem::{Access, BlockId, ClassId, ClassSet, Likeness, Point, Problem, Reg, Var, Variable};
 pub(crate) use scan::Scanner;

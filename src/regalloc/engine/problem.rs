@@ -29,7 +29,6 @@ pub(crate) struct ClassSet(u64);
 
 impl ClassSet {
     pub const CAPACITY: usize = 64;
-    pub const ALL: Self = Self(u64::MAX);
 
     pub fn with(self, class: ClassId) -> Self {
         Self(self.0 | 1u64.checked_shl(class.index() as u32).unwrap_or(0))
@@ -98,6 +97,10 @@ pub(crate) struct Affinity {
     pub weight: u64,
 }
 
+/// A hash of the code around an access. Code that repeats compresses better if its registers repeat too.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Likeness(pub u32);
+
 /// Accesses happen one at a time. A variable that is never read frees its register straight after
 /// the write, so a client keeps the results of one instruction apart by reading them all after it.
 /// A variable read before any write holds no value there, and may share its register with any other.
@@ -109,6 +112,8 @@ pub(crate) struct Problem {
     /// From, and to.
     pub edges: Vec<(BlockId, BlockId)>,
     pub affinities: Vec<Affinity>,
+    /// Variables with a likeness in common take one register where that costs nothing.
+    pub likenesses: Vec<(Var, Likeness)>,
 }
 
 impl Problem {
@@ -118,6 +123,7 @@ impl Problem {
         self.block_starts.clear();
         self.edges.clear();
         self.affinities.clear();
+        self.likenesses.clear();
     }
 
     /// Opens a block, which holds the accesses up to the next one.

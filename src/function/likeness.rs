@@ -1,0 +1,49 @@
+//! Describes the code around each access, so that code which repeats can get the same slots again.
+//!
+//! ```text
+//! i32.const 8  i32.add  tee _  i32.load  get _        one likeness, whichever locals these are
+//! ```
+//!
+//! Inlining and unrolling repeat a stretch of code with fresh locals. If the copies take the same slots
+//! they are the same bytes, and gzip or brotli stores them once. A likeness depends on the body alone, so
+//! similar functions stay similar too. Constant time for each instruction.
+
+use super::code::{Code, Inst, Kind};
+use crate::regalloc::engine::{Likeness, Var};
+
+/// Instructions on each side of an access that count.
+const REACH: usize = 2;
+/// The bits of the window that each instruction has.
+const BITS: usize = u64::BITS as usize / (2 * REACH + 1);
+
+#[derive(Default)]
+pub(super) struct Window {
+    hashes: u64,
+    /// What the latest instructions access, oldest first.
+    accessed: [Option<Var>; REACH],
+}
+
+impl Window {
+    /// Takes in the next instruction, and returns the likeness of the access that is now in the middle.
+    #[inline]
+    pub fn slide(&mut self, code: &Code, inst: &Inst, accessed: Option<Var>) -> Option<(Var, Likeness)> {
+        let spelling = match inst.kind {
+            Kind::Get(_) | Kind::Set(_) | Kind::Tee(_) => u32::from(inst.pops) << 1 | u32::from(inst.pushes),
+            Kind::Const
+            | Kind::Read(_)
+            | Kind::Ordered
+            | Kind::Call
+            | Kind::GlobalGet(_)
+            | Kind::GlobalSet(_) => {
+                code.bytes(inst).iter().fold(0u32, |hash, &byte| hash.rotate_left(8) ^ u32::from(byte))
+            }
+            _ => inst.op as u32 + 4,
+        };
+        self.hashes = self.hashes << BITS
+            | u64::from(spelling.wrapping_mul(0x9e37_79b1) >> (u32::BITS as usize - BITS));
+        let middle = self.accessed[0];
+        self.accessed = [self.accessed[1], accessed];
+        let window = self.hashes << (u64::BITS as usize - BITS * (2 * REACH + 1));
+        middle.map(|var| (var, Likeness((window.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u32)))
+    }
+}
