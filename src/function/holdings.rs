@@ -34,15 +34,18 @@ impl Tracer<'_> {
             return holdings;
         }
         let (code, old_places) = (&self.body.code, self.old_places());
-        let mut writes = Lists::<WebId, (usize, BodyOffset)>::default();
-        let placed_writes =
-            self.placed.iter().enumerate().filter_map(|(index, &(id, _))| match code[id].kind {
-                Kind::Set(value) | Kind::Tee(value) => {
-                    Some((self.webs.of_value[value], (index, code[id].origin)))
+        // These include the copies that allocation deleted: the variable changes there all the same.
+        let mut all_writes: Vec<_> = (self.body.values.all.iter())
+            .filter_map(|(value, definition)| match definition.source {
+                Source::Write(id) => {
+                    Some((self.webs.of_value[value], (self.allocator.point_before[id], code[id].origin)))
                 }
                 _ => None,
-            });
-        writes.group(self.webs.all.len(), placed_writes);
+            })
+            .collect();
+        all_writes.sort_unstable();
+        let mut writes = Lists::<WebId, _>::default();
+        writes.group(self.webs.all.len(), all_writes.iter().copied());
         let mut budget = STEPS_PER_INSTRUCTION * self.placed.len();
         for (id, web) in self.webs.all.iter() {
             let local = &self.body.locals[web.local];
@@ -63,7 +66,8 @@ impl Tracer<'_> {
                     budget = budget.saturating_sub(1);
                     let (inst, start) = self.placed[index];
                     let (writes, origin) = (&writes[id], code[inst].origin);
-                    let is_in_step = writes.partition_point(|write| write.0 < index)
+                    let is_in_step = writes
+                        .partition_point(|write| write.0 < self.allocator.point_before[inst])
                         == writes.partition_point(|write| write.1 < origin);
                     let held = place.and_then(|place| self.ssa.held(self.body, web.local, place));
                     if !is_in_step || !held.is_some_and(|value| self.is_in_web(value, id)) {
