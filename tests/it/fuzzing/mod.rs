@@ -101,7 +101,8 @@ fn judge_mutants(input: &[u8], choices: &[u8], run_both: impl Fn(&[u8], &[u8]) -
     // The input is a right output too, and has more locals to confuse.
     let start = if dice.one_in(4) { input.to_vec() } else { oracle::compact(input).unwrap() };
     // Proving is cheap and running is not, so the mutations that pass pile up, and run once.
-    let (mut mutant, mut survivors) = (Program::parse(&start), vec![start]);
+    let mut mutant = Program::parse(&start);
+    let mut survivors = vec![mutant.to_wasm()];
     for _ in 0..48 {
         let mut next = mutant.clone();
         next.mutate(dice);

@@ -83,9 +83,13 @@ impl Function<'_, '_> {
         });
         let Some(operator) = self.dice.pick_any(candidates) else { return false };
         self.operands(operator.operands);
-        let code = self.dice.pick_any(operator.code.split('|'));
-        self.emit(code.unwrap_or_default());
+        self.emit_one_of(operator.code);
         true
+    }
+
+    pub(super) fn emit_one_of(&mut self, alternatives: &str) {
+        let code = self.dice.pick_any(alternatives.split('|'));
+        self.emit(code.unwrap_or_default());
     }
 
     /// Pushes operands: directly, with statements between them, or by way of temporaries.
@@ -121,7 +125,7 @@ impl Function<'_, '_> {
         }
     }
 
-    fn interlude(&mut self) {
+    pub(super) fn interlude(&mut self) {
         if self.dice.one_in(4) {
             self.nested_statement();
         }

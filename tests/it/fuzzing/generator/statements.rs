@@ -1,12 +1,13 @@
 //! Code that leaves the stack as it found it, and code that takes values off it.
 
 use super::Function;
+use super::operators::{OPERATORS, Operand};
 use super::prelude::Family;
 use super::types::Type;
 
 impl Function<'_, '_> {
     pub(super) fn statement(&mut self) {
-        let generated = match self.dice.below(32) {
+        let generated = match self.dice.below(35) {
             0..=2 => self.copy(),
             3 => self.rotate(),
             4 | 5 => self.write_again(),
@@ -21,6 +22,7 @@ impl Function<'_, '_> {
                 self.emit("nop");
                 true
             }
+            26..=29 => self.write_then_use(),
             _ => false,
         };
         if !generated {
@@ -101,6 +103,25 @@ impl Function<'_, '_> {
             self.emit(&code);
             self.set(local);
         }
+        true
+    }
+
+    /// `a = value; b - a`: the value could stay on the stack, but lies on the wrong side of `b`.
+    fn write_then_use(&mut self) -> bool {
+        let local = self.any_local();
+        let read = self.locals.read_type(local);
+        let binary =
+            OPERATORS.iter().filter(|operator| self.profile.has(operator.family)).filter_map(|operator| {
+                let [Operand::Value(first), Operand::Value(second)] = *operator.operands else { return None };
+                read.fits(second).then_some((first, operator.code, operator.result?))
+            });
+        let Some((first, code, result)) = self.dice.pick_any(binary) else { return false };
+        self.assign(local);
+        self.interlude();
+        self.value(first);
+        self.get(local);
+        self.emit_one_of(code);
+        self.consume(result);
         true
     }
 
