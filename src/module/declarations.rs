@@ -1,12 +1,13 @@
 //! Validates all of a file but its function bodies, and keeps what those need.
 
-use super::{Error, ErrorKind};
+use super::layout::Layout;
+use super::{Error, ErrorKind, exports};
 use crate::function::Function;
 use crate::metadata::NameMap;
 use std::ops::Range;
 use wasmparser::{
-    BinaryReader, Chunk, CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload,
-    Validator, ValidatorResources, WasmFeatures,
+    BinaryReader, Chunk, CompositeInnerType, FuncType, FunctionBody, Parser, Payload, Validator,
+    ValidatorResources, WasmFeatures,
 };
 
 /// About nine times what engines accept. A larger body would need gigabytes to analyse.
@@ -58,7 +59,7 @@ impl Declarations {
                 Payload::FunctionSection(section) => functions = section.count(),
                 _ => {}
             }
-            code.read(&payload, &mut validator).map_err(Error::invalid)?;
+            validator.payload(&payload).and_then(|_| code.record(&payload)).map_err(Error::invalid)?;
             wasm = &wasm[consumed..];
             // One more step would complain of the missing code.
             if wasm.is_empty() {
@@ -104,15 +105,25 @@ impl Declarations {
 
 impl<'a> Code<'a> {
     /// Validates a module or component, and returns the code of each core module in file order.
-    pub fn read_all(wasm: &'a [u8]) -> Result<Vec<Self>, Error> {
+    pub fn read_all(wasm: &'a [u8], layout: &Layout<'_>) -> Result<Vec<Self>, Error> {
         let (parser, mut validator) = parser_and_validator();
         let mut modules = Vec::new();
-        // Core modules do not nest, and a component has none of the sections that `read` keeps.
+        // Core modules do not nest, and a component has none of the sections that `record` keeps.
         let mut current = Self::default();
         let mut in_module = false;
         for payload in parser.parse_all(wasm) {
             let payload = payload.map_err(Error::invalid)?;
-            current.read(&payload, &mut validator).map_err(Error::invalid)?;
+            match &payload {
+                Payload::CodeSectionEntry(_) => {
+                    current.declarations.add_body(&mut validator).map_err(Error::invalid)?
+                }
+                // A component looks up the exports of its modules by name.
+                Payload::ExportSection(section) if !layout.is_component() => {
+                    exports::validate(section, &wasm[layout.modules[0].code()], &mut validator)?;
+                }
+                _ => _ = validator.payload(&payload).map_err(Error::invalid)?,
+            }
+            current.record(&payload).map_err(Error::invalid)?;
             match payload {
                 Payload::Version { encoding, .. } => in_module = encoding == wasmparser::Encoding::Module,
                 Payload::End(_) if in_module => {
@@ -125,13 +136,11 @@ impl<'a> Code<'a> {
         Ok(modules)
     }
 
-    fn read(&mut self, payload: &Payload<'a>, validator: &mut Validator) -> wasmparser::Result<()> {
-        if let Payload::CodeSectionEntry(body) = payload {
-            self.bodies.push(body.range().start as usize..body.range().end as usize);
-            return self.declarations.add_body(validator);
-        }
-        validator.payload(payload)?;
+    fn record(&mut self, payload: &Payload<'a>) -> wasmparser::Result<()> {
         match payload {
+            Payload::CodeSectionEntry(body) => {
+                self.bodies.push(body.range().start as usize..body.range().end as usize)
+            }
             Payload::TypeSection(section) => {
                 for group in section.clone() {
                     let signatures = group?.into_types().map(|ty| match ty.composite_type.inner {
@@ -144,7 +153,7 @@ impl<'a> Code<'a> {
             Payload::ExportSection(section) => {
                 for export in section.clone() {
                     let export = export?;
-                    if export.kind == ExternalKind::Func {
+                    if exports::is_function(&export) {
                         self.exports.push((export.index, export.name));
                     }
                 }

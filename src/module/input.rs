@@ -42,7 +42,7 @@ impl<'a> Input<'a> {
             check_component(&layout, options)?;
         }
         let mut modules = Vec::new();
-        for (position, code) in Code::read_all(wasm)?.into_iter().enumerate() {
+        for (position, code) in Code::read_all(wasm, &layout)?.into_iter().enumerate() {
             let module = Module::read(wasm, &layout.modules[position], code, options);
             modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
         }

@@ -13,6 +13,7 @@ mod assemble;
 mod compact;
 mod declarations;
 mod error;
+mod exports;
 mod input;
 mod inspect;
 mod layout;

@@ -65,7 +65,9 @@ pub fn prove(original: &[u8], rewritten: &[u8]) -> Result<Proof, Error> {
 }
 
 fn read(wasm: &[u8]) -> Result<(Layout<'_>, Vec<Code<'_>>), Error> {
-    Ok((Layout::read(wasm)?, Code::read_all(wasm)?))
+    let layout = Layout::read(wasm)?;
+    let code = Code::read_all(wasm, &layout)?;
+    Ok((layout, code))
 }
 
 /// Something that both files must have at the same place in their order.

@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// More threads than this cost more to start than they could save.
 const MAX_THREADS: usize = 1024;
+/// The buffers that a larger job leaves behind are freed once the jobs are half its size.
+const LARGE_JOB_BYTES: usize = 64 << 10;
 
 /// A body to work on.
 pub(super) struct BodyJob {
@@ -40,7 +42,7 @@ pub(super) fn with_threads<T: Send>(
 }
 
 /// Does every job, the largest first so that none is left running alone at the end. Each thread has
-/// one `State` for all its jobs. Gives the results in the order of `jobs`, or the first failure in it.
+/// a `State` that its jobs share. Gives the results in the order of `jobs`, or the first failure in it.
 pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
     jobs: &[Job],
     size: impl Fn(&Job) -> usize,
@@ -48,15 +50,21 @@ pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
 ) -> Result<Vec<T>, Error> {
     let mut order: Vec<_> = jobs.iter().enumerate().map(|(job, item)| (Reverse(size(item)), job)).collect();
     order.sort_unstable();
-    let results: Vec<OnceLock<Result<T, Error>>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    // Boxed, so that the results to come take no room while the largest jobs run.
+    let results: Vec<OnceLock<Result<Box<T>, Error>>> = jobs.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
     let first_failure = AtomicUsize::new(usize::MAX);
 
     let drain = || {
         let mut state = State::default();
-        while let Some(&(_, job)) = order.get(next.fetch_add(1, Relaxed)) {
+        let mut grown_for = 0;
+        while let Some(&(Reverse(size), job)) = order.get(next.fetch_add(1, Relaxed)) {
+            if grown_for > LARGE_JOB_BYTES.max(2 * size) {
+                (state, grown_for) = (State::default(), 0);
+            }
+            grown_for = grown_for.max(size);
             if job < first_failure.load(Relaxed)
-                && results[job].get_or_init(|| work(&mut state, &jobs[job])).is_err()
+                && results[job].get_or_init(|| work(&mut state, &jobs[job]).map(Box::new)).is_err()
             {
                 first_failure.fetch_min(job, Relaxed);
             }
@@ -65,7 +73,7 @@ pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
     (0..rayon::current_num_threads().min(jobs.len())).into_par_iter().with_max_len(1).for_each(|_| drain());
 
     // Only jobs after a failure are skipped, and collecting stops before it reaches them.
-    results.into_iter().map_while(OnceLock::into_inner).collect()
+    results.into_iter().map_while(OnceLock::into_inner).map(|result| Ok(*result?)).collect()
 }
 
 /// Turns a panic into its message. The caller must discard whatever `work` was changing.

@@ -15,6 +15,7 @@ pub struct DebugInfo<'a> {
 }
 
 /// A variable that is in scope and has a location.
+#[cfg_attr(not(feature = "verify"), expect(dead_code, reason = "only running code has values"))]
 pub struct Variable<'u, 'a> {
     /// Its scopes and its name.
     pub path: String,
