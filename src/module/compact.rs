@@ -32,7 +32,7 @@ pub struct Compacted {
 pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
     schedule::with_threads(options.jobs, || {
         let input = Input::read(wasm, options)?;
-        let mut finished = compact_functions(&input)?.into_iter();
+        let mut finished = compact_functions(&input)?;
 
         let component = input.layout.is_component();
         let report = Report { input_bytes: wasm.len(), component, ..Report::default() };
@@ -54,11 +54,11 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 }
 
 /// Compacts the functions of all core modules as one batch, so that small modules fill idle threads.
-fn compact_functions(input: &Input<'_>) -> Result<Vec<Finished>, Error> {
+fn compact_functions(input: &Input<'_>) -> Result<impl Iterator<Item = Finished>, Error> {
     let jobs = schedule::every_body(input.modules.iter().map(|module| &module.code));
     let total = jobs.iter().map(|job| job.size as u64).sum();
     let done = AtomicU64::new(0);
-    schedule::largest_first(
+    let finished = schedule::largest_first(
         &jobs,
         |job| job.size,
         |worker, job| {
@@ -69,9 +69,11 @@ fn compact_functions(input: &Input<'_>) -> Result<Vec<Finished>, Error> {
                     total,
                 });
             }
-            Ok(finished)
+            // Boxed, so that the results to come take no room while the largest functions are worked on.
+            Ok(Box::new(finished))
         },
-    )
+    )?;
+    Ok(finished.into_iter().map(|finished| *finished))
 }
 
 /// Returns the new core module, and adds its report and its other files to `output`.

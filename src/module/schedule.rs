@@ -50,8 +50,7 @@ pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
 ) -> Result<Vec<T>, Error> {
     let mut order: Vec<_> = jobs.iter().enumerate().map(|(job, item)| (Reverse(size(item)), job)).collect();
     order.sort_unstable();
-    // Boxed, so that the results to come take no room while the largest jobs run.
-    let results: Vec<OnceLock<Result<Box<T>, Error>>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    let results: Vec<OnceLock<Result<T, Error>>> = jobs.iter().map(|_| OnceLock::new()).collect();
     let next = AtomicUsize::new(0);
     let first_failure = AtomicUsize::new(usize::MAX);
 
@@ -64,7 +63,7 @@ pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
             }
             grown_for = grown_for.max(size);
             if job < first_failure.load(Relaxed)
-                && results[job].get_or_init(|| work(&mut state, &jobs[job]).map(Box::new)).is_err()
+                && results[job].get_or_init(|| work(&mut state, &jobs[job])).is_err()
             {
                 first_failure.fetch_min(job, Relaxed);
             }
@@ -73,7 +72,7 @@ pub(crate) fn largest_first<Job: Sync, State: Default, T: Send + Sync>(
     (0..rayon::current_num_threads().min(jobs.len())).into_par_iter().with_max_len(1).for_each(|_| drain());
 
     // Only jobs after a failure are skipped, and collecting stops before it reaches them.
-    results.into_iter().map_while(OnceLock::into_inner).map(|result| Ok(*result?)).collect()
+    results.into_iter().map_while(OnceLock::into_inner).collect()
 }
 
 /// Turns a panic into its message. The caller must discard whatever `work` was changing.

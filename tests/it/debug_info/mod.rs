@@ -2,6 +2,8 @@
 
 #[cfg(feature = "verify")]
 mod debugger;
+#[cfg(feature = "verify")]
+mod generated;
 mod reader;
 #[cfg(feature = "verify")]
 mod running;
