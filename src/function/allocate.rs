@@ -58,6 +58,7 @@ impl Allocator {
             self.scanner.scan(&self.bundles, reuse, &mut self.assignment);
             self.steps += self.scanner.steps;
         } else {
+            self.colourer.favours_short_lives = true;
             self.colourer.colour(&self.bundles, &mut self.assignment);
             self.steps += self.colourer.steps;
         }

@@ -164,6 +164,9 @@ pub(super) struct Item {
     pub pushes: u32,
 }
 
+/// Bytes after each text, so that a whole word can be read at any instruction.
+const SLACK: usize = 3;
+
 /// How far a walk for a producer or a consumer may go. It keeps each phase linear.
 pub(super) const WALK_LIMIT: usize = 96;
 
@@ -180,6 +183,10 @@ pub(super) struct Code {
     pub tables: EntityVec<TableId, Range<u32>>,
     pub targets: Vec<FrameId>,
     pub catches: Vec<(Catch, FrameId)>,
+    /// The drops that the first sweep is to look at.
+    pub drops: Vec<InstId>,
+    /// The input's casts between i32 and i64.
+    pub casts: Vec<InstId>,
 }
 
 impl Index<InstId> for Code {
@@ -205,8 +212,11 @@ impl Code {
         self.tables.clear();
         self.targets.clear();
         self.catches.clear();
+        self.drops.clear();
+        self.casts.clear();
         self.text.clear();
         self.text.extend_from_slice(body);
+        self.text.extend([0; SLACK]);
     }
 
     pub fn function_frame(&self) -> &Frame {
@@ -239,6 +249,13 @@ impl Code {
         &self.text[inst.text as usize..][..usize::from(inst.len)]
     }
 
+    /// Up to four, as one number.
+    #[inline]
+    pub fn first_bytes(&self, inst: &Inst) -> u32 {
+        let word = self.text[inst.text as usize..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word));
+        word & (u32::MAX.checked_shr(32 - 8 * u32::from(inst.len.min(4))).unwrap_or(0))
+    }
+
     #[inline]
     pub fn before(&self, id: InstId) -> &Inst {
         &self[self[id].prev]
@@ -267,6 +284,7 @@ impl Code {
     pub fn spell(&mut self, mut inst: Inst, bytes: &[u8]) -> Inst {
         (inst.text, inst.len) = (self.text.len() as u32, bytes.len() as u8);
         self.text.extend_from_slice(bytes);
+        self.text.extend([0; SLACK]);
         inst
     }
 

@@ -71,12 +71,11 @@ impl Encoder {
                     write_uleb(&mut self.bytes, targets.len() as u32 - 1);
                     targets.iter().for_each(|&target| self.label(target));
                 }
-                _ => match *code.bytes(inst) {
-                    [opcode] => self.bytes.push(opcode),
-                    [opcode, immediate] => self.bytes.extend([opcode, immediate]),
-                    [opcode, first, second] => self.bytes.extend([opcode, first, second]),
-                    ref bytes => self.bytes.extend_from_slice(bytes),
-                },
+                _ if inst.len <= 4 => {
+                    self.bytes.extend(code.first_bytes(inst).to_le_bytes());
+                    self.bytes.truncate(start + usize::from(inst.len));
+                }
+                _ => self.bytes.extend_from_slice(code.bytes(inst)),
             }
             if note_places && self.bytes.len() > start {
                 self.placed.push((id, BodyOffset(start as u32)));
@@ -84,7 +83,7 @@ impl Encoder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn access(&mut self, opcode: u8, index: u32) {
         self.figures.accesses += 1;
         if uleb_len(index) == 1 {

@@ -27,18 +27,19 @@ impl Window {
     /// Takes in the next instruction, and returns the likeness of the access that is now in the middle.
     #[inline]
     pub fn slide(&mut self, code: &Code, inst: &Inst, accessed: Option<Var>) -> Option<(Var, Likeness)> {
-        let spelling = match inst.kind {
-            Kind::Get(_) | Kind::Set(_) | Kind::Tee(_) => u32::from(inst.pops) << 1 | u32::from(inst.pushes),
+        // Labels and locals are written anew, so their old bytes say nothing.
+        let is_copied = matches!(
+            inst.kind,
             Kind::Const
-            | Kind::Read(_)
-            | Kind::Ordered
-            | Kind::Call
-            | Kind::GlobalGet(_)
-            | Kind::GlobalSet(_) => {
-                code.bytes(inst).iter().fold(0u32, |hash, &byte| hash.rotate_left(8) ^ u32::from(byte))
-            }
-            _ => inst.op as u32 + 4,
-        };
+                | Kind::Read(_)
+                | Kind::Ordered
+                | Kind::Call
+                | Kind::GlobalGet(_)
+                | Kind::GlobalSet(_)
+        );
+        let arity = u32::from(inst.pops) << 1 | u32::from(inst.pushes);
+        let shape = if accessed.is_some() { arity } else { inst.op as u32 + 4 };
+        let spelling = if is_copied { code.first_bytes(inst) } else { shape };
         self.hashes = self.hashes << BITS
             | u64::from(spelling.wrapping_mul(0x9e37_79b1) >> (u32::BITS as usize - BITS));
         let middle = self.accessed[0];

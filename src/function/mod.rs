@@ -149,7 +149,7 @@ impl Compactor {
         self.webs.build(body, &self.guards.pairs);
         self.zeros.of_webs(body, &mut self.webs, is_bold);
         self.stackifier.run(body, &self.webs, is_bold);
-        if is_bold && classes::has_cast_beside_access(&body.code) {
+        if is_bold && !body.code.casts.is_empty() {
             self.widths.choose(body, &mut self.webs);
             self.conversions.share(body, &mut self.webs);
         }

@@ -11,7 +11,7 @@
 
 use super::body::Body;
 use super::code::{InstId, Kind};
-use super::flow::{BlockId, Flow};
+use super::flow::{BlockId, Edge, Flow};
 use super::locals::LocalId;
 use super::values::{Read, Source, Value, Values};
 use crate::entity::{Entity, EntityVec, Lists};
@@ -91,10 +91,18 @@ impl Ssa {
             while let Some(&phi) = values.phis.get(unfilled) {
                 unfilled += 1;
                 let (edges, first) = (flow.edges_into(values[phi].block), values.operands.len() as u32);
-                for edge in edges {
-                    let operand =
-                        value_at(values, edge.from, writes.partition_point(|write| write.block <= edge.from));
+                let mut previous: Option<(BlockId, usize, Value)> = None;
+                for &Edge { from, .. } in edges {
+                    let earlier = writes.partition_point(|write| write.block <= from);
+                    // Along a row of branches to one label, the value only changes at a write.
+                    let operand = match (previous, flow.edges_into(from)) {
+                        (Some((block, writes, value)), [only]) if (only.from, earlier) == (block, writes) => {
+                            value
+                        }
+                        _ => value_at(values, from, earlier),
+                    };
                     values.operands.push(operand);
+                    previous = Some((from, earlier, operand));
                 }
                 values[phi].source = Source::Phi { first, len: edges.len() as u32 };
                 self.steps += edges.len() as u64;

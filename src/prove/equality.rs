@@ -87,17 +87,20 @@ pub(super) struct Equalities {
     alternatives: Vec<Alternative>,
     /// A hash of each term that equal terms mostly share. It only decides what is tried first.
     likeness: [Vec<u32>; 2],
+    /// How many goals were taken back. The hashes are made only once that has cost as much as they do.
+    retracted: usize,
 }
 
 impl Equalities {
     pub fn reset(&mut self, sides: [Side<'_>; 2]) {
         self.further.clear();
+        self.retracted = 0;
         self.partner.clear();
         self.partner.resize(sides[1].trace.terms.len(), None);
         for (index, side) in sides.into_iter().enumerate() {
             self.matches[index].clear();
             self.matches[index].resize(side.trace.terms.len(), 0);
-            hash_terms(side, &mut self.likeness[index]);
+            self.likeness[index].clear();
         }
     }
 
@@ -107,7 +110,12 @@ impl Equalities {
     }
 
     /// If it fails, nothing that it assumed is kept.
+    #[inline]
     pub fn prove(&mut self, sides: [Side<'_>; 2], [a, b]: [TermId; 2], budget: &mut Budget) -> bool {
+        self.partner[b.0 as usize] == Some(a) || self.search(sides, [a, b], budget)
+    }
+
+    fn search(&mut self, sides: [Side<'_>; 2], [a, b]: [TermId; 2], budget: &mut Budget) -> bool {
         self.assumed.clear();
         self.pending.push(Goal::plain(a, b));
         while let Some(goal) = self.pending.pop() {
@@ -122,6 +130,9 @@ impl Equalities {
                 self.alternatives.clear();
                 return false;
             };
+            if self.likeness[0].is_empty() && self.retracted > self.partner.len() / 4 {
+                sides.into_iter().zip(&mut self.likeness).for_each(|(side, hashes)| hash_terms(side, hashes));
+            }
             self.pending.truncate(alternative.height);
             self.pending.extend(alternative.goals);
         }
@@ -132,6 +143,10 @@ impl Equalities {
     /// Replaces a goal by those that imply it. False if there are none.
     #[inline]
     fn split(&mut self, sides: [Side<'_>; 2], goal: Goal) -> bool {
+        let [a, b] = goal.terms;
+        if self.partner[b.0 as usize] == Some(a) && goal == Goal::plain(a, b) {
+            return true;
+        }
         let (view_a, a) = goal.views[0].absorb_casts(sides[0].trace, goal.terms[0]);
         let (view_b, b) = goal.views[1].absorb_casts(sides[1].trace, goal.terms[1]);
         let (term_a, term_b) = (sides[0].trace.term(a), sides[1].trace.term(b));
@@ -183,7 +198,7 @@ impl Equalities {
                     |[a, b]: [TermId; 2]| self.likeness[0][a.0 as usize] == self.likeness[1][b.0 as usize];
                 u8::from(alike(goals[0].terms)) + u8::from(alike(goals[1].terms))
             };
-            let (first, second) = if likeness(crossed) > likeness(straight) {
+            let (first, second) = if !self.likeness[0].is_empty() && likeness(crossed) > likeness(straight) {
                 (crossed, straight)
             } else {
                 (straight, crossed)
@@ -254,10 +269,13 @@ impl Equalities {
     }
 
     fn retract(&mut self, keep: usize) {
+        self.retracted += self.assumed.len() - keep;
         for (goal, matching) in self.assumed.drain(keep..).rev() {
             let [a, b] = goal.terms;
-            if !self.further.remove(&goal) {
+            if goal == Goal::plain(a, b) && self.partner[b.0 as usize] == Some(a) {
                 self.partner[b.0 as usize] = None;
+            } else {
+                self.further.remove(&goal);
             }
             if matching == Matching::Operators {
                 self.matches[0][a.0 as usize] -= 1;

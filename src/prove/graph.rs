@@ -57,6 +57,7 @@ impl Tree {
     }
 
     /// The lowest common ancestor: the later node climbs to the earlier one's place until they meet.
+    #[inline]
     fn meet(&self, mut a: u32, mut b: u32) -> u32 {
         while a != b {
             let (early, late) = (a.min(b), a.max(b));
@@ -111,6 +112,12 @@ impl Graph {
     pub fn edges(&self, block: BlockId) -> &[Edge] {
         let edges = &self.blocks[block.0 as usize].edges;
         &self.edges[edges.start as usize..edges.end as usize]
+    }
+
+    /// Whether the one way into `block` is from `before`.
+    #[inline]
+    pub fn only_follows(&self, block: BlockId, before: BlockId) -> bool {
+        matches!(self.edges(block), [only] if only.from == before)
     }
 
     pub fn offset(&self, block: BlockId) -> u32 {

@@ -247,7 +247,7 @@ fn structure(opcode: u8) -> Structure {
 }
 
 /// Returns the index of the memory.
-#[inline]
+#[inline(always)]
 fn read_memarg(reader: &mut BinaryReader<'_>) -> Result<u32, Obstacle> {
     const NAMES_MEMORY: u32 = 1 << 6;
     const ALIGNMENT: u32 = 0xf;

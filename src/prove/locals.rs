@@ -91,7 +91,7 @@ impl Locals {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, index: u32) -> usize {
         match self.table.get(index as usize) {
             Some(&place) if self.named.get(place as usize).is_some_and(|local| local.index == index) => {
@@ -101,6 +101,7 @@ impl Locals {
         }
     }
 
+    #[cold]
     fn name(&mut self, index: u32) -> usize {
         let mut place = self.named.len() as u32;
         if index < TABLE_LEN {
@@ -151,7 +152,8 @@ impl Locals {
                 while writes[known - 1].0 >= question.block {
                     known -= 1;
                 }
-                let term = answer(trace, question.block, known);
+                let term =
+                    if writes.len() == 1 { first_value.1 } else { answer(trace, question.block, known) };
                 trace.set_form(question.term, Form::Alias(term));
             }
             while let Some(&phi) = trace.phis.get(unfilled) {
@@ -159,10 +161,16 @@ impl Locals {
                 let (block, first) = (trace.term(phi).block, trace.operands.len() as u32);
                 let count = trace.graph.edges(block).len();
                 budget.require(count)?;
+                let mut previous: Option<(BlockId, TermId)> = None;
                 for edge in 0..count {
                     let from = trace.graph.edges(block)[edge].from;
-                    let operand = answer(trace, from, writes.partition_point(|write| write.0 <= from));
+                    let known = writes.partition_point(|write| write.0 <= from);
+                    let unchanged = previous.filter(|&(before, _)| {
+                        trace.graph.only_follows(from, before) && writes[known - 1].0 != from
+                    });
+                    let operand = unchanged.map_or_else(|| answer(trace, from, known), |(_, term)| term);
                     trace.operands.push(operand);
+                    previous = Some((from, operand));
                 }
                 trace.set_form(phi, Form::Phi(Operands { first, count: count as u32 }));
             }

@@ -213,10 +213,22 @@ impl<'a> Side<'a> {
 
 /// Whether two instructions are one operator with the same immediates, however their LEBs are padded.
 /// The depth of a `br_on_*` is left out: its edge is compared instead.
-#[inline]
+#[inline(always)]
 pub(super) fn same_operator(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
-        || parse(a).is_some_and(|a| Some(a) == parse(b))
+    a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b) || same_when_parsed(a, b)
+}
+
+#[inline(never)]
+fn same_when_parsed(a: &[u8], b: &[u8]) -> bool {
+    match (a.split_first(), b.split_first()) {
+        (Some((opcode, _)), Some((other, _))) if opcode != other => false,
+        // A call or a global's index, as linkers pad them.
+        (Some((0x10 | 0x23 | 0x24, a)), Some((_, b))) => {
+            let index = |bytes| BinaryReader::new(bytes, 0).read_var_u32().ok();
+            index(a).is_some_and(|a| Some(a) == index(b))
+        }
+        _ => parse(a).is_some_and(|a| Some(a) == parse(b)),
+    }
 }
 
 fn parse(bytes: &[u8]) -> Option<Operator<'_>> {

@@ -7,6 +7,8 @@ use wasm_regcompact::{Options, Outcome, Totals, compact};
 /// Ten times the size may cost this many times the steps, which leaves room for a logarithm.
 const GROWTH: u64 = 15;
 
+const BUDGETED_STEPS_PER_BYTE: u64 = 20;
+
 /// A module around the code of one function with an `i32` parameter, `$sum`, and `locals` more `i32`s
 /// that are numbered from 2.
 fn module(locals: usize, code: &str) -> Vec<u8> {
@@ -55,6 +57,26 @@ fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
     assert!(large <= GROWTH * small, "{small} steps became {large}");
 }
 
+/// For shapes whose exact liveness is quadratic, so that only the budget keeps them linear.
+#[track_caller]
+fn assert_within_budget(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
+    let input = shape(size);
+    let steps = totals(&input).steps;
+    assert!(steps <= BUDGETED_STEPS_PER_BYTE * input.len() as u64, "{steps} steps for {} bytes", input.len());
+}
+
+/// For shapes whose SSA has a phi operand for each local and each edge. A few hundred of each are compacted
+/// and proved. Thousands run out of steps: the function is reported, and keeps its code.
+#[track_caller]
+fn assert_gives_up_when_huge(shape: impl Fn(usize) -> Vec<u8>) {
+    totals(&shape(500));
+    let input = shape(8_000);
+    let compacted = compact(&input, &Options::default()).unwrap();
+    let outcomes: Vec<_> = compacted.report.functions().map(|function| &function.outcome).collect();
+    assert!(matches!(outcomes[..], [Outcome::OverBudget { .. }]), "{outcomes:?}");
+    assert!(compacted.wasm == input);
+}
+
 #[test]
 fn a_chain_of_temporaries() {
     let link = |local| format!("local.get {} i32.const {local} i32.xor local.set {local}", local - 1);
@@ -87,13 +109,13 @@ fn a_deep_operand_stack() {
 #[test]
 fn many_locals_live_across_many_blocks() {
     let update = |local| format!("local.get $flag if local.get {local} call $next local.set {local} end");
-    assert_near_linear(500, |n| module(n, &while_live(n, &each(n, update))));
+    assert_within_budget(20_000, |n| module(n, &while_live(n, &each(n, update))));
 }
 
 #[test]
 fn nested_blocks_with_a_local_each() {
     let open = |local| format!("{} block local.get {local} br_if 0", define(local));
-    assert_near_linear(500, |n| {
+    assert_within_budget(20_000, |n| {
         module(n, &(each(n, open) + &each(n, |it| format!("end {}", read(n + 3 - it)))))
     });
 }
@@ -101,7 +123,7 @@ fn nested_blocks_with_a_local_each() {
 #[test]
 fn nested_loops_with_a_local_each() {
     let open = |local| format!("{} loop {}", define(local), read(local));
-    assert_near_linear(300, |n| {
+    assert_within_budget(20_000, |n| {
         module(n, &(each(n, open) + &"local.get $sum call $next br_if 0 end ".repeat(n)))
     });
 }
@@ -138,14 +160,14 @@ fn diamonds_in_a_row() {
 #[test]
 fn many_calls_under_one_handler() {
     let code = |n| format!("block try_table (catch_all 0) {} end end {}", each(n, define), each(n, read));
-    assert_near_linear(500, |n| module(n, &code(n)));
+    assert_gives_up_when_huge(|n| module(n, &code(n)));
 }
 
 #[test]
 fn nested_legacy_handlers() {
     let (open, close) =
         (|local| format!("try {}", define(local)), |local| format!("catch $stop drop {} end", read(local)));
-    assert_near_linear(300, |n| module(n, &(each(n, open) + &each(n, close))));
+    assert_gives_up_when_huge(|n| module(n, &(each(n, open) + &each(n, close))));
 }
 
 #[test]

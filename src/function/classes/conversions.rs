@@ -43,6 +43,9 @@ pub(in crate::function) struct Conversions {
 
 impl Conversions {
     pub fn share(&mut self, body: &mut Body, webs: &mut Webs) {
+        if body.code.casts.len() <= FEWEST_REPEATS {
+            return;
+        }
         self.find(body);
         self.repeats.group(self.series.len(), self.found.iter().copied());
         for (id, series) in self.series.iter().filter(|&(id, _)| self.repeats[id].len() >= FEWEST_REPEATS) {

@@ -57,13 +57,3 @@ impl Cast {
         }
     }
 }
-
-/// Whether a cast follows a get or a tee, or comes before a set or a tee.
-pub(super) fn has_cast_beside_access(code: &Code) -> bool {
-    code.insts.values().iter().any(|inst| {
-        Cast::of(inst).is_some()
-            && inst.kind != Kind::Deleted
-            && (matches!(code[inst.prev].kind, Kind::Get(_) | Kind::Tee(_))
-                || matches!(code[inst.next].kind, Kind::Set(_) | Kind::Tee(_)))
-    })
-}

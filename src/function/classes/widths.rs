@@ -124,6 +124,7 @@ fn constant_bytes(cast: Cast, value: i64) -> Vec<u8> {
 
 #[derive(Default)]
 pub(in crate::function) struct Widths {
+    is_candidate: EntityVec<WebId, bool>,
     found: Vec<(WebId, InstId)>,
     accesses: Lists<WebId, InstId>,
     /// How many webs of each type need a declared slot.
@@ -131,7 +132,29 @@ pub(in crate::function) struct Widths {
 }
 
 impl Widths {
+    /// Marks the webs that a cast reads or writes, and returns whether there are any.
+    fn find_candidates(&mut self, body: &Body, webs: &Webs) -> bool {
+        self.is_candidate.reset(webs.all.len(), false);
+        let mut any = false;
+        for cast in body.code.casts.iter().map(|&id| &body.code[id]).filter(|cast| cast.kind != Kind::Deleted)
+        {
+            let (before, after) = (body.code[cast.prev].kind, body.code[cast.next].kind);
+            let read = if let Kind::Get(value) | Kind::Tee(value) = before { Some(value) } else { None };
+            let written = if let Kind::Set(value) | Kind::Tee(value) = after { Some(value) } else { None };
+            for value in read.into_iter().chain(written) {
+                let web = webs.of_value[value];
+                if webs.all[web].start != Start::Argument && !body.local_of(value).pinned {
+                    (self.is_candidate[web], any) = (true, true);
+                }
+            }
+        }
+        any
+    }
+
     pub fn choose(&mut self, body: &mut Body, webs: &mut Webs) {
+        if !self.find_candidates(body, webs) {
+            return;
+        }
         let (narrow, wide) = (body.locals.type_id(ValType::I32), body.locals.type_id(ValType::I64));
         self.found.clear();
         self.found.extend(body.code.iter().filter_map(|(id, inst)| match inst.kind {
@@ -147,13 +170,8 @@ impl Widths {
         for id in webs.all.keys() {
             let (web, accesses, code) = (webs.all[id], &self.accesses[id], &mut body.code);
             let (forms, other) = if web.ty == wide { (NARROW, narrow) } else { (WIDE, wide) };
-            let meets_cast =
-                |&access: &InstId| Cast::of(code.before(access)).or(Cast::of(code.after(access))).is_some();
-            if ![narrow, wide].contains(&web.ty)
-                || web.start == Start::Argument
-                || body.locals[web.local].pinned
-                || !accesses.iter().any(meets_cast)
-            {
+
+            if !self.is_candidate[id] {
                 continue;
             }
             let gain_of = |form: Form| {

@@ -226,7 +226,10 @@ impl Decoder {
                 };
                 (inst.pops, inst.pushes) = arity;
             }
-            self.structure.push(body, inst);
+            let id = self.structure.push(body, inst);
+            if let Op::I32WrapI64 | Op::I64ExtendI32S | Op::I64ExtendI32U = inst.op {
+                body.code.casts.push(id);
+            }
         }
         Ok(())
     }
@@ -331,7 +334,10 @@ fn add_simple(
     let resources = validator.resources();
     let id = body.code.insts.next_key();
     inst.kind = match inst.op {
-        Op::Drop => Kind::Drop,
+        Op::Drop => {
+            body.code.drops.push(id);
+            Kind::Drop
+        }
         Op::GlobalGet => match resources.global_at(index) {
             Some(global) if !global.mutable => Kind::Pure,
             Some(global) if !global.shared => Kind::GlobalGet(GlobalIndex(index)),

@@ -13,7 +13,12 @@ use wasmparser::{BinaryReader, Operator, OperatorsReader};
 /// A padded LEB ends in a continued byte and then a byte of all zeros or all ones.
 #[inline]
 pub(super) fn may_be_padded(bytes: &[u8]) -> bool {
-    bytes.len() > 2 && bytes.windows(2).any(|pair| pair[0] >= 0x80 && matches!(pair[1], 0 | 0x7f))
+    let ends_padding = |continued: u8, last: u8| (continued >= 0x80) & ((last == 0) | (last == 0x7f));
+    match *bytes {
+        [] | [_] | [_, _] => false,
+        [_, continued, last] => ends_padding(continued, last),
+        _ => bytes.windows(2).any(|pair| ends_padding(pair[0], pair[1])),
+    }
 }
 
 /// Reads again an operator that has been validated, and is not one that needs an open frame.

@@ -65,7 +65,7 @@ impl Structure {
         self.found_idle_loop = false;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, body: &mut Body, mut inst: Inst) -> InstId {
         let id = body.code.insts.next_key();
         inst.prev = self.tail.replace(id).unwrap_or(id);

@@ -24,8 +24,7 @@ impl Sweeper {
     /// The first sweep, which looks at the input's own drops too. Until the guards are known, it spares
     /// the writes of locals that have no default.
     pub fn sweep_input(&mut self, body: &mut Body) {
-        self.drops
-            .extend(body.code.insts.iter().filter(|(_, inst)| inst.kind == Kind::Drop).map(|(id, _)| id));
+        self.drops.extend(&body.code.drops);
         self.run(body, false);
     }
 

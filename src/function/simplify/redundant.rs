@@ -55,7 +55,8 @@ impl RedundantWrites {
         }
         if !self.found.is_empty() {
             for write in self.found.drain(..) {
-                unwrite(&mut body.code, write);
+                let drop = unwrite(&mut body.code, write);
+                body.code.drops.extend(drop);
             }
             body.values.count_uses(&mut body.code);
         }

@@ -59,16 +59,27 @@ impl Stackifier {
     #[inline]
     fn visit(&mut self, body: &mut Body, webs: &Webs, id: InstId) {
         let kind = body.code[id].kind;
+        // The commonest kinds have arms of their own, so that each is told apart once.
         match kind {
-            Kind::Get(value) if self.supply_read(body, webs, id, value) => return,
-            Kind::Get(_) | Kind::Const if self.supply_repeat(body, webs, id) => return,
-            Kind::Read(_) => body.code.relax_division(id),
-            _ => {}
+            Kind::Get(value) if self.supply_read(body, webs, id, value) => {}
+            Kind::Get(_) | Kind::Const if self.stack.may_repeat() && self.supply_repeat(body, webs, id) => {}
+            Kind::Get(value) => {
+                self.clock.record_read(webs.of_value[value], self.now);
+                self.stack.push_leaf(id, self.now);
+            }
+            Kind::Const => self.stack.push_leaf(id, self.now),
+            Kind::Pure => self.stack.apply(id, &body.code[id], self.now),
+            _ => self.visit_effect(body, webs, id),
         }
+    }
+
+    #[inline]
+    fn visit_effect(&mut self, body: &mut Body, webs: &Webs, id: InstId) {
+        body.code.relax_division(id);
         let inst = &body.code[id];
         self.clock.record(body, webs, inst, self.now);
         match inst.kind {
-            Kind::Set(_) | Kind::Drop => self.stack.leave_ghost(&body.code, id, self.now),
+            Kind::Set(_) | Kind::Drop => self.stack.leave_ghost(body, id, self.now),
             Kind::Open(frame) => self.stack.open(frame, id, inst, self.now),
             Kind::Arm(frame) => {
                 self.stack.next_arm(id, inst, self.now);

@@ -67,11 +67,16 @@ impl Clock {
     }
 
     #[inline]
+    pub fn record_read(&mut self, web: WebId, now: Time) {
+        self.webs[web].read = now;
+    }
+
+    #[inline(always)]
     pub fn record(&mut self, body: &Body, webs: &Webs, inst: &Inst, now: Time) {
         let latest = &mut self.latest;
         match inst.kind {
             Kind::Const | Kind::Pure | Kind::Drop | Kind::Deleted => {}
-            Kind::Get(value) => self.webs[webs.of_value[value]].read = now,
+            Kind::Get(value) => self.record_read(webs.of_value[value], now),
             Kind::Set(value) | Kind::Tee(value) => {
                 (self.webs[webs.of_value[value]].write, latest.any_local_write) = (now, now);
                 let local = body.local_of(value);

@@ -7,6 +7,9 @@ use crate::function::code::{Code, FrameId, FrameKind, Inst, InstId, Kind};
 use crate::function::values::Value;
 use wasmparser::BlockType;
 
+/// How many of the latest ghosts are searched for a value that is about to be made again.
+pub(super) const REPEAT_WINDOW: usize = 3;
+
 entity! {
     /// The name of a [`Ghost`].
     pub(super) struct GhostId
@@ -40,6 +43,8 @@ pub(super) struct Ghost {
     pub place: u32,
     /// The ghost of the set just before, which is on top again if this one's set goes.
     pub covered: Option<GhostId>,
+    /// It is a constant or a copy, and no get awaits it.
+    is_repeatable: bool,
     /// The closed frame that it would be the result of, and where that begins.
     pub result_of: Option<(FrameId, Option<Beginning>)>,
 }
@@ -74,6 +79,7 @@ impl Stack {
         self.all_ghosts.clear();
         self.ghost_of.reset(body.values.all.len(), None);
         self.arms.clear();
+
         let never = Time::default();
         self.arms.push(OpenArm {
             frame: FrameId::new(0),
@@ -95,6 +101,13 @@ impl Stack {
         self.ghosts.get(self.all_ghosts[ghost].place as usize) == Some(&ghost)
     }
 
+    /// Whether one of the top ghosts could stand in for a constant or a get.
+    #[inline]
+    pub fn may_repeat(&self) -> bool {
+        let is_repeatable = |ghost: &GhostId| self.all_ghosts[*ghost].is_repeatable;
+        self.ghosts.iter().rev().take(REPEAT_WINDOW).any(is_repeatable)
+    }
+
     /// Uncovers the top ghost that is still a set or a drop.
     #[inline]
     pub fn forget_spent_ghosts(&mut self, code: &Code) {
@@ -108,7 +121,7 @@ impl Stack {
     }
 
     /// Pops the operands of `id`, and returns where the code that leads up to it begins.
-    #[inline]
+    #[inline(always)]
     fn pop(&mut self, id: InstId, count: u16, now: Time) -> Option<Beginning> {
         if count == 0 {
             return Some(Beginning { inst: id, time: now });
@@ -120,21 +133,31 @@ impl Stack {
         lowest.beginning
     }
 
-    #[inline]
-    fn push(&mut self, producer: InstId, count: u16, mut beginning: Option<Beginning>, time: Time) {
-        for _ in 0..count {
-            self.operands.push(Operand { beginning: beginning.take(), producer, time });
+    #[inline(always)]
+    fn push(&mut self, producer: InstId, count: u16, beginning: Option<Beginning>, time: Time) {
+        if count > 0 {
+            self.operands.push(Operand { beginning, producer, time });
+            if count > 1 {
+                let above = Operand { beginning: None, producer, time };
+                self.operands.extend(std::iter::repeat_n(above, usize::from(count) - 1));
+            }
         }
     }
 
     #[inline]
+    pub fn push_leaf(&mut self, id: InstId, now: Time) {
+        self.push(id, 1, Some(Beginning { inst: id, time: now }), now);
+    }
+
+    #[inline(always)]
     pub fn apply(&mut self, id: InstId, inst: &Inst, now: Time) {
         let beginning = self.pop(id, inst.pops, now);
         self.push(id, inst.pushes, beginning, now);
     }
 
     #[inline]
-    pub fn leave_ghost(&mut self, code: &Code, id: InstId, now: Time) {
+    pub fn leave_ghost(&mut self, body: &Body, id: InstId, now: Time) {
+        let code = &body.code;
         let operand = self.operands[self.operands.len() - 1];
         let covered = self.ghosts.last().copied().filter(|&ghost| {
             let ghost = &self.all_ghosts[ghost];
@@ -150,10 +173,13 @@ impl Stack {
             place,
             covered,
             result_of: None,
+            is_repeatable: false,
         });
         self.ghosts.push(ghost);
         if let Kind::Set(value) = code[id].kind {
             self.ghost_of[value] = Some(ghost);
+            self.all_ghosts[ghost].is_repeatable = body.values[value].reads == 0
+                && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
         }
     }
 

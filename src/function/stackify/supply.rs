@@ -2,7 +2,7 @@
 
 use super::Stackifier;
 use super::motion::Time;
-use super::stack::{Beginning, Ghost, GhostId, Operand};
+use super::stack::{Beginning, Ghost, GhostId, Operand, REPEAT_WINDOW};
 use crate::function::body::Body;
 use crate::function::code::{FrameKind, InstId, Kind, WALK_LIMIT};
 use crate::function::values::{Source, Value};
@@ -10,8 +10,6 @@ use crate::function::webs::Webs;
 
 /// The most operands and block openers that move up to make way for one value.
 const MOST_HOISTED: usize = 24;
-/// How many of the latest ghosts are searched for a value that is about to be made again.
-const REPEAT_WINDOW: usize = 3;
 
 impl Stackifier {
     /// Replaces `get` by the value that its set stored, if that can be had on the stack.

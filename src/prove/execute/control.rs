@@ -116,10 +116,12 @@ impl Control {
     }
 
     /// Puts a chain into `landing`, earliest first.
-    fn unchain(&mut self, arrivals: Arrivals) {
+    fn unchain(&mut self, mut arrivals: Arrivals) {
         self.landing.clear();
-        let chain = std::iter::successors(arrivals, |&index| self.arrivals[index as usize].earlier);
-        self.landing.extend(chain.map(|index| self.arrivals[index as usize]));
+        while let Some(index) = arrivals {
+            self.landing.push(self.arrivals[index as usize]);
+            arrivals = self.arrivals[index as usize].earlier;
+        }
         self.landing.reverse();
     }
 

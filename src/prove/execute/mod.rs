@@ -158,7 +158,7 @@ impl Machine {
         self.stack.pop().expect("a valid body has its operands")
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, count: u32, trace: &mut Trace) -> Operands {
         let height = self.stack.len() - count as usize;
         let operands = trace.store(&self.stack[height..]);
@@ -166,11 +166,13 @@ impl Machine {
         operands
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, text: Text, (pops, pushes): Arity, context: Context, trace: &mut Trace) {
         let operands = self.take(pops, trace);
-        for result in 0..pushes as u8 {
-            self.stack.push(trace.define(Form::Apply { text, result, operands, context }));
+        self.stack.push(trace.define(Form::Apply { text, result: 0, operands, context }));
+        if pushes > 1 {
+            // Wide arithmetic.
+            self.stack.push(trace.define(Form::Apply { text, result: 1, operands, context }));
         }
     }
 

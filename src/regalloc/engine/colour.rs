@@ -41,7 +41,10 @@ enum Hints {
 #[derive(Default)]
 pub(crate) struct Colourer {
     pub steps: u64,
-    ranks: Vec<(u64, BundleId)>,
+    /// Weight counts for less in a long life, which would keep a low register from many short ones.
+    pub favours_short_lives: bool,
+    /// Sort keys, each with its bundle in the low 32 bits.
+    ranks: Vec<u128>,
     order: Vec<BundleId>,
     candidate: Assignment,
     fit: FirstFit,
@@ -86,19 +89,22 @@ impl Colourer {
         self.steps = self.fit.run(bundles, &self.order, Hints::Follow, assignment);
     }
 
-    /// Weight counts for less in a long life, which keeps a cheap register from many short ones.
     fn order_by_weight(&mut self, bundles: &Bundles) {
         self.ranks.clear();
         self.ranks.extend(bundles.all.iter().map(|(id, bundle)| {
-            let length: u32 = bundles.spans(id).iter().map(|span| span.end - span.start).sum();
-            let worth = bundle.needs.weight as f32 / ((length + SHORT_LIFE) as f32).sqrt();
-            // A bundle with a choice of class waits to see which registers the others leave it. Positive
-            // floats order as their bits do.
-            ((bundle.needs.alternatives.len() as u64) << u32::BITS | u64::from(!worth.to_bits()), id)
+            let mut worth = bundle.needs.weight;
+            if self.favours_short_lives {
+                let length: u32 = bundles.spans(id).iter().map(|span| span.end - span.start).sum();
+                // Positive floats order as their bits do.
+                worth = (worth as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
+            }
+            // A bundle with a choice of class waits to see which registers the others leave it.
+            let choices = bundle.needs.alternatives.len() as u128;
+            choices << 96 | u128::from(!worth) << 32 | id.index() as u128
         }));
         self.ranks.sort_unstable();
         self.order.clear();
-        self.order.extend(self.ranks.iter().map(|&(_, bundle)| bundle));
+        self.order.extend(self.ranks.iter().map(|&rank| BundleId::new(rank as u32 as usize)));
     }
 }
 
@@ -153,16 +159,19 @@ impl FirstFit {
             steps += (waiting.len() + bundles.write_count()) as u64;
             self.start_round(bundles, round);
             let later = self.named.get((round + 1) * LANES).copied();
-            waiting.retain(|&bundle| {
-                let Some(lane) = named_by(bundle).and_then(|wanted| self.lane_of(wanted)) else {
-                    return true;
-                };
-                let free = self.occupancy.free(bundles.spans(bundle), 1 << lane) != 0;
-                if free {
-                    self.occupy(bundles, bundle, lane, assignment);
-                }
-                !free
-            });
+            let has_named = !self.lanes.is_empty();
+            if has_named {
+                waiting.retain(|&bundle| {
+                    let Some(lane) = named_by(bundle).and_then(|wanted| self.lane_of(wanted)) else {
+                        return true;
+                    };
+                    let free = self.occupancy.free(bundles.spans(bundle), 1 << lane) != 0;
+                    if free {
+                        self.occupy(bundles, bundle, lane, assignment);
+                    }
+                    !free
+                });
+            }
             waiting.retain(|&bundle| {
                 let wants_later =
                     named_by(bundle).is_some_and(|wanted| later.is_some_and(|later| wanted >= later));
