@@ -17,10 +17,11 @@ pub(super) fn of(body: &Body, first_instruction: BodyOffset) -> Vec<LocalLifetim
         let var = problem.variables.push(Variable::of_class(ClassId::new(0)));
         problem.write(var);
     }
-    // One more point at the entry, so that a start value which nothing reads has an empty range.
+    // The entry is just before the first instruction. One more point there gives a start value that
+    // nothing reads an empty range.
     let spacer = problem.variables.push(Variable::of_class(ClassId::new(0)));
     problem.write(spacer);
-    offsets.reset(problem.accesses.len(), first_instruction);
+    offsets.reset(problem.accesses.len(), BodyOffset(first_instruction.0 - 1));
     for (_, inst) in body.code.iter() {
         if let Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) = inst.kind {
             let var = Var::new(body.values[value].local.index());

@@ -51,6 +51,8 @@ pub(super) struct Webs {
     /// Meaningless for a value that is no longer there.
     pub of_value: EntityVec<Value, WebId>,
     partition: Partition<Value>,
+    /// The default zeros that meet no write are all equal, so each type has one web for them.
+    only_zero: EntityVec<TypeId, Option<WebId>>,
 }
 
 impl Webs {
@@ -66,6 +68,7 @@ impl Webs {
             self.partition.join(value, guard);
         }
         self.all.clear();
+        self.only_zero.reset(body.locals.types.len(), None);
         self.of_value.clear();
         for (value, definition) in values.all.iter() {
             let local = &body.locals[definition.local];
@@ -80,7 +83,10 @@ impl Webs {
                 Source::Entry if !local.needs_init => Start::Zero,
                 _ => Start::Unset,
             };
+            let is_only_zero = start == Start::Zero && definition.carried == 0 && !local.pinned;
             let web = match name == value {
+                true if is_there && is_only_zero => *self.only_zero[local.ty]
+                    .get_or_insert_with(|| self.all.push(Web::new(definition.local, local.ty, start))),
                 true if is_there => self.all.push(Web::new(definition.local, local.ty, start)),
                 true => WebId::new(0),
                 false => self.of_value[name],

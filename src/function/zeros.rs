@@ -22,13 +22,15 @@ const NEAR_ENTRY_FRACTION: usize = 4;
 #[derive(Default)]
 pub(super) struct Zeros {
     candidates: Vec<(Value, InstId)>,
+    /// Whether the function wrote zero at all, when its webs were asked.
+    writes_zero: bool,
     /// For each web or slot, the first block that writes it anything but zero.
     first_dirtied: Vec<Option<BlockId>>,
 }
 
 impl Zeros {
     pub fn of_webs(&mut self, body: &mut Body, webs: &mut Webs, may_lengthen: bool) {
-        self.find(body, webs.all.len(), |value| webs.of_value[value].index());
+        self.writes_zero = self.find(body, webs.all.len(), |value| webs.of_value[value].index());
         let near_entry = body.code.decoded / NEAR_ENTRY_FRACTION + NEAR_ENTRY_INSTRUCTIONS;
         for &(value, write) in &self.candidates {
             let web = &mut webs.all[webs.of_value[value]];
@@ -42,6 +44,9 @@ impl Zeros {
     }
 
     pub fn of_slots(&mut self, body: &mut Body, webs: &Webs, allocator: &Allocator) {
+        if !self.writes_zero {
+            return;
+        }
         let slot = |value| allocator.slot(webs, value).0 as usize;
         self.find(body, body.locals.params + allocator.layout.declared as usize, slot);
         for &(value, write) in &self.candidates {
@@ -51,8 +56,9 @@ impl Zeros {
         }
     }
 
-    /// Leaves in `candidates` the writes of zero that nothing else in their group can come before.
-    fn find(&mut self, body: &Body, groups: usize, group_of: impl Fn(Value) -> usize) {
+    /// Leaves in `candidates` the writes of zero that nothing else in their group can come before. Returns
+    /// whether there is any write of zero.
+    fn find(&mut self, body: &Body, groups: usize, group_of: impl Fn(Value) -> usize) -> bool {
         let writes = || {
             body.values.all.iter().filter_map(|(value, definition)| match definition.source {
                 Source::Write(write) => Some((value, write, body.code.is_zero(body.code.before(write)))),
@@ -62,7 +68,7 @@ impl Zeros {
         self.candidates.clear();
         self.candidates.extend(writes().filter(|write| write.2).map(|(value, write, _)| (value, write)));
         if self.candidates.is_empty() {
-            return;
+            return false;
         }
         self.first_dirtied.clear();
         self.first_dirtied.resize(groups, None);
@@ -76,6 +82,7 @@ impl Zeros {
             !body.local_of(value).pinned
                 && self.first_dirtied[group_of(value)].is_none_or(|first| first > clean_until)
         });
+        true
     }
 }
 

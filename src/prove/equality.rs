@@ -9,6 +9,7 @@ use super::graph::BlockId;
 use super::instruction::exchanged;
 use super::trace::{Cast, Context, Form, Operands, Side, Sign, TermId, Trace, same_operator};
 use std::collections::HashSet;
+use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// Casts around a term: first a wrap, perhaps, and then perhaps an extension. Every chain comes to that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,10 +48,35 @@ impl View {
 }
 
 /// The original's term, then the rewrite's.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Goal {
     terms: [TermId; 2],
     views: [View; 2],
+}
+
+impl Hash for Goal {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(u64::from(self.terms[0].0) << u32::BITS | u64::from(self.terms[1].0));
+    }
+}
+
+/// One folded multiplication: the keys are pairs of dense numbers, and the standard hasher shows in the profile.
+#[derive(Default)]
+struct GoalHasher(u64);
+
+impl Hasher for GoalHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    fn write_u64(&mut self, word: u64) {
+        let product = u128::from(self.0 ^ word) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> u64::BITS) as u64;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
 }
 
 impl Goal {
@@ -78,7 +104,7 @@ pub(super) struct Equalities {
     /// For each term of the rewrite, the first of the original that it is held equal to, without casts.
     partner: Vec<Option<TermId>>,
     /// Every other goal that is held.
-    further: HashSet<Goal>,
+    further: HashSet<Goal, BuildHasherDefault<GoalHasher>>,
     /// For each operator of each side, how many operators of the other it is held equal to.
     matches: [Vec<u32>; 2],
     /// The goals held since the outermost began.
@@ -93,7 +119,10 @@ pub(super) struct Equalities {
 
 impl Equalities {
     pub fn reset(&mut self, sides: [Side<'_>; 2]) {
-        self.further.clear();
+        // To clear a table costs its capacity, which one large function would make every later one pay.
+        if !self.further.is_empty() {
+            self.further = HashSet::default();
+        }
         self.retracted = 0;
         self.partner.clear();
         self.partner.resize(sides[1].trace.terms.len(), None);
@@ -235,10 +264,14 @@ impl Equalities {
             }
         }
         self.assume(goal, Matching::WithPhi);
+        let mut previous = None;
         for edge in (0..sides[0].trace.graph.edges(join).len()).rev() {
             let on_edge =
                 |side: usize| lists[side].map_or(goal.terms[side], |list| sides[side].trace.list(list)[edge]);
-            self.pending.push(Goal { terms: [on_edge(0), on_edge(1)], ..goal });
+            let terms = [on_edge(0), on_edge(1)];
+            if previous.replace(terms) != Some(terms) && terms != goal.terms {
+                self.pending.push(Goal { terms, ..goal });
+            }
         }
         true
     }

@@ -19,7 +19,7 @@ use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
 use super::locals::LocalId;
 use super::operators::{Behaviour, FACTS, Facts, Op};
 use super::values::{Read, Source, Value};
-use super::wire::uleb_len;
+use super::wire::{self, uleb_len};
 use crate::entity::{Entity, EntityVec};
 use crate::index::{BodyOffset, LocalIndex};
 use stand_ins::StandIns;
@@ -82,16 +82,35 @@ impl Decoder {
         self.start(function, body)?;
         let mut stand_ins = self.read_declarations(&mut reader, &mut validator, body)?;
         let all_facts = FACTS.as_slice();
+        let mut frame = visitor::innermost_frame(&validator);
         while !reader.eof() {
             let start = reader.current_position();
-            let (offset, height) = (BodyOffset(start as u32), validator.operand_stack_height());
-            let mut visitor =
-                Visitor { validator: &mut validator, offset: start as u64, skip_locals: stand_ins.is_some() };
+            let offset = BodyOffset(start as u32);
+            // A third of all instructions, and they need nothing of the general path.
+            if let [opcode @ wire::LOCAL_GET..=wire::LOCAL_TEE, index @ 0..0x80, ..] = function.body[start..]
+                && stand_ins.is_none()
+                && frame.is_some()
+            {
+                reader.read_bytes(2)?;
+                let inst = visitor::short_access(&mut validator, opcode, index.into(), offset)?;
+                self.access(body, inst, LocalIndex(index.into()));
+                continue;
+            }
+            let height = validator.operand_stack_height();
+            let mut visitor = Visitor {
+                validator: &mut validator,
+                offset: start as u64,
+                skip_locals: stand_ins.is_some(),
+                frame,
+            };
             let seen = reader.visit_operator(&mut visitor)??;
             if let Some(stand_ins) = &mut stand_ins {
                 stand_ins.check(&mut validator, (&mut body.locals, &mut body.values), seen, offset)?;
             }
             let facts = all_facts[seen.op as usize];
+            if facts.behaviour == Behaviour::Special {
+                frame = visitor::innermost_frame(&validator);
+            }
             let bytes = &function.body[start..reader.current_position()];
             let mut len = bytes.len();
             if padding::may_be_padded(bytes) {
@@ -112,7 +131,12 @@ impl Decoder {
                 self.add(body, &validator, Decoded { inst, index: seen.index, facts, bytes, height })?;
             }
         }
-        reader.finish_expression(&Visitor { validator: &mut validator, offset: 0, skip_locals: false })?;
+        reader.finish_expression(&Visitor {
+            validator: &mut validator,
+            offset: 0,
+            skip_locals: false,
+            frame,
+        })?;
         self.allocations = validator.into_allocations();
         Ok(())
     }
@@ -168,7 +192,7 @@ impl Decoder {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn access(&mut self, body: &mut Body, mut inst: Inst, index: LocalIndex) {
         self.figures.accesses += 1;
         self.figures.short_accesses += u32::from(uleb_len(index.0) == 1);
@@ -313,7 +337,7 @@ fn open(
         Op::Try => (FrameKind::Try, Vec::new()),
         _ => (FrameKind::TryTable, BinaryReader::new(&bytes[1..], 0).read::<wasmparser::TryTable>()?.catches),
     };
-    let ty = super::wire::read_block_type(&bytes[1..])?;
+    let ty = wire::read_block_type(&bytes[1..])?;
     let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
     let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
     structure.open(

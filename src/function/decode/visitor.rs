@@ -1,6 +1,9 @@
 //! Validates one operator, and says which it was, without building a `wasmparser::Operator`.
 
+use crate::function::code::{Inst, Kind};
 use crate::function::operators::Op;
+use crate::function::wire;
+use crate::index::BodyOffset;
 use wasmparser::{
     BlockType, BrTable, FrameKind, FrameStack, FuncValidator, HeapType, Ieee32, Ieee64, MemArg, MemArgTarget,
     Ordering, RefType, ResumeTable, TryTable, V128, ValType, ValidatorResources, VisitOperator,
@@ -24,6 +27,29 @@ pub(super) struct Visitor<'v, 'r> {
     pub offset: u64,
     /// Leave accesses of locals for the caller to validate.
     pub skip_locals: bool,
+    /// The reader asks for it at every operator, and it changes at few.
+    pub frame: Option<FrameKind>,
+}
+
+pub(super) fn innermost_frame(validator: &Validator<'_>) -> Option<FrameKind> {
+    validator.get_control_frame(0).map(|frame| frame.kind)
+}
+
+/// Validates a get, set or tee of two bytes.
+#[inline(always)]
+pub(super) fn short_access(
+    validator: &mut Validator<'_>,
+    opcode: u8,
+    index: u32,
+    offset: BodyOffset,
+) -> wasmparser::Result<Inst> {
+    let mut visitor = validator.visitor(offset.0.into());
+    let (op, arity) = match opcode {
+        wire::LOCAL_GET => visitor.visit_local_get(index).map(|()| (Op::LocalGet, (0, 1))),
+        wire::LOCAL_SET => visitor.visit_local_set(index).map(|()| (Op::LocalSet, (1, 0))),
+        _ => visitor.visit_local_tee(index).map(|()| (Op::LocalTee, (1, 1))),
+    }?;
+    Ok(Inst::new(Kind::Pure, op, arity, offset))
 }
 
 trait Immediate {
@@ -105,6 +131,6 @@ impl VisitSimdOperator<'_> for Visitor<'_, '_> {
 impl FrameStack for Visitor<'_, '_> {
     #[inline]
     fn current_frame(&self) -> Option<FrameKind> {
-        self.validator.get_control_frame(0).map(|frame| frame.kind)
+        self.frame
     }
 }
