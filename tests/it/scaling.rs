@@ -7,8 +7,6 @@ use wasm_regcompact::{Options, Outcome, Totals, compact};
 /// Ten times the size may cost this many times the steps, which leaves room for a logarithm.
 const GROWTH: u64 = 15;
 
-const BUDGETED_STEPS_PER_BYTE: u64 = 20;
-
 /// A module around the code of one function with an `i32` parameter, `$sum`, and `locals` more `i32`s
 /// that are numbered from 2.
 fn module(locals: usize, code: &str) -> Vec<u8> {
@@ -57,12 +55,12 @@ fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
     assert!(large <= GROWTH * small, "{small} steps became {large}");
 }
 
-/// For shapes whose exact liveness is quadratic, so that only the budget keeps them linear.
+/// For shapes whose exact liveness is quadratic, if with a small factor, until its budget takes over. From
+/// there twice the size costs about twice the steps, and not four times.
 #[track_caller]
-fn assert_within_budget(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
-    let input = shape(size);
-    let steps = totals(&input).steps;
-    assert!(steps <= BUDGETED_STEPS_PER_BYTE * input.len() as u64, "{steps} steps for {} bytes", input.len());
+fn assert_linear_past_the_budget(shape: impl Fn(usize) -> Vec<u8>) {
+    let (small, large) = (totals(&shape(10_000)).steps, totals(&shape(20_000)).steps);
+    assert!(2 * large <= 5 * small, "{small} steps became {large}");
 }
 
 /// For shapes whose SSA has a phi operand for each local and each edge. A few hundred of each are compacted
@@ -109,13 +107,13 @@ fn a_deep_operand_stack() {
 #[test]
 fn many_locals_live_across_many_blocks() {
     let update = |local| format!("local.get $flag if local.get {local} call $next local.set {local} end");
-    assert_within_budget(20_000, |n| module(n, &while_live(n, &each(n, update))));
+    assert_linear_past_the_budget(|n| module(n, &while_live(n, &each(n, update))));
 }
 
 #[test]
 fn nested_blocks_with_a_local_each() {
     let open = |local| format!("{} block local.get {local} br_if 0", define(local));
-    assert_within_budget(20_000, |n| {
+    assert_linear_past_the_budget(|n| {
         module(n, &(each(n, open) + &each(n, |it| format!("end {}", read(n + 3 - it)))))
     });
 }
@@ -123,7 +121,7 @@ fn nested_blocks_with_a_local_each() {
 #[test]
 fn nested_loops_with_a_local_each() {
     let open = |local| format!("{} loop {}", define(local), read(local));
-    assert_within_budget(20_000, |n| {
+    assert_linear_past_the_budget(|n| {
         module(n, &(each(n, open) + &"local.get $sum call $next br_if 0 end ".repeat(n)))
     });
 }
