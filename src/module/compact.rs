@@ -32,14 +32,13 @@ pub struct Compacted {
 pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
     schedule::with_threads(options.jobs, || {
         let input = Input::read(wasm, options)?;
-        let mut finished = compact_functions(&input)?;
+        let finished = compact_functions(&input)?;
 
         let component = input.layout.is_component();
         let report = Report { input_bytes: wasm.len(), component, ..Report::default() };
         let mut output = Compacted { wasm: Vec::new(), report, source_map: None, external_debug_info: None };
         let mut modules = Vec::new();
-        for (position, module) in input.modules.iter().enumerate() {
-            let functions = finished.by_ref().take(module.code.bodies.len());
+        for (position, functions) in finished.into_iter().enumerate() {
             let module = finish_module(&input, position, functions, &mut output);
             modules.push(module.map_err(|error| error.in_module(input.layout.label(position)))?);
         }
@@ -54,11 +53,11 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 }
 
 /// Compacts the functions of all core modules as one batch, so that small modules fill idle threads.
-fn compact_functions(input: &Input<'_>) -> Result<impl Iterator<Item = Finished>, Error> {
+fn compact_functions(input: &Input<'_>) -> Result<Vec<Vec<Finished>>, Error> {
     let jobs = schedule::every_body(input.modules.iter().map(|module| &module.code));
     let total = jobs.iter().map(|job| job.size as u64).sum();
     let done = AtomicU64::new(0);
-    let finished = schedule::largest_first(
+    let mut finished = schedule::largest_first(
         &jobs,
         |job| job.size,
         |worker, job| {
@@ -69,27 +68,33 @@ fn compact_functions(input: &Input<'_>) -> Result<impl Iterator<Item = Finished>
                     total,
                 });
             }
-            // Boxed, so that the results to come take no room while the largest functions are worked on.
-            Ok(Box::new(finished))
+            Ok(finished)
         },
     )?;
-    Ok(finished.into_iter().map(|finished| *finished))
+    // The first module, which is mostly the only one, keeps the vector and so is not copied.
+    let later = input.modules.iter().skip(1).rev();
+    let mut modules: Vec<_> =
+        later.map(|module| finished.split_off(finished.len() - module.code.bodies.len())).collect();
+    modules.extend(input.modules.first().map(|_| finished));
+    modules.reverse();
+    Ok(modules)
 }
 
 /// Returns the new core module, and adds its report and its other files to `output`.
 fn finish_module(
     input: &Input<'_>,
     position: usize,
-    finished: impl Iterator<Item = Finished>,
+    finished: Vec<Finished>,
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
-    let (mut functions, changes): (Vec<_>, Vec<_>) = finished
-        .map(|Finished { report, body, maps }| {
-            let change = body.map(|body| Change::new(body, maps, report.parameters));
-            (report, change)
-        })
-        .unzip();
+    let mut changes = Vec::with_capacity(finished.len());
+    let take_change = |Finished { report, body, maps }| {
+        changes.push(body.map(|body| Change::new(body, maps, report.parameters)));
+        report
+    };
+    // Unlike `unzip`, this reuses the memory of `finished`.
+    let mut functions: Vec<_> = finished.into_iter().map(take_change).collect();
     let code = CodeMap::new(&module.code_layout, changes);
 
     let mut edits = module.metadata.rewrite(&code)?;

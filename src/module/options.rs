@@ -18,7 +18,7 @@ pub struct Options {
     pub jobs: Option<NonZeroUsize>,
     /// Fail when a function is unproved or over budget, instead of keeping its original code.
     pub strict: bool,
-    /// Assign locals by linear scan with this reuse order: faster, and a little larger.
+    /// Assign locals by linear scan with this reuse order, not by colouring. The output is a little larger.
     pub linear_scan: Option<ReuseOrder>,
     /// Drop DWARF and the links to a source map and to external debug data. Names stay.
     pub strip_debug: bool,
