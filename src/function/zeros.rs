@@ -19,74 +19,78 @@ use crate::entity::Entity;
 const NEAR_ENTRY_INSTRUCTIONS: usize = 32;
 const NEAR_ENTRY_FRACTION: usize = 4;
 
+#[derive(Clone, Copy)]
+struct Write {
+    value: Value,
+    inst: InstId,
+    /// Where it is now. The stackifier may have moved it from the block of its definition.
+    block: BlockId,
+}
+
 #[derive(Default)]
 pub(super) struct Zeros {
-    candidates: Vec<(Value, InstId)>,
     /// Whether the function wrote zero at all, when its webs were asked.
     writes_zero: bool,
+    candidates: Vec<Write>,
     /// For each web or slot, the first block that writes it anything but zero.
     first_dirtied: Vec<Option<BlockId>>,
 }
 
 impl Zeros {
     pub fn of_webs(&mut self, body: &mut Body, webs: &mut Webs, may_lengthen: bool) {
-        self.writes_zero = self.find(body, webs.all.len(), |value| webs.of_value[value].index());
+        self.writes_zero = body.values.all.values().iter().any(|definition| {
+            matches!(definition.source, Source::Write(write) if body.code.is_zero(body.code.before(write)))
+        });
+        self.find(body, webs.all.len(), |value| webs.of_value[value].index());
         let near_entry = body.code.decoded / NEAR_ENTRY_FRACTION + NEAR_ENTRY_INSTRUCTIONS;
-        for &(value, write) in &self.candidates {
-            let web = &mut webs.all[webs.of_value[value]];
-            if web.start == Start::Zero
-                || web.start == Start::Unset && may_lengthen && write.index() < near_entry
-            {
+        for &write in &self.candidates {
+            let web = &mut webs.all[webs.of_value[write.value]];
+            let may_start_as_zero =
+                web.start == Start::Unset && may_lengthen && write.inst.index() < near_entry;
+            if web.start == Start::Zero || may_start_as_zero {
                 web.start = Start::Zero;
-                delete(body, value, write);
+                delete(body, write);
             }
         }
     }
 
     pub fn of_slots(&mut self, body: &mut Body, webs: &Webs, allocator: &Allocator) {
-        if !self.writes_zero {
-            return;
-        }
         let slot = |value| allocator.slot(webs, value).0 as usize;
         self.find(body, body.locals.params + allocator.layout.declared as usize, slot);
-        for &(value, write) in &self.candidates {
-            if slot(value) >= body.locals.params {
-                delete(body, value, write);
+        for &write in &self.candidates {
+            if slot(write.value) >= body.locals.params {
+                delete(body, write);
             }
         }
     }
 
-    /// Leaves in `candidates` the writes of zero that nothing else in their group can come before. Returns
-    /// whether there is any write of zero.
-    fn find(&mut self, body: &Body, groups: usize, group_of: impl Fn(Value) -> usize) -> bool {
-        let writes = || {
-            body.values.all.iter().filter_map(|(value, definition)| match definition.source {
-                Source::Write(write) => Some((value, write, body.code.is_zero(body.code.before(write)))),
-                _ => None,
-            })
-        };
+    /// Leaves in `candidates` the writes of zero that nothing else in their group can come before.
+    fn find(&mut self, body: &Body, groups: usize, group_of: impl Fn(Value) -> usize) {
         self.candidates.clear();
-        self.candidates.extend(writes().filter(|write| write.2).map(|(value, write, _)| (value, write)));
-        if self.candidates.is_empty() {
-            return false;
+        if !self.writes_zero {
+            return;
         }
         self.first_dirtied.clear();
         self.first_dirtied.resize(groups, None);
-        for (value, ..) in writes().filter(|write| !write.2) {
-            let (first, block) = (&mut self.first_dirtied[group_of(value)], body.values[value].block);
-            *first = Some(first.map_or(block, |first| first.min(block)));
+        let mut blocks = 0;
+        for (id, inst) in body.code.iter() {
+            blocks += usize::from(inst.opens_blocks);
+            let (Kind::Set(value) | Kind::Tee(value)) = inst.kind else { continue };
+            let block = BlockId::new(blocks);
+            if body.code.is_zero(body.code.before(id)) && !body.local_of(value).pinned {
+                self.candidates.push(Write { value, inst: id, block });
+            } else {
+                self.first_dirtied[group_of(value)].get_or_insert(block);
+            }
         }
-        self.candidates.retain(|&(value, _)| {
-            let block = body.values[value].block;
+        self.candidates.retain(|&Write { value, block, .. }| {
             let clean_until = body.flow.outermost_loop(block).map_or(block, |around| around.last);
-            !body.local_of(value).pinned
-                && self.first_dirtied[group_of(value)].is_none_or(|first| first > clean_until)
+            self.first_dirtied[group_of(value)].is_none_or(|first| first > clean_until)
         });
-        true
     }
 }
 
-fn delete(body: &mut Body, value: Value, write: InstId) {
+fn delete(body: &mut Body, Write { value, inst: write, .. }: Write) {
     if body.code[write].kind == Kind::Set(value) {
         body.code.delete(body.code[write].prev);
     }

@@ -57,6 +57,9 @@ use wasmparser::{
 
 const FREE_STEPS: u64 = 1 << 22;
 const STEPS_PER_BYTE: u64 = 256;
+/// A step may make a phi, so a large body gets fewer for each byte, to bound its memory.
+const MOST_GENEROUS_STEPS: u64 = 1 << 27;
+const STEPS_PER_BYTE_BEYOND: u64 = 32;
 
 /// Two bodies for one function of a module, each from its local declarations to its final `end`.
 #[derive(Clone, Copy)]
@@ -144,7 +147,9 @@ impl Prover {
         }
 
         let bodies = [original, rewritten];
-        let limit = FREE_STEPS + STEPS_PER_BYTE * (original.len() + rewritten.len()) as u64;
+        let bytes = (original.len() + rewritten.len()) as u64;
+        let limit =
+            FREE_STEPS + (STEPS_PER_BYTE * bytes).min(MOST_GENEROUS_STEPS + STEPS_PER_BYTE_BEYOND * bytes);
         let mut budget = Budget { spent: 0, limit };
         for (side, (body, trace)) in bodies.into_iter().zip(&mut self.traces).enumerate() {
             if let Err(obstacle) = self.machine.run(resources, ty, body, trace, &mut budget) {

@@ -71,7 +71,7 @@ fn assert_gives_up_when_huge(shape: impl Fn(usize) -> Vec<u8>) {
     let input = shape(8_000);
     let compacted = compact(&input, &Options::default()).unwrap();
     let outcomes: Vec<_> = compacted.report.functions().map(|function| &function.outcome).collect();
-    assert!(matches!(outcomes[..], [Outcome::OverBudget { .. }]), "{outcomes:?}");
+    assert!(matches!(outcomes[..], [Outcome::OverBudget]), "{outcomes:?}");
     assert!(compacted.wasm == input);
 }
 
@@ -193,4 +193,21 @@ fn a_tree_a_hundred_thousand_deep_needs_no_deep_stack() {
     let code = "local.get $sum local.get $flag i32.rotl local.set $sum ".repeat(100_000);
     let totals = totals(&module(0, &format!("local.get $flag local.set $sum {code}")));
     assert!(totals.after.bytes < totals.before.bytes, "{totals:?}");
+}
+
+/// Each call moves a thousand values in two bytes, which the proof must not keep without bound.
+#[test]
+fn a_proof_that_would_be_huge_is_given_up() {
+    let wide = "i32 ".repeat(1000);
+    let input = wasm(&format!(
+        r#"(module
+             (import "host" "make" (func $make (result {wide})))
+             (import "host" "pass" (func $pass (param {wide}) (result {wide})))
+             (func (export "run") (result {wide}) (local i32) call $make {}))"#,
+        "call $pass ".repeat(3000)
+    ));
+    let compacted = compact(&input, &Options::default()).unwrap();
+    let outcome = &compacted.report.functions().next().unwrap().outcome;
+    assert!(outcome.to_string().contains("ran out of steps"), "{outcome}");
+    assert!(compacted.wasm == input);
 }

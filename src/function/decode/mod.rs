@@ -7,28 +7,27 @@
 //! A get that follows a write in its own basic block learns its value here. The others name their
 //! local's entry value until SSA is built. The cost is linear, and nothing recurses.
 
+mod classify;
 mod padding;
 mod stand_ins;
 mod structure;
 mod visitor;
 
 use super::body::Body;
-use super::code::{FrameKind, GlobalIndex, Inst, Kind, Trap};
+use super::code::{Inst, Kind};
 use super::flow::BlockId;
 use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
 use super::locals::LocalId;
-use super::operators::{Behaviour, FACTS, Facts, Op};
+use super::operators::{Behaviour, FACTS, Op};
 use super::values::{Read, Source, Value};
 use super::wire::{self, uleb_len};
 use crate::entity::{Entity, EntityVec};
 use crate::index::{BodyOffset, LocalIndex};
+use classify::Decoded;
 use stand_ins::StandIns;
 use structure::{Opening, Structure};
-use visitor::{NO_MEMORY, Validator, Visitor};
-use wasmparser::{
-    BinaryReader, FuncToValidate, FuncValidatorAllocations, ModuleArity, Operator, ValType, WasmFeatures,
-    WasmModuleResources,
-};
+use visitor::{Validator, Visitor};
+use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures};
 
 impl From<wasmparser::Error> for Refusal {
     fn from(error: wasmparser::Error) -> Self {
@@ -105,7 +104,7 @@ impl Decoder {
             };
             let seen = reader.visit_operator(&mut visitor)??;
             if let Some(stand_ins) = &mut stand_ins {
-                stand_ins.check(&mut validator, (&mut body.locals, &mut body.values), seen, offset)?;
+                stand_ins.check(&mut validator, body, seen, offset)?;
             }
             let facts = all_facts[seen.op as usize];
             if facts.behaviour == Behaviour::Special {
@@ -219,201 +218,5 @@ impl Decoder {
             if inst.op == Op::LocalSet { Kind::Set(value) } else { Kind::Tee(value) }
         };
         self.structure.push(body, inst);
-    }
-
-    #[inline]
-    fn add(
-        &mut self,
-        body: &mut Body,
-        validator: &Validator<'_>,
-        decoded: Decoded<'_>,
-    ) -> Result<(), Refusal> {
-        let Decoded { mut inst, index, facts, .. } = decoded;
-        let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
-        inst.kind = match facts.behaviour {
-            Behaviour::Special => return self.add_special(body, validator, decoded),
-            Behaviour::Constant => Kind::Const,
-            Behaviour::Pure => Kind::Pure,
-            Behaviour::Load if !is_shared_memory() => Kind::Read(Trap::OutOfBounds),
-            Behaviour::Dereference | Behaviour::Check if reads_shared_object(validator, inst.op, index) => {
-                Kind::Ordered
-            }
-            Behaviour::Dereference => Kind::Read(Trap::Null),
-            Behaviour::Check => Kind::Read(Trap::Distinct),
-            Behaviour::Load | Behaviour::Ordered if index != NO_MEMORY => Kind::Ordered,
-            _ => return self.give_up(inst),
-        };
-        if self.structure.reachable {
-            if facts.arity.is_none() {
-                let Some(arity) = decoded.arity(validator) else {
-                    return self.give_up(inst);
-                };
-                (inst.pops, inst.pushes) = arity;
-            }
-            let id = self.structure.push(body, inst);
-            if let Op::I32WrapI64 | Op::I64ExtendI32S | Op::I64ExtendI32U = inst.op {
-                body.code.casts.push(id);
-            }
-        }
-        Ok(())
-    }
-
-    /// The rest of the body is still validated.
-    fn give_up(&mut self, inst: Inst) -> Result<(), Refusal> {
-        self.unclassified = Some((inst.origin, inst.op));
-        Ok(())
-    }
-
-    fn add_special(
-        &mut self,
-        body: &mut Body,
-        validator: &Validator<'_>,
-        decoded: Decoded<'_>,
-    ) -> Result<(), Refusal> {
-        let Decoded { mut inst, index, height, .. } = decoded;
-        let (structure, resources) = (&mut self.structure, validator.resources());
-        match inst.op {
-            Op::Block | Op::Loop | Op::If | Op::Try | Op::TryTable if structure.reachable => {
-                return open(structure, body, validator, decoded);
-            }
-            Op::Block | Op::Loop | Op::If | Op::Try | Op::TryTable => structure.skip_frame(),
-            Op::Else | Op::CatchAll => structure.arm(body, inst),
-            Op::Catch => {
-                inst.pushes = resources.tag_at(index).map_or(0, |tag| tag.params().len() as u16);
-                structure.arm(body, inst);
-            }
-            Op::End => structure.close(body, inst, None),
-            Op::Delegate => structure.close(body, inst, Some(index)),
-            _ if !structure.reachable => {}
-            Op::Nop => {}
-            Op::Br => structure.jump(body, inst, index, height),
-            Op::Return => structure.jump(body, inst, structure.function_depth(), height),
-            _ => {
-                if decoded.facts.arity.is_none() {
-                    (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
-                }
-                return add_simple(structure, body, validator, Decoded { inst, ..decoded });
-            }
-        }
-        Ok(())
-    }
-}
-
-/// One validated instruction, on its way into the list.
-#[derive(Clone, Copy)]
-struct Decoded<'a> {
-    inst: Inst,
-    /// See [`visitor::Seen::index`].
-    index: u32,
-    facts: Facts,
-    bytes: &'a [u8],
-    /// Of the operand stack, before it.
-    height: u32,
-}
-
-impl Decoded<'_> {
-    /// For an operator that opens and closes no frame. None if it has too many operands to count here.
-    fn arity(&self, validator: &Validator<'_>) -> Option<(u16, u16)> {
-        let (pops, pushes) = match self.inst.op {
-            Op::Call => validator
-                .sub_type_arity(validator.sub_type_at(validator.type_index_of_function(self.index)?)?),
-            Op::BrIf => Operator::BrIf { relative_depth: self.index }.operator_arity(validator),
-            _ => padding::reread(self.bytes).ok()?.operator_arity(validator),
-        }?;
-        Some((pops.try_into().ok()?, pushes.try_into().ok()?))
-    }
-}
-
-fn open(
-    structure: &mut Structure,
-    body: &mut Body,
-    validator: &Validator<'_>,
-    Decoded { inst, bytes, .. }: Decoded<'_>,
-) -> Result<(), Refusal> {
-    let (kind, catches) = match inst.op {
-        Op::Block => (FrameKind::Block, Vec::new()),
-        Op::Loop => (FrameKind::Loop, Vec::new()),
-        Op::If => (FrameKind::If, Vec::new()),
-        Op::Try => (FrameKind::Try, Vec::new()),
-        _ => (FrameKind::TryTable, BinaryReader::new(&bytes[1..], 0).read::<wasmparser::TryTable>()?.catches),
-    };
-    let ty = wire::read_block_type(&bytes[1..])?;
-    let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
-    let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
-    structure.open(
-        body,
-        inst,
-        Opening { kind, ty, arity: (params as u16, results as u16), height, catches: &catches },
-    );
-    Ok(())
-}
-
-/// A reachable [`Behaviour::Special`] operator that leaves the frames as they are.
-fn add_simple(
-    structure: &mut Structure,
-    body: &mut Body,
-    validator: &Validator<'_>,
-    Decoded { mut inst, index, bytes, .. }: Decoded<'_>,
-) -> Result<(), Refusal> {
-    let resources = validator.resources();
-    let id = body.code.insts.next_key();
-    inst.kind = match inst.op {
-        Op::Drop => {
-            body.code.drops.push(id);
-            Kind::Drop
-        }
-        Op::GlobalGet => match resources.global_at(index) {
-            Some(global) if !global.mutable => Kind::Pure,
-            Some(global) if !global.shared => Kind::GlobalGet(GlobalIndex(index)),
-            _ => Kind::Ordered,
-        },
-        Op::GlobalSet => Kind::GlobalSet(GlobalIndex(index)),
-        Op::MemorySize if resources.memory_at(index).is_some_and(|memory| !memory.shared) => Kind::Size,
-        Op::TableSize if resources.table_at(index).is_some_and(|table| !table.shared) => Kind::Size,
-        Op::MemorySize | Op::TableSize => Kind::Ordered,
-        Op::Call | Op::CallIndirect | Op::CallRef => Kind::Call,
-        Op::BrIf => Kind::BrIf(structure.frame_at(index)),
-        Op::BrOnNull | Op::BrOnNonNull | Op::BrOnCast | Op::BrOnCastFail => {
-            Kind::BrOn(structure.frame_at(index))
-        }
-        Op::Rethrow => Kind::Rethrow(structure.frame_at(index)),
-        Op::BrTable => {
-            let first = body.code.targets.len() as u32;
-            let mut reader = BinaryReader::new(&bytes[1..], 0);
-            for _ in 0..=reader.read_var_u32()? {
-                let depth = reader.read_var_u32()?;
-                body.code.targets.push(structure.frame_at(depth));
-                structure.branch(body, depth, Some(id));
-            }
-            Kind::BrTable(body.code.tables.push(first..body.code.targets.len() as u32))
-        }
-        _ => Kind::Exit,
-    };
-    structure.push(body, inst);
-    match inst.kind {
-        Kind::Call if structure.throw(body) => structure.fall_through(body, id),
-        Kind::BrIf(_) | Kind::BrOn(_) => {
-            structure.branch(body, index, Some(id));
-            structure.fall_through(body, id);
-        }
-        Kind::Exit | Kind::Rethrow(_) | Kind::BrTable(_) => {
-            if matches!(inst.op, Op::Throw | Op::ThrowRef | Op::Rethrow) {
-                structure.throw(body);
-            }
-            structure.reachable = false;
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Whether another thread could write what a read of a field, an element or a table reads.
-fn reads_shared_object(validator: &Validator<'_>, op: Op, index: u32) -> bool {
-    match op {
-        Op::TableGet => validator.resources().table_at(index).is_none_or(|table| table.shared),
-        Op::StructGet | Op::StructGetS | Op::StructGetU | Op::ArrayGet | Op::ArrayGetS | Op::ArrayGetU => {
-            validator.sub_type_at(index).is_none_or(|ty| ty.composite_type.shared)
-        }
-        _ => false,
     }
 }

@@ -5,10 +5,10 @@
 
 use super::visitor::{Seen, Validator};
 use crate::entity::Entity;
+use crate::function::body::Body;
 use crate::function::interface::Refusal;
 use crate::function::locals::{LocalId, Locals};
 use crate::function::operators::Op;
-use crate::function::values::Values;
 use crate::index::{BodyOffset, LocalIndex};
 use std::collections::HashSet;
 use wasmparser::VisitOperator;
@@ -32,15 +32,13 @@ impl StandIns {
     pub fn check(
         &mut self,
         validator: &mut Validator<'_>,
-        (locals, values): (&mut Locals, &mut Values),
+        body: &mut Body,
         seen: Seen,
         offset: BodyOffset,
     ) -> Result<(), Refusal> {
         let depth = validator.control_stack_height();
         match seen.op {
-            Op::LocalGet | Op::LocalSet | Op::LocalTee => {
-                self.check_access(validator, (locals, values), seen, offset)?
-            }
+            Op::LocalGet | Op::LocalSet | Op::LocalTee => self.check_access(validator, body, seen, offset)?,
             Op::End | Op::Delegate => self.forget_from(depth + 1),
             Op::Else | Op::Catch | Op::CatchAll => self.forget_from(depth),
             _ => {}
@@ -51,7 +49,7 @@ impl StandIns {
     fn check_access(
         &mut self,
         validator: &mut Validator<'_>,
-        (locals, values): (&mut Locals, &mut Values),
+        Body { locals, values, .. }: &mut Body,
         seen: Seen,
         offset: BodyOffset,
     ) -> Result<(), Refusal> {

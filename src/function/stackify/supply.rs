@@ -95,8 +95,9 @@ impl Stackifier {
         body.code.delete(ghost.taken_by);
         body.values[value].source = Source::Deleted;
         let in_place = self.stack.is_in_place(id);
+        // It is on top, or second if its consumer's operands were swapped.
         let Some(operand) =
-            self.stack.operands.iter_mut().rev().find(|operand| operand.producer == ghost.taken_by)
+            self.stack.operands.iter_mut().rev().take(2).find(|operand| operand.producer == ghost.taken_by)
         else {
             return;
         };

@@ -14,6 +14,10 @@ use super::{Budget, Obstacle};
 use control::Control;
 use wasmparser::{BinaryReader, ValType, ValidatorResources};
 
+/// The terms and operands that a pass may make, which bounds its memory.
+const FREE_ENTRIES: usize = 1 << 22;
+const ENTRIES_PER_BYTE: usize = 16;
+
 /// The last moment at which each kind of state may have changed.
 #[derive(Default)]
 struct Changes {
@@ -83,6 +87,7 @@ impl Machine {
             .for_each(|index| changes.globals[index as usize] = Moment::default());
         (changes.now, changes.anything, changes.sizes) = Default::default();
 
+        let room = FREE_ENTRIES + ENTRIES_PER_BYTE * body.len();
         let mut reader = BinaryReader::new(body, 0);
         for _ in 0..reader.read_var_u32()? {
             reader.read_var_u32()?;
@@ -94,6 +99,10 @@ impl Machine {
             let text = Text { offset: start as u32, len: (reader.current_position() - start) as u8 };
             if !(self.control.reachable && self.step(instruction, text, trace)) {
                 self.control_step(instruction, Step { module, body, text }, trace, budget)?;
+                // Only calls and branches can move a thousand values in a few bytes.
+                if trace.terms.len() + trace.operands.len() > room {
+                    return Err(Obstacle { offset: text.offset, reason: Budget::EXHAUSTED.into() });
+                }
             }
         }
         budget.require(trace.terms.len() + trace.anchors.len())
