@@ -1,7 +1,7 @@
 //! Rewrites one function body.
 //!
 //! ```text
-//! decode ─► ssa ─► simplify ─► results ─► webs ─► stackify ─► allocate ─► layout ─► encode
+//! decode ─► ssa ─► simplify ─► results ─► webs ─► stackify ─► classes ─► allocate ─► layout ─► encode
 //! ```
 //!
 //! The phases edit one [`Body`] in place, each by steps that save bytes where they are taken. Some steps
@@ -40,11 +40,15 @@ use crate::index::BodyOffset;
 use body::Body;
 use ssa::OutOfSteps;
 
-/// Whether to take the steps that can keep a value alive for longer.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Which of the steps that can cost a local to take.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Daring {
-    Bold,
+    /// None of them.
     Careful,
+    /// Those that keep a value alive for longer.
+    Bold,
+    /// Those too that move a value to a slot of the other integer type.
+    Retyping,
 }
 
 /// Rewrites functions one after another, reusing its buffers.
@@ -73,29 +77,24 @@ impl Compactor {
     /// Validates a body and rewrites it.
     pub fn compact(&mut self, function: Function<'_>, request: Request<'_>) -> Result<Rewrite, Refusal> {
         let mut rewrite = Rewrite::default();
-        for daring in [Daring::Bold, Daring::Careful] {
-            self.decoder.decode(function, &mut self.body)?;
-            rewrite.before = self.decoder.figures;
-            rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
-            if let Err(OutOfSteps) = self.run_phases(function.resources, request, daring) {
-                return Err(Refusal::OverBudget { figures: rewrite.before });
+        for daring in [Daring::Retyping, Daring::Bold, Daring::Careful] {
+            if daring == Daring::Bold && self.body.code.casts.is_empty() {
+                continue;
             }
-            rewrite.steps += self.body.code.insts.len() as u64;
-            rewrite.steps += self.ssa.steps + self.stackifier.steps + self.allocator.steps;
-            rewrite.coarse = self.allocator.liveness.coarse;
-            rewrite.lower_bound = self.allocator.lower_bound().min(self.encoder.figures.locals);
-
+            self.attempt(function, request, daring, &mut rewrite)?;
             let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
-            let is_no_worse = match self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
-                true if params + after.locals <= ENGINE_LOCAL_LIMIT => true,
-                true if daring == Daring::Bold => false,
-                true => return Err(Refusal::TooManyLocals { count: params + after.locals }),
-                false => {
-                    after.locals <= rewrite.before.locals
-                        && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
+            let is_acceptable = if self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
+                // The input is of no use to an engine, so there is nothing to fall back on.
+                let count = params + after.locals;
+                if count > ENGINE_LOCAL_LIMIT && daring == Daring::Careful {
+                    return Err(Refusal::TooManyLocals { count });
                 }
+                count <= ENGINE_LOCAL_LIMIT
+            } else {
+                after.locals <= rewrite.before.locals
+                    && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
             };
-            if is_no_worse {
+            if is_acceptable {
                 let maps = request.maps.then(|| self.maps(request));
                 return Ok(Rewrite { body: self.encoder.bytes.clone(), after, maps, ..rewrite });
             }
@@ -121,13 +120,33 @@ impl Compactor {
         Ok(lifetimes::of(&self.body, self.decoder.first_instruction))
     }
 
+    /// Leaves a new body in the encoder, and the figures of the attempt in `rewrite`.
+    fn attempt(
+        &mut self,
+        function: Function<'_>,
+        request: Request<'_>,
+        daring: Daring,
+        rewrite: &mut Rewrite,
+    ) -> Result<(), Refusal> {
+        self.decoder.decode(function, &mut self.body)?;
+        rewrite.before = self.decoder.figures;
+        rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
+        self.run_phases(function.resources, request, daring)
+            .map_err(|OutOfSteps| Refusal::OverBudget { figures: rewrite.before })?;
+        rewrite.steps += self.body.code.insts.len() as u64;
+        rewrite.steps += self.ssa.steps + self.stackifier.steps + self.allocator.steps;
+        rewrite.coarse = self.allocator.liveness.coarse;
+        rewrite.lower_bound = self.allocator.lower_bound().min(self.encoder.figures.locals);
+        Ok(())
+    }
+
     fn run_phases(
         &mut self,
         resources: &wasmparser::ValidatorResources,
         request: Request<'_>,
         daring: Daring,
     ) -> Result<(), OutOfSteps> {
-        let (body, is_bold) = (&mut self.body, daring == Daring::Bold);
+        let (body, is_bold) = (&mut self.body, daring >= Daring::Bold);
         for &index in request.pinned {
             if u64::from(index.0) < body.locals.count {
                 let id = body.locals.id(index, &mut body.values);
@@ -149,7 +168,7 @@ impl Compactor {
         self.webs.build(body, &self.guards.pairs);
         self.zeros.of_webs(body, &mut self.webs, is_bold);
         self.stackifier.run(body, &self.webs, is_bold);
-        if is_bold && !body.code.casts.is_empty() {
+        if daring == Daring::Retyping && !body.code.casts.is_empty() {
             self.widths.choose(body, &mut self.webs);
             self.conversions.share(body, &mut self.webs);
         }

@@ -35,15 +35,18 @@ impl Occupancy {
     #[inline]
     pub fn free(&self, spans: &[Span], mut candidates: u64) -> u64 {
         for &span in spans {
+            // Under high pressure this one write mostly settles it, before any page is searched.
+            let last = span.end as usize - 1;
+            candidates &= !(self.writes[last] | self.pages[last >> self.page_shift].throughout);
             for (page, part) in parts(span, self.page_shift) {
+                if candidates == 0 {
+                    return 0;
+                }
                 let page = self.pages[page];
                 candidates &= !match part {
                     Some(part) => self.writes[part].iter().fold(page.throughout, |taken, bits| taken | bits),
                     None => page.somewhere,
                 };
-                if candidates == 0 {
-                    return 0;
-                }
             }
         }
         candidates
