@@ -49,7 +49,7 @@ pub(super) struct Allocator {
 
 impl Allocator {
     pub fn allocate(&mut self, body: &Body, webs: &Webs, scan: Option<ReuseOrder>, note_points: bool) {
-        self.lower(body, webs, note_points);
+        self.lower(body, webs, note_points, scan.is_none());
         self.liveness.compute(&self.problem);
         self.coalescer.run(&self.problem, &self.liveness, &mut self.bundles);
         self.steps = self.liveness.steps + self.coalescer.steps;
@@ -57,11 +57,15 @@ impl Allocator {
             self.bundles.all.values_mut().iter_mut().for_each(|bundle| bundle.needs.hint = None);
             self.scanner.scan(&self.bundles, reuse, &mut self.assignment);
             self.steps += self.scanner.steps;
-        } else {
-            self.colourer.favours_short_lives = true;
-            self.colourer.colour(&self.bundles, &mut self.assignment);
-            self.steps += self.colourer.steps;
+            self.layout.arrange(&body.locals, &self.classes, &self.params, &self.bundles, &self.assignment);
+            // The scan leaves the holes in a life unused, so it can need more locals than the input had.
+            if self.layout.declared <= body.locals.declared() {
+                return;
+            }
         }
+        self.colourer.favours_short_lives = true;
+        self.colourer.colour(&self.bundles, &mut self.assignment);
+        self.steps += self.colourer.steps;
         self.layout.arrange(&body.locals, &self.classes, &self.params, &self.bundles, &self.assignment);
         if scan.is_none() {
             self.consider_own_allocation(body);
@@ -98,7 +102,7 @@ impl Allocator {
         self.bundles.pressure.iter().map(beyond_params).sum()
     }
 
-    fn lower(&mut self, body: &Body, webs: &Webs, note_points: bool) {
+    fn lower(&mut self, body: &Body, webs: &Webs, note_points: bool, note_likenesses: bool) {
         self.problem.clear();
         self.copies.clear();
         self.var_of.reset(webs.all.len(), None);
@@ -136,7 +140,9 @@ impl Allocator {
                     None
                 }
             };
-            self.problem.likenesses.extend(window.slide(&body.code, inst, accessed));
+            if note_likenesses && let Some(likeness) = window.slide(&body.code, inst, accessed) {
+                self.problem.likenesses.push(likeness);
+            }
         }
         lower_edges(body, &mut self.problem);
     }
