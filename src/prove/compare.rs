@@ -92,21 +92,23 @@ fn prove_reads(sides: [Side<'_>; 2], equalities: &mut Equalities, budget: &mut B
         let runs = sides.map(|side| &side.trace.hazards[side.trace.runs[rank].clone()]);
         for side in 0..2 {
             let others = runs[1 - side];
-            for (place, hazard) in runs[side].iter().enumerate() {
+            let mut next = 0;
+            for hazard in runs[side] {
                 if equalities.is_matched(side, hazard.term) {
                     continue;
                 }
-                // Its partner is most likely at the same place.
-                let mut candidates = (0..others.len()).map(|step| others[(place + step) % others.len()].term);
-                let has_partner = candidates.any(|other| {
+                // Its partner is most likely the next after the last one found.
+                let partner = (next..others.len()).chain(0..next).find(|&place| {
+                    let other = others[place].term;
                     let pair = if side == 0 { [hazard.term, other] } else { [other, hazard.term] };
                     equalities.prove(sides, pair, budget)
                 });
-                if !has_partner {
+                let Some(partner) = partner else {
                     let mut at = [others[0].offset; 2];
                     at[side] = hazard.offset;
                     return Err(Doubt::new(at, "one body may trap where the other does not"));
-                }
+                };
+                next = partner + 1;
             }
         }
     }

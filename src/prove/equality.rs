@@ -8,7 +8,7 @@ use super::Budget;
 use super::graph::BlockId;
 use super::instruction::exchanged;
 use super::trace::{Cast, Context, Form, Operands, Side, Sign, TermId, Trace, same_operator};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hash, Hasher};
 
 /// Casts around a term: first a wrap, perhaps, and then perhaps an extension. Every chain comes to that.
@@ -97,6 +97,8 @@ struct Alternative {
     height: usize,
     assumed: usize,
     goals: [Goal; 2],
+    /// The two operators, and whether this way crosses their operands.
+    way: (Goal, bool),
 }
 
 #[derive(Default)]
@@ -111,6 +113,9 @@ pub(super) struct Equalities {
     assumed: Vec<(Goal, Matching)>,
     pending: Vec<Goal>,
     alternatives: Vec<Alternative>,
+    /// Whether to cross the operands first, where one way has failed. It outlasts a retraction, or a chain
+    /// of such operators would take exponential time.
+    crosses: HashMap<Goal, bool, BuildHasherDefault<GoalHasher>>,
     /// A hash of each term that equal terms mostly share. It only decides what is tried first.
     likeness: [Vec<u32>; 2],
     /// How many goals were taken back. The hashes are made only once that has cost as much as they do.
@@ -123,7 +128,7 @@ impl Equalities {
         if !self.further.is_empty() {
             self.further = HashSet::default();
         }
-        self.retracted = 0;
+        (self.retracted, self.crosses) = Default::default();
         self.partner.clear();
         self.partner.resize(sides[1].trace.terms.len(), None);
         for (index, side) in sides.into_iter().enumerate() {
@@ -162,6 +167,7 @@ impl Equalities {
             if self.likeness[0].is_empty() && self.retracted > self.partner.len() / 4 {
                 sides.into_iter().zip(&mut self.likeness).for_each(|(side, hashes)| hash_terms(side, hashes));
             }
+            self.crosses.extend([alternative.way]);
             self.pending.truncate(alternative.height);
             self.pending.extend(alternative.goals);
         }
@@ -205,14 +211,19 @@ impl Equalities {
                 let lists = [sides[0].trace.list(operands), sides[1].trace.list(operands_b)];
                 let texts = [sides[0].bytes(text), sides[1].bytes(text_b)];
                 self.assume(Goal::plain(a, b), Matching::Operators);
-                same_context && result == result_b && self.split_operator(texts, lists)
+                same_context && result == result_b && self.split_operator(Goal::plain(a, b), texts, lists)
             }
             _ => false,
         }
     }
 
     #[inline]
-    fn split_operator(&mut self, [text_a, text_b]: [&[u8]; 2], [list_a, list_b]: [&[TermId]; 2]) -> bool {
+    fn split_operator(
+        &mut self,
+        goal: Goal,
+        [text_a, text_b]: [&[u8]; 2],
+        [list_a, list_b]: [&[TermId]; 2],
+    ) -> bool {
         if let (Some(opcode), &[a0, a1], &[b0, b1]) = (exchanged(text_a[0]), list_a, list_b)
             && opcode == text_b[0]
         {
@@ -227,16 +238,15 @@ impl Equalities {
                     |[a, b]: [TermId; 2]| self.likeness[0][a.0 as usize] == self.likeness[1][b.0 as usize];
                 u8::from(alike(goals[0].terms)) + u8::from(alike(goals[1].terms))
             };
-            let (first, second) = if !self.likeness[0].is_empty() && likeness(crossed) > likeness(straight) {
-                (crossed, straight)
-            } else {
-                (straight, crossed)
-            };
+            let looks_crossed = || !self.likeness[0].is_empty() && likeness(crossed) > likeness(straight);
+            let crosses = self.crosses.get(&goal).copied().unwrap_or_else(looks_crossed);
+            let (first, second) = if crosses { (crossed, straight) } else { (straight, crossed) };
             if a0 != a1 && b0 != b1 {
                 self.alternatives.push(Alternative {
                     height: self.pending.len(),
                     assumed: self.assumed.len(),
                     goals: second,
+                    way: (goal, !crosses),
                 });
             }
             self.pending.extend(first);

@@ -38,9 +38,12 @@
 //!    compared in this way with another term only if that is defined before the block, and so keeps its
 //!    value across the edge. Otherwise the last iteration's value would pass for this one's.
 //!
-//! So each step preserves the supposition, and by induction the bodies agree for ever. The proof is not
-//! complete: it knows no algebra but commutativity and the casts between i32 and i64, and it stops at a
-//! step budget. Then it reports a [`Doubt`]. Its cost is O(n log n) in the two bodies and their phis.
+//! So each step preserves the supposition, and by induction the bodies agree for ever.
+//!
+//! The proof is not complete. Its only algebra is exchanged integer operands, casts between i32 and i64,
+//! and that a division by a constant other than 0 and -1 cannot trap. Its cost is O(n log n) in the two
+//! bodies and their phis, and more where it has to try both orders of many operands, so it stops at a step
+//! budget. Where it fails or stops, it reports a [`Doubt`].
 
 mod compare;
 mod equality;

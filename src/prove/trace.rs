@@ -179,6 +179,18 @@ impl Trace {
         &self.operands[operands.first as usize..][..operands.count as usize]
     }
 
+    /// Makes an alias of each wrap of an extension, so that no chain of casts is long.
+    pub fn cancel_casts(&mut self) {
+        for id in (0..self.terms.len() as u32).map(TermId) {
+            let Form::Cast(cast, inner) = self.term(id).form else { continue };
+            let inner = self.unalias(inner);
+            match (cast, self.term(inner).form) {
+                (Cast::Wrap, Form::Cast(Cast::Extend(_), narrow)) => self.set_form(id, Form::Alias(narrow)),
+                _ => self.set_form(id, Form::Cast(cast, inner)),
+            }
+        }
+    }
+
     /// The end of the chain of aliases from `id`, which it shortens.
     #[inline]
     pub fn unalias(&mut self, id: TermId) -> TermId {

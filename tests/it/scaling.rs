@@ -211,3 +211,25 @@ fn a_proof_that_would_be_huge_is_given_up() {
     assert!(outcome.to_string().contains("ran out of steps"), "{outcome}");
     assert!(compacted.wasm == input);
 }
+
+/// Each sum is swapped, and its operands look alike to the checker, which so tries the wrong way first.
+#[test]
+fn a_chain_of_swapped_sums_is_proved() {
+    let round = "(local.set 2 (i32.mul (local.get $sum) (local.get 3)))
+                 (local.set $sum (i32.add (i32.mul (local.get $sum) (local.get 4)) (local.get 2)))";
+    let repeat = format!("{} {} local.get $flag br_if 0", define(3), define(4));
+    let totals = totals(&module(3, &format!("loop {} {repeat} end", round.repeat(100))));
+    assert_eq!(totals.rewritten, 1);
+}
+
+#[test]
+fn a_load_sunk_past_many_unused_loads_is_proved() {
+    let unused = each(5_000, |offset| format!("(drop (i32.load offset={offset} (local.get 0)))"));
+    let totals = totals(&wasm(&format!(
+        "(module (memory 1)
+           (func (param i32) (result i32) (local $x i32)
+             (local.set $x (i32.load (local.get 0))) {unused}
+             (i32.sub (i32.load offset=1 (local.get 0)) (local.get $x))))"
+    )));
+    assert_eq!(totals.rewritten, 1);
+}

@@ -65,6 +65,7 @@ impl Machine {
         }
         self.locals.resolve(trace, budget)?;
         locals::remove_empty_phis(trace, budget)?;
+        trace.cancel_casts();
         runs::divide(trace, budget)
     }
 
