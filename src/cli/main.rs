@@ -7,6 +7,7 @@ mod compact;
 mod compare;
 mod explain;
 mod failure;
+mod heap;
 mod input;
 mod manual;
 mod output;
@@ -25,6 +26,7 @@ use failure::Status;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    heap::release_large_blocks();
     let cli = Cli::from_environment();
     terminal::set_colour(cli.global.color);
     run(&cli).unwrap_or_else(|error| terminal::fail(&error)).into()

@@ -8,6 +8,8 @@ use crate::prove::{Claim, Doubt, Prover};
 
 /// The largest body that engines accept.
 const ENGINE_BODY_LIMIT: u64 = 7_654_321;
+/// For a larger body the rewriter and the checker take turns with their memory, which halves the peak.
+const HUGE_BODY_BYTES: usize = 128 << 10;
 
 /// The buffers of one thread.
 #[derive(Default)]
@@ -30,7 +32,17 @@ impl Worker {
     /// was given up.
     pub fn compact(&mut self, body: Body<'_>, request: Request<'_>, strict: bool) -> Result<Finished, Error> {
         body.check_size()?;
-        let finished = match self.guarded(|worker| worker.compactor.compact(body.function, request)) {
+        let is_huge = body.function.body.len() > HUGE_BODY_BYTES;
+        let rewritten = self.guarded(|worker| {
+            if is_huge {
+                worker.prover = Prover::default();
+            }
+            worker.compactor.compact(body.function, request)
+        });
+        if is_huge {
+            self.compactor = Compactor::default();
+        }
+        let finished = match rewritten {
             Ok(Ok(rewrite)) => self.prove_rewrite(body, rewrite),
             Ok(Err(refusal)) => refused(body, refusal)?,
             Err(reason) => kept(body, self.validate(body)?, unproved(body, doubt_at_start(reason))),
