@@ -238,6 +238,16 @@ impl Code {
         })
     }
 
+    /// The same, each with the basic block that is open after it.
+    #[inline]
+    pub fn iter_with_blocks(&self) -> impl Iterator<Item = (InstId, &Inst, BlockId)> {
+        let mut blocks = 0;
+        self.iter().map(move |(id, inst)| {
+            blocks += usize::from(inst.opens_blocks);
+            (id, inst, BlockId::new(blocks))
+        })
+    }
+
     /// From `first` to `last`, both included.
     #[inline]
     pub fn span(&self, first: InstId, last: InstId) -> impl Iterator<Item = &Inst> {

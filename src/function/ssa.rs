@@ -10,23 +10,16 @@
 //! dominator after the write. Each get and each operand of a phi costs O(log n), under a step budget.
 
 use super::body::Body;
-use super::code::{InstId, Kind};
+use super::code::Kind;
 use super::flow::{BlockId, Edge, Flow};
 use super::locals::LocalId;
-use super::values::{Read, Source, Value, Values};
+use super::values::{Read, Source, Value, Values, Write};
 use crate::entity::{Entity, EntityVec, Lists};
 
 /// Blocks with one predecessor that a question walks through before it leaves a phi to remember them by.
 const UNREMEMBERED_HOPS: usize = 4;
 /// A phi that is still trivial after this many passes stays, which is harmless.
 const PRUNING_PASSES: usize = 8;
-
-#[derive(Clone, Copy)]
-struct Write {
-    inst: InstId,
-    block: BlockId,
-    value: Value,
-}
 
 enum Answer {
     Entry,
@@ -39,6 +32,7 @@ pub(super) struct OutOfSteps;
 #[derive(Default)]
 pub(super) struct Ssa {
     pub steps: u64,
+    /// As decoded.
     writes: Lists<LocalId, Write>,
     reads: Lists<LocalId, Read>,
     /// The phi made last in each block, for whichever local.

@@ -54,6 +54,14 @@ pub(super) struct Read {
     pub block: BlockId,
 }
 
+/// A set or a tee, with a basic block: its user says whether that is where it was decoded or is now.
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    pub inst: InstId,
+    pub block: BlockId,
+    pub value: Value,
+}
+
 #[derive(Default)]
 pub(super) struct Values {
     pub all: EntityVec<Value, Definition>,

@@ -9,9 +9,9 @@
 
 use super::allocate::Allocator;
 use super::body::Body;
-use super::code::{InstId, Kind};
+use super::code::Kind;
 use super::flow::BlockId;
-use super::values::{Source, Value};
+use super::values::{Source, Value, Write};
 use super::webs::{Start, Webs};
 use crate::entity::Entity;
 
@@ -19,18 +19,11 @@ use crate::entity::Entity;
 const NEAR_ENTRY_INSTRUCTIONS: usize = 32;
 const NEAR_ENTRY_FRACTION: usize = 4;
 
-#[derive(Clone, Copy)]
-struct Write {
-    value: Value,
-    inst: InstId,
-    /// Where it is now. The stackifier may have moved it from the block of its definition.
-    block: BlockId,
-}
-
 #[derive(Default)]
 pub(super) struct Zeros {
     /// Whether the function wrote zero at all, when its webs were asked.
     writes_zero: bool,
+    /// Where they are now. The stackifier may have moved one from the block of its definition.
     candidates: Vec<Write>,
     /// For each web or slot, the first block that writes it anything but zero.
     first_dirtied: Vec<Option<BlockId>>,
@@ -72,11 +65,9 @@ impl Zeros {
         }
         self.first_dirtied.clear();
         self.first_dirtied.resize(groups, None);
-        let mut blocks = 0;
-        for (id, inst) in body.code.iter() {
-            blocks += usize::from(inst.opens_blocks);
+        for (id, inst, block) in body.code.iter_with_blocks() {
             let (Kind::Set(value) | Kind::Tee(value)) = inst.kind else { continue };
-            let block = BlockId::new(blocks);
+
             if body.code.is_zero(body.code.before(id)) && !body.local_of(value).pinned {
                 self.candidates.push(Write { value, inst: id, block });
             } else {

@@ -8,7 +8,7 @@
 //! compress better than they would shrink.
 
 use super::{Cast, DECLARATION_LEN};
-use crate::entity::{Entity, EntityVec, Lists, entity};
+use crate::entity::{EntityVec, Lists, entity};
 use crate::function::body::Body;
 use crate::function::code::{Inst, InstId, Kind, WALK_LIMIT};
 use crate::function::flow::BlockId;
@@ -80,14 +80,13 @@ impl Conversions {
         self.series.clear();
         self.found.clear();
         self.latest.reset(body.values.all.len(), None);
-        let (mut blocks, mut first_open) = (0, self.series.next_key());
-        for (id, inst) in body.code.iter() {
-            blocks += usize::from(inst.opens_blocks);
+        let mut first_open = self.series.next_key();
+        for (id, inst, block) in body.code.iter_with_blocks() {
             if inst.opens_blocks > 0 || matches!(inst.kind, Kind::Ordered | Kind::Call) {
                 first_open = self.series.next_key();
             }
             let Some(cast) = Cast::of(inst) else { continue };
-            let (source, block) = (body.code[inst.prev], BlockId::new(blocks));
+            let source = body.code.before(id);
             let (Kind::Get(value) | Kind::Tee(value)) = source.kind else { continue };
             let continues = |&series: &SeriesId| {
                 series >= first_open && source.pops == 0 && self.series[series].cast == cast

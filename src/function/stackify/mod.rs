@@ -80,7 +80,7 @@ impl Stackifier {
         self.clock.record(body, webs, inst, self.now);
         match inst.kind {
             Kind::Set(_) | Kind::Drop => self.stack.leave_ghost(body, id, self.now),
-            Kind::Open(frame) => self.stack.open(frame, id, inst, self.now),
+            Kind::Open(frame) => self.stack.open(&body.code, frame, self.now),
             Kind::Arm(frame) => {
                 self.stack.next_arm(id, inst, self.now);
                 self.seal_dead_end(body, frame, id);

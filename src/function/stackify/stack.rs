@@ -183,9 +183,11 @@ impl Stack {
         }
     }
 
-    pub fn open(&mut self, frame: FrameId, id: InstId, inst: &Inst, now: Time) {
+    pub fn open(&mut self, code: &Code, frame: FrameId, now: Time) {
+        let id = code.frames[frame].open;
+        let inst = &code[id];
         let beginning = self.pop(id, inst.pops, now);
-        let is_loop = inst.opens_blocks > 0 && inst.pops == inst.pushes;
+        let is_loop = code.frames[frame].kind == FrameKind::Loop;
         let loop_time = if is_loop { now } else { self.arm().loop_time };
         self.arms.push(OpenArm {
             frame,

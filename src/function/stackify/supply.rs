@@ -181,18 +181,8 @@ impl Stackifier {
                 body.code[consumer].op = op;
                 place -= 1;
             } else {
-                let Some(to) = beginning else { return false };
-                let fork = self.find_fork(body, webs, ghost, to).filter(|_| arms == 0);
-                let forked = fork.and_then(|_| self.stack.operands.pop());
-                let hoisted =
-                    self.hoist(body, webs, ghost, to, (operands - usize::from(forked.is_some()), arms));
-                if let Some((tee, operand)) = fork.zip(forked) {
-                    self.stack.operands.push(operand);
-                    if hoisted {
-                        beginning = self.fork(body, tee, to);
-                    }
-                }
-                if !hoisted {
+                beginning = beginning.and_then(|to| self.make_way(body, webs, ghost, to, (operands, arms)));
+                if beginning.is_none() {
                     return false;
                 }
             }
@@ -202,6 +192,25 @@ impl Stackifier {
         }
         self.stack.operands.insert(place, Operand { beginning, producer, time: ghost.taken_at });
         true
+    }
+
+    /// Puts what lies above a ghost under it, and returns where the ghost's code then begins.
+    fn make_way(
+        &mut self,
+        body: &mut Body,
+        webs: &Webs,
+        ghost: Ghost,
+        to: Beginning,
+        (operands, arms): (usize, usize),
+    ) -> Option<Beginning> {
+        let fork = if arms == 0 { self.find_fork(body, webs, ghost, to) } else { None };
+        let Some(tee) = fork else {
+            return self.hoist(body, webs, ghost, to, (operands, arms)).then_some(to);
+        };
+        let forked = self.stack.operands.pop()?;
+        let hoisted = self.hoist(body, webs, ghost, to, (operands - 1, arms));
+        self.stack.operands.push(forked);
+        if hoisted { self.fork(body, tee, to) } else { None }
     }
 
     /// The tee that the top operand starts by reading, if the ghost's code starts from that tee too.

@@ -19,6 +19,7 @@ use super::occupancy::Occupancy;
 use super::problem::{ClassId, Reg};
 use super::scan::Scanner;
 use crate::entity::{Entity, EntityVec};
+use std::cmp::Reverse;
 
 const LANES: usize = u64::BITS as usize;
 /// Rounds that may open registers.
@@ -43,8 +44,8 @@ pub(crate) struct Colourer {
     pub steps: u64,
     /// Weight counts for less in a long life, which would keep a low register from many short ones.
     pub favours_short_lives: bool,
-    /// Sort keys, each with its bundle in the low 32 bits.
-    ranks: Vec<u128>,
+    /// By how many other classes each may take, and then by worth.
+    ranks: Vec<(usize, Reverse<u64>, BundleId)>,
     order: Vec<BundleId>,
     candidate: Assignment,
     fit: FirstFit,
@@ -99,12 +100,11 @@ impl Colourer {
                 worth = (worth as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
             }
             // A bundle with a choice of class waits to see which registers the others leave it.
-            let choices = bundle.needs.alternatives.len() as u128;
-            choices << 96 | u128::from(!worth) << 32 | id.index() as u128
+            (bundle.needs.alternatives.len(), Reverse(worth), id)
         }));
         self.ranks.sort_unstable();
         self.order.clear();
-        self.order.extend(self.ranks.iter().map(|&rank| BundleId::new(rank as u32 as usize)));
+        self.order.extend(self.ranks.iter().map(|&(.., bundle)| bundle));
     }
 }
 
@@ -159,19 +159,16 @@ impl FirstFit {
             steps += (waiting.len() + bundles.write_count()) as u64;
             self.start_round(bundles, round);
             let later = self.named.get((round + 1) * LANES).copied();
-            let has_named = !self.lanes.is_empty();
-            if has_named {
-                waiting.retain(|&bundle| {
-                    let Some(lane) = named_by(bundle).and_then(|wanted| self.lane_of(wanted)) else {
-                        return true;
-                    };
-                    let free = self.occupancy.free(bundles.spans(bundle), 1 << lane) != 0;
-                    if free {
-                        self.occupy(bundles, bundle, lane, assignment);
-                    }
-                    !free
-                });
-            }
+            waiting.retain(|&bundle| {
+                let Some(lane) = named_by(bundle).and_then(|wanted| self.lane_of(wanted)) else {
+                    return true;
+                };
+                let free = self.occupancy.free(bundles.spans(bundle), 1 << lane) != 0;
+                if free {
+                    self.occupy(bundles, bundle, lane, assignment);
+                }
+                !free
+            });
             waiting.retain(|&bundle| {
                 let wants_later =
                     named_by(bundle).is_some_and(|wanted| later.is_some_and(|later| wanted >= later));
