@@ -31,12 +31,10 @@
 //! The default features, `cli` and `verify`, build the command and bring in wasmtime. The calls above
 //! need neither. The library never prints, and never opens a file or a URL.
 
-mod entity;
 mod function;
 mod index;
 mod metadata;
 mod module;
-mod prove;
 pub mod regalloc;
 #[cfg(feature = "verify")]
 pub mod verify;

@@ -17,13 +17,13 @@ use super::locals::LocalId;
 use super::values::Value;
 use super::webs::{Start, WebId, Webs};
 use super::wire::ACCESS_LEN;
-use crate::entity::{Entity, EntityVec};
 use crate::index::SlotIndex;
 use crate::regalloc::ReuseOrder;
-use crate::regalloc::engine::{
+use wasm_regcompact_regalloc::engine::{
     self, Assignment, Bundles, ClassId, Coalescer, Colourer, Liveness, Point, Problem, Reg, Scanner, Var,
     Variable,
 };
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 #[derive(Default)]
 pub(super) struct Allocator {

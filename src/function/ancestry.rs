@@ -3,7 +3,7 @@
 //! Each node keeps its parent and one longer jump. The jumps' lengths are skew-binary, so any ancestor
 //! is O(log depth) steps away.
 
-use crate::entity::{Entity, EntityVec};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 #[derive(Clone, Copy)]
 struct Node<K> {

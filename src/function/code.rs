@@ -7,9 +7,9 @@
 use super::flow::BlockId;
 use super::operators::Op;
 use super::values::Value;
-use crate::entity::{Entity, EntityVec, entity};
 use crate::index::{BodyOffset, LabelIndex};
 use std::ops::{Index, IndexMut, Range};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 use wasmparser::{BlockType, Catch, ValType};
 
 entity! {

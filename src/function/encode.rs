@@ -13,8 +13,8 @@ use super::interface::Figures;
 use super::operators::Op;
 use super::webs::Webs;
 use super::wire::{self, uleb_len, write_uleb};
-use crate::entity::{Entity, EntityVec};
 use crate::index::BodyOffset;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::{BlockType, Catch};
 
 #[derive(Default)]

@@ -5,8 +5,8 @@
 
 use super::ancestry::Ancestry;
 use super::code::InstId;
-use crate::entity::{Entity, EntityVec, entity};
 use std::ops::Range;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 
 entity! {
     /// A basic block. The entry is the first.

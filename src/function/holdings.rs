@@ -13,8 +13,8 @@ use super::interface::Holding;
 use super::ssa::Ssa;
 use super::values::{Read, Source, Value};
 use super::webs::{WebId, Webs};
-use crate::entity::{Entity, Lists};
 use crate::index::{BodyOffset, LocalIndex, SlotIndex};
+use wasm_regcompact_regalloc::entity::{Entity, Lists};
 
 const STEPS_PER_INSTRUCTION: usize = 512;
 

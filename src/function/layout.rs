@@ -10,10 +10,10 @@
 
 use super::locals::{Locals, TypeId};
 use super::wire::{uleb_len, val_type_len};
-use crate::entity::{Entity, EntityVec};
 use crate::index::SlotIndex;
-use crate::regalloc::engine::{Assignment, BundleId, Bundles, ClassId, Location, Reg};
 use std::cmp::Reverse;
+use wasm_regcompact_regalloc::engine::{Assignment, BundleId, Bundles, ClassId, Location, Reg};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::ValType;
 
 /// The first index that takes two bytes, and the first that takes three.

@@ -4,9 +4,9 @@ use super::allocate::lower_edges;
 use super::body::Body;
 use super::code::Kind;
 use super::interface::LocalLifetime;
-use crate::entity::{Entity, EntityVec};
 use crate::index::BodyOffset;
-use crate::regalloc::engine::{ClassId, Liveness, Point, Problem, Var, Variable};
+use wasm_regcompact_regalloc::engine::{ClassId, Liveness, Point, Problem, Var, Variable};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 /// For a body that has only been decoded.
 pub(super) fn of(body: &Body, first_instruction: BodyOffset) -> Vec<LocalLifetime> {

@@ -9,7 +9,7 @@
 //! similar functions stay similar too. Constant time for each instruction.
 
 use super::code::{Code, Inst, Kind};
-use crate::regalloc::engine::{Likeness, Var};
+use wasm_regcompact_regalloc::engine::{Likeness, Var};
 
 /// Instructions on each side of an access that count.
 const REACH: usize = 2;

@@ -5,10 +5,10 @@
 use super::flow::BlockId;
 use super::interface::ENGINE_LOCAL_LIMIT;
 use super::values::{Source, Value, Values};
-use crate::entity::{Entity, EntityVec, entity};
 use crate::index::LocalIndex;
 use std::collections::HashMap;
 use std::ops::Index;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 use wasmparser::ValType;
 
 entity! {

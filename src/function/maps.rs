@@ -6,9 +6,9 @@ use super::code::{InstId, Kind};
 use super::interface::{Maps, Occupant, Placement};
 use super::operators::Op;
 use super::webs::Webs;
-use crate::entity::Entity;
 use crate::index::{BodyOffset, LabelIndex};
 use std::cmp::Reverse;
+use wasm_regcompact_regalloc::entity::Entity;
 
 /// Everything but the holdings.
 pub(super) fn build(

@@ -14,7 +14,7 @@ use super::flow::BlockId;
 use super::operators::Op;
 use super::values::{Read, Source, Value};
 use super::wire::{self, ACCESS_LEN};
-use crate::entity::{EntityVec, Lists};
+use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 use wasmparser::BlockType;
 
 const DROP_LEN: i32 = 1;

@@ -14,7 +14,7 @@ use super::code::Kind;
 use super::flow::{BlockId, Edge, Flow};
 use super::locals::LocalId;
 use super::values::{Read, Source, Value, Values, Write};
-use crate::entity::{Entity, EntityVec, Lists};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, Lists};
 
 /// Blocks with one predecessor that a question walks through before it leaves a phi to remember them by.
 const UNREMEMBERED_HOPS: usize = 4;

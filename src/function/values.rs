@@ -3,9 +3,9 @@
 use super::code::{Code, InstId, Kind};
 use super::flow::BlockId;
 use super::locals::LocalId;
-use crate::entity::{EntityVec, entity};
 use crate::index::BodyOffset;
 use std::ops::{Index, IndexMut};
+use wasm_regcompact_regalloc::entity::{EntityVec, entity};
 
 entity! {
     /// One definition of one local, in the sense of SSA.

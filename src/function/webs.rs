@@ -11,8 +11,8 @@ use super::body::Body;
 
 use super::locals::{LocalId, TypeId};
 use super::values::{Source, Value};
-use crate::entity::{Entity, EntityVec, Partition, entity};
-use crate::regalloc::engine::ClassSet;
+use wasm_regcompact_regalloc::engine::ClassSet;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, Partition, entity};
 
 entity! {
     /// The name of a [`Web`].

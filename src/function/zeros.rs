@@ -13,7 +13,7 @@ use super::code::Kind;
 use super::flow::BlockId;
 use super::values::{Source, Value, Write};
 use super::webs::{Start, Webs};
-use crate::entity::Entity;
+use wasm_regcompact_regalloc::entity::Entity;
 
 /// A write is near the entry within this many instructions, and one in this many of the rest.
 const NEAR_ENTRY_INSTRUCTIONS: usize = 32;

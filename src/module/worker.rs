@@ -4,7 +4,7 @@ use super::declarations::Body;
 use super::schedule::catch_panic;
 use super::{Error, ErrorKind, Figures, FunctionReport, Outcome};
 use crate::function::{self, Compactor, ENGINE_LOCAL_LIMIT, Maps, Refusal, Request, Rewrite};
-use crate::prove::{Claim, Doubt, Prover};
+use wasm_regcompact_prove::{Claim, Doubt, Prover};
 
 /// The largest body that engines accept.
 const ENGINE_BODY_LIMIT: u64 = 7_654_321;

@@ -6,7 +6,6 @@ mod support;
 
 mod components;
 mod debug_info;
-mod independence;
 mod module;
 mod names;
 mod regalloc;

@@ -8,13 +8,13 @@
 //! compress better than they would shrink.
 
 use super::{Cast, DECLARATION_LEN};
-use crate::entity::{EntityVec, Lists, entity};
 use crate::function::body::Body;
 use crate::function::code::{Inst, InstId, Kind, WALK_LIMIT};
 use crate::function::flow::BlockId;
 use crate::function::operators::Op;
 use crate::function::values::{Source, Value};
 use crate::function::webs::{Start, Web, Webs};
+use wasm_regcompact_regalloc::entity::{EntityVec, Lists, entity};
 use wasmparser::ValType;
 
 /// Each repeat saves a byte, and the tee costs two.

@@ -6,13 +6,13 @@
 //!
 //! A read counts only if its consumer is near, and gives the same type whatever it is given.
 
-use crate::entity::{Entity, EntityVec};
 use crate::function::body::Body;
 use crate::function::code::{FrameId, FrameKind, Inst, Kind};
 use crate::function::locals::TypeId;
 use crate::function::operators::Op;
 use crate::function::webs::{Start, Webs};
-use crate::regalloc::engine::{ClassId, ClassSet};
+use wasm_regcompact_regalloc::engine::{ClassId, ClassSet};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::{
     BinaryReader, BlockType, CompositeInnerType, HeapType, RefType, UnpackedIndex, ValType,
     ValidatorResources, WasmFeatures, WasmModuleResources,

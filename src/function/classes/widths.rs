@@ -5,7 +5,6 @@
 //! ```
 
 use super::{Cast, DECLARATION_LEN};
-use crate::entity::{EntityVec, Lists};
 use crate::function::body::Body;
 use crate::function::code::{Code, Inst, InstId, Kind};
 use crate::function::locals::TypeId;
@@ -13,6 +12,7 @@ use crate::function::operators::Op;
 use crate::function::webs::{Start, WebId, Webs};
 use crate::function::wire;
 use wasm_encoder::Encode;
+use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 use wasmparser::ValType;
 
 /// A way to keep a value in a slot of the other width.

@@ -21,12 +21,12 @@ use super::locals::LocalId;
 use super::operators::{Behaviour, FACTS, Op};
 use super::values::{Read, Source, Value};
 use super::wire::{self, uleb_len};
-use crate::entity::{Entity, EntityVec};
 use crate::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
 use stand_ins::StandIns;
 use structure::{Opening, Structure};
 use visitor::{Validator, Visitor};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures};
 
 impl From<wasmparser::Error> for Refusal {

@@ -4,13 +4,13 @@
 //! default is read only in the scope of a write is checked here.
 
 use super::visitor::{Seen, Validator};
-use crate::entity::Entity;
 use crate::function::body::Body;
 use crate::function::interface::Refusal;
 use crate::function::locals::{LocalId, Locals};
 use crate::function::operators::Op;
 use crate::index::{BodyOffset, LocalIndex};
 use std::collections::HashSet;
+use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::VisitOperator;
 
 #[derive(Default)]

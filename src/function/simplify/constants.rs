@@ -4,13 +4,13 @@
 //! i32.const 5  set a  ...  get a  get a    ─►    i32.const 5  set a  ...  i32.const 5  i32.const 5
 //! ```
 
-use crate::entity::EntityVec;
 use crate::function::body::Body;
 use crate::function::code::{Inst, Kind};
 use crate::function::operators::Op;
 use crate::function::values::{Source, Value};
 use crate::function::wire::{self, ACCESS_LEN};
 use crate::index::BodyOffset;
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 #[derive(Default)]
 pub(in crate::function) struct Constants {

@@ -7,11 +7,11 @@
 //! A copy that feeds a phi is left to the allocator's coalescing.
 
 use super::as_copy;
-use crate::entity::Lists;
 use crate::function::body::Body;
 use crate::function::code::{InstId, Kind};
 use crate::function::ssa::Ssa;
 use crate::function::values::{Read, Source, Value};
+use wasm_regcompact_regalloc::entity::Lists;
 
 #[derive(Default)]
 pub(in crate::function) struct Copies {

@@ -7,11 +7,11 @@
 //! A local with no default may be read only while the arm that wrote it is open. Where a get's own value
 //! is not written in such an arm, the latest write that is stays, and shares the value's slot.
 
-use crate::entity::EntityVec;
 use crate::function::body::Body;
 use crate::function::code::Kind;
 use crate::function::locals::LocalId;
 use crate::function::values::Value;
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 #[derive(Default)]
 pub(in crate::function) struct Guards {

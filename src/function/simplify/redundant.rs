@@ -6,11 +6,11 @@
 
 use super::as_copy;
 use super::dead::unwrite;
-use crate::entity::EntityVec;
 use crate::function::body::Body;
 use crate::function::code::{InstId, Kind};
 use crate::function::ssa::Ssa;
 use crate::function::values::{Read, Source, Value};
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// What a value is, seen through copies.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,10 +4,10 @@
 //! A write of a local passes anything but an access of its web and a branch, since a trap ends the
 //! function. The clock only ever errs towards "later", which forbids a move and never allows one.
 
-use crate::entity::EntityVec;
 use crate::function::body::Body;
 use crate::function::code::{FrameKind, GlobalIndex, Inst, Kind, Trap};
 use crate::function::webs::{WebId, Webs};
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// When an instruction was passed. There is a spare moment before each, for what moves up to there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

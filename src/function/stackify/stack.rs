@@ -1,10 +1,10 @@
 //! The operand stack as the stackifier sees it: real operands, and the ghosts of those that were stored.
 
 use super::motion::Time;
-use crate::entity::{Entity, EntityVec, entity};
 use crate::function::body::Body;
 use crate::function::code::{Code, FrameId, FrameKind, Inst, InstId, Kind};
 use crate::function::values::Value;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 use wasmparser::BlockType;
 
 /// How many of the latest ghosts are searched for a value that is about to be made again.

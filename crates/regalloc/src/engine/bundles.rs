@@ -1,0 +1,143 @@
+//! Groups of variables that each take one register, and the pressure that they make.
+//!
+//! Two variables conflict only if one is live at a write of the other. So a bundle's life is kept as
+//! spans of writes, and the reads and blocks between writes drop out.
+
+use super::liveness::LiveRange;
+use super::problem::{Access, ClassId, Likeness, Point, Problem, Var, Variable};
+use crate::entity::{Entity, EntityVec, Lists, entity};
+use std::ops::Range;
+
+entity! {
+    /// The name of a [`Bundle`].
+    pub struct BundleId
+}
+
+/// The writes `start..end` of the problem, counted from 0 in program order. Never empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub needs: Variable,
+    spans: Range<u32>,
+}
+
+#[derive(Debug, Default)]
+pub struct Bundles {
+    pub all: EntityVec<BundleId, Bundle>,
+    pub of_var: EntityVec<Var, BundleId>,
+    /// The most bundles of each class that are live at once: no assignment within the class needs fewer.
+    pub pressure: EntityVec<ClassId, u32>,
+    pub(super) likenesses: Lists<BundleId, Likeness>,
+    spans: Vec<Span>,
+    writes_before: EntityVec<Point, u32>,
+    /// For each write: the first of the spans that start there, and of those that end there.
+    boundaries: Vec<[Option<SpanId>; 2]>,
+    links: EntityVec<SpanId, SpanLink>,
+    live: EntityVec<ClassId, u32>,
+}
+
+entity! {
+    struct SpanId
+}
+
+#[derive(Clone, Copy, Debug)]
+struct SpanLink {
+    class: ClassId,
+    /// The next span with the same start, and the next with the same end.
+    next: [Option<SpanId>; 2],
+}
+
+impl Bundles {
+    /// In order, and apart from one another. None if the bundle is never written.
+    #[inline]
+    pub fn spans(&self, bundle: BundleId) -> &[Span] {
+        let spans = &self.all[bundle].spans;
+        &self.spans[spans.start as usize..spans.end as usize]
+    }
+
+    /// From the start of the first span to the end of the last.
+    pub fn hull(&self, bundle: BundleId) -> Option<Span> {
+        let spans = self.spans(bundle);
+        Some(Span { start: spans.first()?.start, end: spans.last()?.end })
+    }
+
+    pub fn write_count(&self) -> usize {
+        self.writes_before.values().last().map_or(0, |&count| count as usize)
+    }
+
+    /// One more than the highest class of any variable.
+    pub fn class_count(&self) -> usize {
+        self.pressure.len()
+    }
+
+    pub(super) fn start(&mut self, problem: &Problem) {
+        self.all.clear();
+        self.of_var.clear();
+        self.spans.clear();
+        self.writes_before.reset(problem.accesses.len() + 1, 0);
+        let mut writes = 0;
+        for (access, count) in problem.accesses.values().iter().zip(&mut self.writes_before.values_mut()[1..])
+        {
+            writes += u32::from(matches!(access, Access::Write { .. }));
+            *count = writes;
+        }
+        let classes = problem.variables.values().iter().map(|needs| needs.class.index() + 1).max();
+        self.pressure.reset(classes.unwrap_or(0), 0);
+    }
+
+    pub(super) fn add(&mut self, needs: Variable, ranges: &[LiveRange]) -> BundleId {
+        let first = self.spans.len();
+        for range in ranges {
+            let span = Span { start: self.writes_before[range.start], end: self.writes_before[range.end] };
+            match self.spans[first..].last_mut() {
+                Some(last) if last.end == span.start => last.end = span.end,
+                _ if span.start < span.end => self.spans.push(span),
+                _ => {}
+            }
+        }
+        self.all.push(Bundle { needs, spans: first as u32..self.spans.len() as u32 })
+    }
+
+    /// Measures the pressure, in one sweep over the writes.
+    pub(super) fn finish(&mut self, problem: &Problem) {
+        self.likenesses
+            .group(self.all.len(), problem.likenesses.iter().map(|&(var, it)| (self.of_var[var], it)));
+        const START: usize = 0;
+        const END: usize = 1;
+        self.boundaries.clear();
+        self.boundaries.resize(self.write_count() + 1, [None; 2]);
+        self.links.clear();
+        for bundle in self.all.values() {
+            for span in &self.spans[bundle.spans.start as usize..bundle.spans.end as usize] {
+                let id = self.links.next_key();
+                let next = [
+                    self.boundaries[span.start as usize][START].replace(id),
+                    self.boundaries[span.end as usize][END].replace(id),
+                ];
+                self.links.push(SpanLink { class: bundle.needs.class, next });
+            }
+        }
+        self.live.reset(self.pressure.len(), 0);
+        for boundary in &self.boundaries {
+            let chain = |side: usize| {
+                std::iter::successors(boundary[side], {
+                    let links = &self.links;
+                    move |&id| links[id].next[side]
+                })
+            };
+            for id in chain(END) {
+                self.live[self.links[id].class] -= 1;
+            }
+            for id in chain(START) {
+                let class = self.links[id].class;
+                self.live[class] += 1;
+                self.pressure[class] = self.pressure[class].max(self.live[class]);
+            }
+        }
+    }
+}

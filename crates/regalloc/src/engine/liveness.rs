@@ -1,0 +1,298 @@
+//! Finds where each variable holds a value that may still be read.
+//!
+//! ```text
+//! 0 start   1 write a   2 write b   3 read a   4 read b        a: 1..3   b: 2..4
+//! ```
+//!
+//! A variable that is written before it is read in each block needs no dataflow. The others go through
+//! it 64 at a time, each batch over just the blocks that it reaches, so memory is linear and time is
+//! blocks × variables / 64 at worst. Past a step budget, a batch is taken to be live from its first access
+//! to its last and round every loop that this touches, which is coarser but never too short.
+
+use super::problem::{Access, BlockId, Point, Problem, Var, set_bits};
+use crate::entity::{Entity, EntityVec, Lists, entity};
+
+const BATCH: usize = u64::BITS as usize;
+const STEPS_PER_POINT: u64 = 48;
+const FREE_STEPS: u64 = 50_000;
+
+entity! {
+    /// Up to 64 variables that share one round of dataflow.
+    struct Batch
+}
+
+/// The variable is live after each point of `start..end`. A write that nothing reads has one point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LiveRange {
+    pub start: Point,
+    pub end: Point,
+}
+
+/// What the pass over the accesses has seen of a variable.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    written_in: Option<BlockId>,
+    /// Its rank among the variables that some block reads without writing them first.
+    rank: Option<u32>,
+    /// While walking backward: the end of the range that is open.
+    open_until: Option<Point>,
+}
+
+#[derive(Clone, Copy)]
+struct BatchAccess {
+    point: Point,
+    block: BlockId,
+    bit: u8,
+    is_write: bool,
+}
+
+/// One bit for each variable of the batch.
+#[derive(Clone, Copy, Default)]
+struct BlockBits {
+    written: u64,
+    live_in: u64,
+    live_out: u64,
+    /// `live_in` has grown since the predecessors last heard of it.
+    pending: bool,
+}
+
+#[derive(Default)]
+pub struct Liveness {
+    ranges: Lists<Var, LiveRange>,
+    /// The step budget ran out, so some ranges are longer than they need be.
+    pub coarse: bool,
+    /// Have no budget, for a client that needs the ranges exact.
+    pub unbudgeted: bool,
+    pub steps: u64,
+
+    seen: EntityVec<Var, Seen>,
+    /// The variables that cross blocks, by rank.
+    crossing: Vec<Var>,
+    crossing_accesses: Vec<(Batch, BatchAccess)>,
+    batches: Lists<Batch, BatchAccess>,
+    predecessors: Lists<BlockId, BlockId>,
+    bits: EntityVec<BlockId, BlockBits>,
+    /// Each variable's ranges, last first.
+    found: Vec<(Var, LiveRange)>,
+    /// The stretches of code that backward edges span, merged and in order.
+    loops: Vec<LiveRange>,
+}
+
+impl Liveness {
+    pub fn compute(&mut self, problem: &Problem) {
+        self.coarse = false;
+        self.steps = (problem.accesses.len() + problem.edges.len()) as u64;
+        self.found.clear();
+        self.rank_crossing_variables(problem);
+        self.walk_within_blocks(problem);
+        if !self.crossing.is_empty() {
+            self.walk_across_blocks(problem);
+        }
+        self.ranges.group(problem.variables.len(), self.found.iter().rev().copied());
+    }
+
+    /// In order, and apart from one another.
+    #[inline]
+    pub fn ranges(&self, var: Var) -> &[LiveRange] {
+        &self.ranges[var]
+    }
+
+    fn rank_crossing_variables(&mut self, problem: &Problem) {
+        self.seen.reset(problem.variables.len(), Seen::default());
+        self.crossing.clear();
+        let mut blocks = problem.block_starts.keys();
+        let mut block = None;
+        for access in problem.accesses.values() {
+            match *access {
+                Access::Start => block = blocks.next(),
+                Access::Write { var, .. } => self.seen[var].written_in = block,
+                Access::Read(var) => {
+                    let seen = &mut self.seen[var];
+                    if seen.written_in != block && seen.rank.is_none() {
+                        seen.rank = Some(self.crossing.len() as u32);
+                        self.crossing.push(var);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Finishes the variables that cross no block, and sets the accesses of the others aside, last first.
+    fn walk_within_blocks(&mut self, problem: &Problem) {
+        self.crossing_accesses.clear();
+        let mut blocks = problem.block_starts.keys().rev();
+        let Some(mut block) = blocks.next() else { return };
+        for (point, access) in problem.accesses.iter().rev() {
+            let (var, is_write) = match *access {
+                Access::Start => {
+                    block = blocks.next().unwrap_or(block);
+                    continue;
+                }
+                Access::Read(var) => (var, false),
+                Access::Write { var, .. } => (var, true),
+            };
+            let seen = &mut self.seen[var];
+            if let Some(rank) = seen.rank.map(|rank| rank as usize) {
+                let access = BatchAccess { point, block, bit: (rank % BATCH) as u8, is_write };
+                self.crossing_accesses.push((Batch::new(rank / BATCH), access));
+            } else if is_write {
+                let end = seen.open_until.take().unwrap_or(after(point));
+                self.found.push((var, LiveRange { start: point, end }));
+            } else {
+                seen.open_until.get_or_insert(point);
+            }
+        }
+    }
+
+    fn walk_across_blocks(&mut self, problem: &Problem) {
+        let (blocks, batches) = (problem.block_starts.len(), self.crossing.len().div_ceil(BATCH));
+        self.predecessors.group(blocks, problem.edges.iter().map(|&(from, to)| (to, from)));
+        self.batches.group(batches, self.crossing_accesses.iter().copied());
+        self.bits.reset(blocks, BlockBits::default());
+        let budget = if self.unbudgeted { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
+        for batch in (0..batches).map(Batch::new) {
+            if !self.coarse {
+                if let Some(blocks) = self.solve(batch, budget) {
+                    self.collect_ranges(problem, batch, blocks);
+                    continue;
+                }
+                self.coarse = true;
+                self.find_loops(problem);
+            }
+            self.collect_hulls(batch);
+        }
+    }
+
+    /// Fills `bits`, and returns the first and last block with any set. None if the budget runs out.
+    fn solve(&mut self, batch: Batch, budget: u64) -> Option<(usize, usize)> {
+        let accesses = &self.batches[batch];
+        for access in accesses {
+            let (bits, bit) = (&mut self.bits[access.block], 1 << access.bit);
+            if access.is_write {
+                bits.written |= bit;
+                bits.live_in &= !bit;
+            } else {
+                bits.live_in |= bit;
+                bits.pending = true;
+            }
+        }
+        let (mut first, mut last) = (accesses.last()?.block.index(), accesses.first()?.block.index());
+        let mut sweep_from = Some(last);
+        while let Some(mut index) = sweep_from.take() {
+            loop {
+                let block = BlockId::new(index);
+                self.steps += 1;
+                if std::mem::take(&mut self.bits[block].pending) {
+                    let live_in = self.bits[block].live_in;
+                    self.steps += self.predecessors[block].len() as u64;
+                    for &predecessor in &self.predecessors[block] {
+                        let bits = &mut self.bits[predecessor];
+                        let gained = live_in & !bits.live_out;
+                        if gained == 0 {
+                            continue;
+                        }
+                        bits.live_out |= gained;
+                        (first, last) = (first.min(predecessor.index()), last.max(predecessor.index()));
+                        if gained & !bits.written & !bits.live_in != 0 {
+                            bits.live_in |= gained & !bits.written;
+                            bits.pending = true;
+                            if predecessor >= block {
+                                sweep_from = sweep_from.max(Some(predecessor.index()));
+                            }
+                        }
+                    }
+                }
+                if index == first {
+                    break;
+                }
+                index -= 1;
+            }
+            if self.steps > budget {
+                return None;
+            }
+        }
+        Some((first, last))
+    }
+
+    /// Turns `bits` into ranges, and clears it. Bits that two neighbouring blocks agree on cost nothing.
+    fn collect_ranges(&mut self, problem: &Problem, batch: Batch, (first, last): (usize, usize)) {
+        let vars = &self.crossing[batch.index() * BATCH..];
+        let mut accesses = self.batches[batch].iter().peekable();
+        let mut open_until = [Point::new(0); BATCH];
+        let mut live = 0u64;
+        let mut boundary = problem.block_end(BlockId::new(last));
+        for block in (first..=last).rev().map(BlockId::new) {
+            let live_out = std::mem::take(&mut self.bits[block]).live_out;
+            for bit in set_bits(live ^ live_out) {
+                if live_out >> bit & 1 == 1 {
+                    open_until[bit] = boundary;
+                } else {
+                    self.found.push((vars[bit], LiveRange { start: boundary, end: open_until[bit] }));
+                    self.steps += 1;
+                }
+            }
+            live = live_out;
+            while let Some(access) = accesses.next_if(|access| access.block == block) {
+                let bit = usize::from(access.bit) % BATCH;
+                let was_live = live >> bit & 1 == 1;
+                if access.is_write {
+                    let end = if was_live { open_until[bit] } else { after(access.point) };
+                    self.found.push((vars[bit], LiveRange { start: access.point, end }));
+                    live &= !(1 << bit);
+                } else if !was_live {
+                    open_until[bit] = access.point;
+                    live |= 1 << bit;
+                }
+            }
+            boundary = problem.block_starts[block];
+        }
+        let from_entry =
+            set_bits(live).map(|bit| (vars[bit], LiveRange { start: boundary, end: open_until[bit] }));
+        self.found.extend(from_entry);
+    }
+
+    fn find_loops(&mut self, problem: &Problem) {
+        self.loops.clear();
+        let backward = problem.edges.iter().filter(|(from, to)| to <= from);
+        self.loops.extend(
+            backward.map(|&(from, to)| LiveRange {
+                start: problem.block_starts[to],
+                end: problem.block_end(from),
+            }),
+        );
+        self.loops.sort_unstable_by_key(|range| range.start);
+        merge_sorted(&mut self.loops);
+    }
+
+    fn collect_hulls(&mut self, batch: Batch) {
+        let mut hulls: [Option<LiveRange>; BATCH] = [None; BATCH];
+        for access in &self.batches[batch] {
+            let only = LiveRange { start: access.point, end: after(access.point) };
+            hulls[usize::from(access.bit)].get_or_insert(only).start = access.point;
+        }
+        let loop_around = |point: Point| {
+            let candidate = self.loops.get(self.loops.partition_point(|range| range.end <= point));
+            candidate.filter(|range| range.start <= point)
+        };
+        for (&var, hull) in self.crossing[batch.index() * BATCH..].iter().zip(hulls.into_iter().flatten()) {
+            let start = loop_around(hull.start).map_or(hull.start, |range| range.start);
+            let end = loop_around(Point::new(hull.end.index() - 1)).map_or(hull.end, |range| range.end);
+            self.found.push((var, LiveRange { start, end }));
+        }
+    }
+}
+
+fn after(point: Point) -> Point {
+    Point::new(point.index() + 1)
+}
+
+/// Joins the ranges that overlap or touch, given that they are sorted by start.
+pub(super) fn merge_sorted(ranges: &mut Vec<LiveRange>) {
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+}

@@ -1,0 +1,210 @@
+//! Dense typed indices, and the vectors that only they can index.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+/// A small integer that names one item of a kind.
+pub trait Entity: Copy + Ord {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+/// Defines an [`Entity`]. It holds its index plus one, so that an `Option` of it is four bytes too.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __entity {
+    ($(#[$attribute:meta])* $visibility:vis struct $name:ident) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $visibility struct $name(std::num::NonZeroU32);
+
+        impl $crate::entity::Entity for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                debug_assert!(index < u32::MAX as usize);
+                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(formatter, "{}({})", stringify!($name), self.0.get() - 1)
+            }
+        }
+    };
+}
+pub use crate::__entity as entity;
+
+/// A vector indexed by `K`.
+#[derive(Clone, Debug)]
+pub struct EntityVec<K, V> {
+    items: Vec<V>,
+    key: PhantomData<K>,
+}
+
+impl<K, V> Default for EntityVec<K, V> {
+    fn default() -> Self {
+        Self { items: Vec::new(), key: PhantomData }
+    }
+}
+
+impl<K: Entity, V> EntityVec<K, V> {
+    #[inline]
+    pub fn push(&mut self, item: V) -> K {
+        let key = self.next_key();
+        self.items.push(item);
+        key
+    }
+
+    /// The key that the next `push` returns.
+    #[inline]
+    pub fn next_key(&self) -> K {
+        K::new(self.items.len())
+    }
+
+    /// Holds `len` copies of `item` from now on, in the same allocation.
+    pub fn reset(&mut self, len: usize, item: V)
+    where
+        V: Clone,
+    {
+        self.items.clear();
+        self.items.resize(len, item);
+    }
+
+    pub fn clear(&mut self) {
+        self.items.clear();
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = K> + ExactSizeIterator + use<K, V> {
+        (0..self.items.len()).map(K::new)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator + Clone {
+        self.items.iter().enumerate().map(|(index, item)| (K::new(index), item))
+    }
+
+    #[inline]
+    pub fn values(&self) -> &[V] {
+        &self.items
+    }
+
+    #[inline]
+    pub fn values_mut(&mut self) -> &mut [V] {
+        &mut self.items
+    }
+}
+
+impl<K: Entity, V> Index<K> for EntityVec<K, V> {
+    type Output = V;
+
+    #[inline]
+    fn index(&self, key: K) -> &V {
+        &self.items[key.index()]
+    }
+}
+
+impl<K: Entity, V> IndexMut<K> for EntityVec<K, V> {
+    #[inline]
+    fn index_mut(&mut self, key: K) -> &mut V {
+        &mut self.items[key.index()]
+    }
+}
+
+/// A list of `V` for each `K`, all in one allocation.
+#[derive(Clone, Debug)]
+pub struct Lists<K, V> {
+    /// List `k` is `items[starts[k]..starts[k + 1]]`.
+    starts: Vec<u32>,
+    items: Vec<V>,
+    key: PhantomData<K>,
+}
+
+impl<K, V> Default for Lists<K, V> {
+    fn default() -> Self {
+        Self { starts: Vec::new(), items: Vec::new(), key: PhantomData }
+    }
+}
+
+impl<K: Entity, V: Copy> Lists<K, V> {
+    /// The length of all the lists together.
+    pub fn total(&self) -> usize {
+        self.items.len()
+    }
+
+    /// Sorts `pairs` into `keys` lists by counting. Each list keeps the order of `pairs`.
+    pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, V)> + Clone) {
+        self.starts.clear();
+        self.starts.resize(keys + 2, 0);
+        self.items.clear();
+        let Some((_, filler)) = pairs.clone().next() else { return };
+        for (key, _) in pairs.clone() {
+            self.starts[key.index() + 2] += 1;
+        }
+        let mut total = 0;
+        for start in &mut self.starts {
+            total += *start;
+            *start = total;
+        }
+        self.items.resize(total as usize, filler);
+        for (key, item) in pairs {
+            let cursor = &mut self.starts[key.index() + 1];
+            self.items[*cursor as usize] = item;
+            *cursor += 1;
+        }
+    }
+}
+
+impl<K: Entity, V> Index<K> for Lists<K, V> {
+    type Output = [V];
+
+    #[inline]
+    fn index(&self, key: K) -> &[V] {
+        &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
+    }
+}
+
+/// Disjoint sets of `K`, each named by its lowest member.
+#[derive(Clone, Debug)]
+pub struct Partition<K> {
+    parents: EntityVec<K, K>,
+}
+
+impl<K> Default for Partition<K> {
+    fn default() -> Self {
+        Self { parents: EntityVec::default() }
+    }
+}
+
+impl<K: Entity> Partition<K> {
+    /// Starts again with `len` sets of one member.
+    pub fn reset(&mut self, len: usize) {
+        self.parents.items.clear();
+        self.parents.items.extend((0..len).map(K::new));
+    }
+
+    #[inline]
+    pub fn find(&mut self, mut key: K) -> K {
+        while self.parents[key] != key {
+            self.parents[key] = self.parents[self.parents[key]];
+            key = self.parents[key];
+        }
+        key
+    }
+
+    /// Joins two sets, and returns the name of the result.
+    pub fn join(&mut self, a: K, b: K) -> K {
+        let (a, b) = (self.find(a), self.find(b));
+        self.parents[a.max(b)] = a.min(b);
+        a.min(b)
+    }
+}
