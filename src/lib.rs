@@ -35,6 +35,7 @@ mod function;
 mod index;
 mod metadata;
 mod module;
+mod observer;
 pub mod regalloc;
 #[cfg(feature = "verify")]
 pub mod verify;
@@ -44,6 +45,9 @@ pub use module::{
     Inspection, Inspector, Lifetime, ModuleReport, Note, NoteKind, Occupant, Options, Origin, Outcome,
     Progress, ProgressCallback, Proof, Report, Totals, compact, compact_function, core_modules, prove,
 };
+
+#[doc(hidden)]
+pub use observer::Observer;
 
 /// Runs the README's examples.
 #[cfg(doctest)]

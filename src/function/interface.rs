@@ -1,6 +1,7 @@
 //! What goes into the rewrite of one function, and what comes out.
 
 use crate::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
+use crate::observer::Observer;
 use crate::regalloc::ReuseOrder;
 use std::ops::Range;
 use wasmparser::{FuncType, ValType, ValidatorResources};
@@ -15,6 +16,8 @@ pub(crate) struct Function<'a> {
     /// Each type of the module as the reader gave it, if it is a function type. The validator's own
     /// types hold canonical ids, which cannot be written back.
     pub signatures: &'a [Option<FuncType>],
+    /// How many of the first globals are imports, which a host may bind to one object.
+    pub imported_globals: u32,
     pub index: u32,
     pub type_index: u32,
     /// From the local declarations to the final `end`.
@@ -32,6 +35,7 @@ pub(crate) struct Request<'a> {
     pub pinned: &'a [LocalIndex],
     /// Locals to follow in [`Maps::holdings`]. Sorted.
     pub followed: &'a [LocalIndex],
+    pub observer: Option<&'a dyn Observer>,
 }
 
 /// A rewritten body: never more bytes or declared locals than the input's. It is not yet proved.

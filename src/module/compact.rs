@@ -31,8 +31,12 @@ pub struct Compacted {
 /// to be dropped. [`ErrorKind`](crate::ErrorKind) lists the cases.
 pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
     schedule::with_threads(options.jobs, || {
+        let observer = options.observer.as_deref();
+        observer.inspect(|observer| observer.start());
         let input = Input::read(wasm, options)?;
+        observer.inspect(|observer| observer.finish("read", None));
         let finished = compact_functions(&input)?;
+        observer.inspect(|observer| observer.start());
 
         let component = input.layout.is_component();
         let report = Report { input_bytes: wasm.len(), component, ..Report::default() };
@@ -48,6 +52,7 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
             false => modules.swap_remove(0),
         };
         output.report.output_bytes = output.wasm.len();
+        observer.inspect(|observer| observer.finish("assemble", None));
         Ok(output)
     })
 }

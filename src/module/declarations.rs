@@ -6,7 +6,7 @@ use crate::function::Function;
 use crate::metadata::NameMap;
 use std::ops::Range;
 use wasmparser::{
-    BinaryReader, Chunk, CompositeInnerType, FuncType, FunctionBody, Parser, Payload, Validator,
+    BinaryReader, Chunk, CompositeInnerType, FuncType, FunctionBody, Parser, Payload, TypeRef, Validator,
     ValidatorResources, WasmFeatures,
 };
 
@@ -19,6 +19,7 @@ pub(super) struct Declarations {
     /// Present once there is a body.
     resources: Option<ValidatorResources>,
     signatures: Vec<Option<FuncType>>,
+    imported_globals: u32,
     /// The number of imported functions.
     pub first_index: u32,
     /// The type of each body.
@@ -96,6 +97,7 @@ impl Declarations {
         Function {
             resources: self.resources.as_ref().expect("a module with a body has resources"),
             signatures: &self.signatures,
+            imported_globals: self.imported_globals,
             index: self.first_index + position as u32,
             type_index: self.type_indices[position],
             body,
@@ -148,6 +150,11 @@ impl<'a> Code<'a> {
                         _ => None,
                     });
                     self.declarations.signatures.extend(signatures);
+                }
+            }
+            Payload::ImportSection(section) => {
+                for import in section.clone().into_imports() {
+                    self.declarations.imported_globals += u32::from(matches!(import?.ty, TypeRef::Global(_)));
                 }
             }
             Payload::ExportSection(section) => {

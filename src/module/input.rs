@@ -68,6 +68,7 @@ impl<'a> Input<'a> {
             maps: whole_maps || need.maps(),
             pinned: need.pinned,
             followed: need.followed,
+            observer: self.options.observer.as_deref(),
         };
         let finished = worker.compact(self.body(module, position), request, self.options.strict);
         let mut finished = finished.map_err(|error| error.in_module(self.layout.label(module)))?;

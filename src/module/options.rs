@@ -1,5 +1,6 @@
 //! What the caller can choose.
 
+use crate::observer::Observer;
 use crate::regalloc::ReuseOrder;
 use std::fmt;
 use std::num::NonZeroUsize;
@@ -39,6 +40,9 @@ pub struct Options {
     pub record_producer: bool,
     /// Told of each finished function.
     pub progress: Option<ProgressCallback>,
+    /// Told of each finished phase. Unstable.
+    #[doc(hidden)]
+    pub observer: Option<Arc<dyn Observer>>,
 }
 
 /// How much of the input's code is done. It counts bytes of function bodies, across all core modules.

@@ -33,6 +33,7 @@ impl Worker {
     pub fn compact(&mut self, body: Body<'_>, request: Request<'_>, strict: bool) -> Result<Finished, Error> {
         body.check_size()?;
         let is_huge = body.function.body.len() > HUGE_BODY_BYTES;
+        request.observer.inspect(|observer| observer.start());
         let rewritten = self.guarded(|worker| {
             if is_huge {
                 worker.prover = Prover::default();
@@ -47,6 +48,7 @@ impl Worker {
             Ok(Err(refusal)) => refused(body, refusal)?,
             Err(reason) => kept(body, self.validate(body)?, unproved(body, doubt_at_start(reason))),
         };
+        request.observer.inspect(|observer| observer.finish("prove", None));
         check_acceptable(body, &finished.report, strict)?;
         Ok(finished)
     }
