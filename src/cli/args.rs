@@ -1,11 +1,12 @@
 //! The command line. The help text, the completions and the man page all come from here.
 
-use crate::place::Place;
+use crate::commands::alloc::AllocArgs;
+use crate::commands::compare::{CallArgs, CompareArgs, shield_negative_arguments};
+use crate::files::place::Place;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{ArgGroup, ArgMatches, Args, ColorChoice, CommandFactory, FromArgMatches, Parser, ValueHint};
-use std::ffi::OsString;
+use clap::{ArgGroup, Args, ColorChoice, CommandFactory, FromParser, ValueHint};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wasm_regcompact::regalloc::ReuseOrder;
@@ -64,26 +65,11 @@ pub enum Command {
         rewritten: Place,
     },
     /// Run two modules in wasmtime and compare all that they do
-    Compare {
-        /// A module or component
-        #[arg(value_hint = ValueHint::FilePath)]
-        first: Place,
-        /// Another, with the same imports and exports
-        #[arg(value_hint = ValueHint::FilePath)]
-        second: Place,
-        #[command(flatten)]
-        calls: CallArgs,
-    },
+    Compare(CompareArgs),
     /// Show one function before and after, and which old locals share each slot
     Explain(ExplainArgs),
     /// Allocate registers for a function in the allocator's text format
-    Alloc {
-        /// The function and its machine, or - for standard input
-        #[arg(value_hint = ValueHint::FilePath)]
-        file: Place,
-        #[command(flatten)]
-        strategy: StrategyArgs,
-    },
+    Alloc(AllocArgs),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -155,7 +141,7 @@ impl StrategyArgs {
     }
 }
 
-fn reuse_order_parser() -> impl TypedValueParser<Value = ReuseOrder> {
+pub fn reuse_order_parser() -> impl TypedValueParser<Value = ReuseOrder> {
     PossibleValuesParser::new(["lowest", "lifo", "fifo"]).map(|word| match word.as_str() {
         "lifo" => ReuseOrder::Lifo,
         "fifo" => ReuseOrder::Fifo,
@@ -195,71 +181,6 @@ pub struct CheckArgs {
     pub verify: bool,
     #[command(flatten)]
     pub calls: CallArgs,
-}
-
-/// Which calls to make in wasmtime.
-///
-/// Written out, because clap's derive cannot keep the values of a repeated flag apart.
-#[cfg_attr(
-    not(feature = "verify"),
-    expect(dead_code, reason = "parsed, so that the error can name the feature")
-)]
-pub struct CallArgs {
-    pub seed: Option<u64>,
-    /// Each is the name of an export, and then its arguments.
-    pub invocations: Vec<Vec<String>>,
-}
-
-impl Args for CallArgs {
-    fn augment_args(command: clap::Command) -> clap::Command {
-        let seed = clap::Arg::new("seed")
-            .long("seed")
-            .value_name("N")
-            .value_parser(clap::value_parser!(u64))
-            .help("Choose the arguments and the imports' answers; a seed repeats its run [default: 0]");
-        let invoke = clap::Arg::new("invoke")
-            .long("invoke")
-            .value_names(["NAME", "ARGS"])
-            .num_args(1..)
-            .action(clap::ArgAction::Append)
-            .help("Also call this export with these arguments, before any other call; may be repeated");
-        command.arg(seed).arg(invoke)
-    }
-
-    fn augment_args_for_update(command: clap::Command) -> clap::Command {
-        Self::augment_args(command)
-    }
-}
-
-impl FromArgMatches for CallArgs {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let occurrences = matches.get_occurrences::<String>("invoke").into_iter().flatten();
-        let invocations =
-            occurrences.map(|words| words.map(|word| word.trim_start_matches(SHIELD).to_owned()).collect());
-        Ok(Self { seed: matches.get_one("seed").copied(), invocations: invocations.collect() })
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
-    }
-}
-
-/// Put before a negative argument of `--invoke`, so that `-inf` or `-0x10` is not read as flags.
-/// No real argument can hold it.
-const SHIELD: char = '\0';
-
-fn shield_negative_arguments(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = OsString> {
-    let mut invoking = false;
-    words.map(move |word| {
-        let Some(rest) = word.to_str().and_then(|word| word.strip_prefix('-')) else { return word };
-        let numeric = rest.starts_with(|first: char| first.is_ascii_digit() || first == '.')
-            || ["inf", "nan"].iter().any(|name| rest.to_ascii_lowercase().starts_with(name));
-        if invoking && numeric {
-            return format!("{SHIELD}-{rest}").into();
-        }
-        invoking = rest == "-invoke";
-        word
-    })
 }
 
 #[derive(Args)]

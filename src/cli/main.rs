@@ -1,27 +1,16 @@
 //! The `wasm-regcompact` command: arguments, files and the terminal. The work is the library's.
 
-mod alloc;
 mod args;
-mod compact;
-#[cfg_attr(not(feature = "verify"), path = "compare_absent.rs")]
-mod compare;
-mod explain;
+mod commands;
 mod failure;
+mod files;
 mod heap;
-mod input;
-mod manual;
-mod output;
-mod place;
-mod plan;
-mod progress;
-mod prove;
 mod report;
-mod side_file;
 mod terminal;
-mod text;
 
 use anyhow::{Context, Result};
 use args::{Cli, Command};
+use commands::{alloc, compact, compare, explain, manual, prove};
 use failure::Status;
 use std::process::ExitCode;
 
@@ -41,9 +30,9 @@ fn run(Cli { command, compact, global }: &Cli) -> Result<Status> {
     match command {
         None => return compact::run(compact, global),
         Some(Command::Prove { original, rewritten }) => prove::run(original, rewritten, global)?,
-        Some(Command::Compare { first, second, calls }) => compare::run(first, second, calls, global)?,
+        Some(Command::Compare(args)) => compare::run(args, global)?,
         Some(Command::Explain(args)) => explain::run(args, global)?,
-        Some(Command::Alloc { file, strategy }) => alloc::run(file, strategy)?,
+        Some(Command::Alloc(args)) => alloc::run(args)?,
         Some(Command::Completions { shell }) => manual::print_completions(*shell)?,
         Some(Command::Man) => manual::print_man_page()?,
     }

@@ -1,7 +1,7 @@
 //! Draws the live ranges of a function's locals: a row per local, and the code from left to right.
 
 use super::html::escape;
-use crate::text::{count, number};
+use crate::terminal::text::{count, number};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use wasm_regcompact::{Figures, Inspection, Lifetime};

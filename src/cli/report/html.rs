@@ -5,7 +5,7 @@
 
 use super::model::{Change, Document, Function, Input};
 use super::{chart, table};
-use crate::text::{count, number, percent_change, printable, shorten_name};
+use crate::terminal::text::{count, number, percent_change, printable, shorten_name};
 use anyhow::Result;
 use serde_json::json;
 use wasm_regcompact::{Inspector, Options};

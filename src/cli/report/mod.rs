@@ -10,11 +10,11 @@ mod table;
 pub use summary::{print_summary, print_warnings};
 
 use crate::args::{CompactArgs, GlobalArgs, ReportArgs};
-use crate::output::{self, Durability};
-use crate::place::Place;
-use crate::progress::Progress;
+use crate::files::output::{self, Durability};
+use crate::files::place::Place;
 use crate::terminal;
-use crate::text::steers;
+use crate::terminal::progress::Progress;
+use crate::terminal::text::steers;
 use anyhow::{Context, Result};
 use model::{Document, FailedInput, Input};
 use wasm_regcompact::{Compacted, FunctionReport, Options, Outcome, Report};

@@ -3,8 +3,8 @@
 //! These types are the JSON schema of `docs/reports.md`. Within a version, fields may only be added.
 
 use super::compression::{self, Compressed};
-use crate::place::Place;
-use crate::text::{count, demangle, number};
+use crate::files::place::Place;
+use crate::terminal::text::{count, demangle, number};
 use serde::Serialize;
 use wasm_regcompact::{Compacted, Figures, FunctionReport, ModuleReport, NoteKind, Outcome};
 

@@ -2,7 +2,7 @@
 
 use super::{functions, was_skipped};
 use crate::terminal;
-use crate::text::{count, function_label, number, percent_change};
+use crate::terminal::text::{count, function_label, number, percent_change};
 use std::collections::BTreeSet;
 use wasm_regcompact::{NoteKind, Report};
 

@@ -1,8 +1,8 @@
 //! `--stats`: the totals, and the functions that stand out.
 
 use super::model::{Change, Code, Function, Input};
+use crate::terminal::text::{columns, difference, number, percent_change, printable, shorten_name};
 use crate::terminal::{FAINT, HEADING};
-use crate::text::{columns, difference, number, percent_change, printable, shorten_name};
 
 const LISTED_FUNCTIONS: usize = 10;
 const NAME_WIDTH: usize = 70;

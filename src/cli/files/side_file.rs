@@ -2,8 +2,8 @@
 
 use crate::args::SectionArgs;
 use crate::failure::Failure;
-use crate::output::is_stream;
-use crate::place::Place;
+use crate::files::output::is_stream;
+use crate::files::place::Place;
 use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use std::path::{Component, Path, PathBuf};

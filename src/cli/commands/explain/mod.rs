@@ -4,9 +4,10 @@ mod listing;
 
 use crate::args::{ExplainArgs, GlobalArgs};
 use crate::failure::Failure;
+use crate::files::input;
+use crate::report;
+use crate::terminal::text::{columns, count, demangle, function_label, number, percent_change, printable};
 use crate::terminal::{self, HEADING};
-use crate::text::{columns, count, demangle, function_label, number, percent_change, printable};
-use crate::{input, report};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use wasm_regcompact::{Inspection, Inspector, Lifetime, Occupant, Options};

@@ -1,15 +1,17 @@
 //! The main job: read each input, compact it, check the result, and write it.
 
+use super::compare;
 use crate::args::{CompactArgs, GlobalArgs};
 use crate::failure::{Failure, Status};
-use crate::output::{self, Durability};
-use crate::place::Place;
-use crate::plan::{Job, plan};
-use crate::progress::Progress;
+use crate::files::input;
+use crate::files::output::{self, Durability};
+use crate::files::place::Place;
+use crate::files::plan::{Job, plan};
+use crate::files::side_file::{SideFile, map_beside};
 use crate::report::{self, Reporter};
-use crate::side_file::{SideFile, map_beside};
-use crate::text::{count, function_label, number};
-use crate::{compare, input, terminal};
+use crate::terminal;
+use crate::terminal::progress::Progress;
+use crate::terminal::text::{count, function_label, number};
 use anyhow::{Context, Result};
 use std::cmp::Reverse;
 use wasm_regcompact::{Compacted, ErrorKind, Options, ProgressCallback, Report};

@@ -1,6 +1,6 @@
 //! A progress bar that appears only on a terminal, and only once a step has run for a while.
 
-use crate::text::{printable, shorten};
+use crate::terminal::text::{printable, shorten};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};

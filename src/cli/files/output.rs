@@ -3,7 +3,7 @@
 //! Each is first written in full beside its destination. Only then are they renamed into place, and if
 //! one rename fails the earlier ones are undone.
 
-use crate::place::{Place, resolve};
+use crate::files::place::{Place, resolve};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, Metadata};

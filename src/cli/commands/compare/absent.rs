@@ -1,8 +1,8 @@
 //! Stands for `compare` and `--verify` in a build without wasmtime, and says how to get them.
 
-use crate::args::{CallArgs, GlobalArgs};
+use super::{CallArgs, CompareArgs};
+use crate::args::GlobalArgs;
 use crate::failure::Failure;
-use crate::place::Place;
 use anyhow::Result;
 
 pub fn check_available() -> Result<()> {
@@ -10,7 +10,7 @@ pub fn check_available() -> Result<()> {
     Err(failure.with_help("install it again with the cargo feature `verify`, which is on by default").into())
 }
 
-pub fn run(_: &Place, _: &Place, _: &CallArgs, _: &GlobalArgs) -> Result<()> {
+pub fn run(_: &CompareArgs, _: &GlobalArgs) -> Result<()> {
     check_available()
 }
 

@@ -1,7 +1,7 @@
 //! Two bodies of a function side by side, with each instruction that stayed put facing its old self.
 
+use crate::terminal::text::{demangle, printable, shorten};
 use crate::terminal::{BAD, CHANGED, FAINT, GOOD};
-use crate::text::{demangle, printable, shorten};
 use anstyle::Style;
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,8 +1,11 @@
 //! Everything that is printed goes through here: colour only where it is wanted, no control
 //! characters from a file, and no panic on a closed pipe.
 
+pub mod progress;
+pub mod text;
+
 use crate::failure::{Failure, Status};
-use crate::text::printable;
+use crate::terminal::text::printable;
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};

@@ -2,9 +2,9 @@
 
 use crate::args::CompactArgs;
 use crate::failure::Failure;
-use crate::output::is_stream;
-use crate::place::{Place, resolve};
-use crate::side_file::SideFile;
+use crate::files::output::is_stream;
+use crate::files::place::{Place, resolve};
+use crate::files::side_file::SideFile;
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};

@@ -1,10 +1,11 @@
 //! `prove`: the checker alone, on two files.
 
 use crate::args::GlobalArgs;
-use crate::place::Place;
-use crate::progress::Progress;
-use crate::text::{count, number};
-use crate::{input, terminal};
+use crate::files::input;
+use crate::files::place::Place;
+use crate::terminal;
+use crate::terminal::progress::Progress;
+use crate::terminal::text::{count, number};
 use anyhow::{Result, anyhow};
 use wasm_regcompact::ErrorKind;
 

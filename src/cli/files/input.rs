@@ -1,8 +1,8 @@
 //! Reads inputs, assembles the text format, and says what a file is when it is not WebAssembly.
 
 use crate::failure::Failure;
-use crate::place::Place;
-use crate::text::shorten;
+use crate::files::place::Place;
+use crate::terminal::text::shorten;
 use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
 use std::fs::File;

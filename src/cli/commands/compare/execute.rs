@@ -1,11 +1,12 @@
 //! `compare` and `--verify`: run two modules in wasmtime, and say what that showed.
 
-use crate::args::{CallArgs, GlobalArgs};
+use super::{CallArgs, CompareArgs};
+use crate::args::GlobalArgs;
 use crate::failure::{Failure, Status};
-use crate::place::Place;
-use crate::progress::Progress;
-use crate::text::{count, number};
-use crate::{input, terminal};
+use crate::files::input;
+use crate::terminal;
+use crate::terminal::progress::Progress;
+use crate::terminal::text::{count, number};
 use anyhow::{Result, anyhow};
 use wasm_regcompact::verify::{self, Error, Invocation, Options, Report, Side, Verdict};
 
@@ -13,7 +14,7 @@ pub fn check_available() -> Result<()> {
     Ok(())
 }
 
-pub fn run(first: &Place, second: &Place, calls: &CallArgs, global: &GlobalArgs) -> Result<()> {
+pub fn run(CompareArgs { first, second, calls }: &CompareArgs, global: &GlobalArgs) -> Result<()> {
     let (left, right) = input::read_pair(first, second)?;
     let lines = compare([&first.input_name(), &second.input_name()], [&left, &right], calls, global)?;
     lines.iter().try_for_each(terminal::print_line)
