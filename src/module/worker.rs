@@ -4,7 +4,7 @@ use super::declarations::Body;
 use super::schedule::catch_panic;
 use super::{Error, ErrorKind, Figures, FunctionReport, Outcome};
 use crate::function::{self, Compactor, ENGINE_LOCAL_LIMIT, Maps, Refusal, Request, Rewrite};
-use wasm_regcompact_prove::{Claim, Doubt, Prover};
+use wasm_regcompact_prove::{Obligation, ProofFailure, Prover};
 
 /// The largest body that engines accept.
 const ENGINE_BODY_LIMIT: u64 = 7_654_321;
@@ -46,7 +46,7 @@ impl Worker {
         let finished = match rewritten {
             Ok(Ok(rewrite)) => self.prove_rewrite(body, rewrite),
             Ok(Err(refusal)) => refused(body, refusal)?,
-            Err(reason) => kept(body, self.validate(body)?, unproved(body, doubt_at_start(reason))),
+            Err(reason) => kept(body, self.validate(body)?, unproved(body, failure_at_start(reason))),
         };
         request.observer.inspect(|observer| observer.finish("prove", None));
         check_acceptable(body, &finished.report, strict)?;
@@ -68,10 +68,11 @@ impl Worker {
     }
 
     /// Proves that `rewritten` behaves like the valid `body`, and returns the steps that it took.
-    pub fn prove(&mut self, body: Body<'_>, rewritten: &[u8]) -> Result<u64, Doubt> {
-        let function::Function { resources, index, type_index, body: original, .. } = body.function;
-        let claim = Claim { resources, index, type_index, original, rewritten };
-        self.guarded(|worker| worker.prover.prove(claim)).map_err(doubt_at_start)?
+    pub fn prove(&mut self, body: Body<'_>, rewritten: &[u8]) -> Result<u64, ProofFailure> {
+        let function::Function { resources, imported_globals, index, type_index, body: original, .. } =
+            body.function;
+        let obligation = Obligation { resources, imported_globals, index, type_index, original, rewritten };
+        self.guarded(|worker| worker.prover.prove(obligation)).map_err(failure_at_start)?
     }
 
     /// The lifetimes of a valid body's locals, or none if it cannot be analysed.
@@ -86,13 +87,13 @@ impl Worker {
         } else if rewrite.body.len() > body.function.body.len()
             || rewrite.after.locals > rewrite.before.locals
         {
-            Err(doubt_at_start("it is larger than the original".to_owned()))
+            Err(failure_at_start("it is larger than the original".to_owned()))
         } else {
             self.prove(body, &rewrite.body)
         };
         let proof_steps = match proof {
             Ok(steps) => steps,
-            Err(doubt) => return kept(body, rewrite.before, unproved(body, doubt)),
+            Err(failure) => return kept(body, rewrite.before, unproved(body, failure)),
         };
         let outcome = if changed { Outcome::Rewritten } else { Outcome::Unchanged };
         let report = FunctionReport {
@@ -143,15 +144,15 @@ fn kept(body: Body<'_>, figures: function::Figures, outcome: Outcome) -> Finishe
     Finished { report, body: None, maps: None }
 }
 
-fn doubt_at_start(reason: String) -> Doubt {
-    Doubt { original_offset: 0, rewritten_offset: 0, reason }
+fn failure_at_start(reason: String) -> ProofFailure {
+    ProofFailure { original_offset: 0, rewritten_offset: 0, reason }
 }
 
-fn unproved(body: Body<'_>, doubt: Doubt) -> Outcome {
+fn unproved(body: Body<'_>, failure: ProofFailure) -> Outcome {
     Outcome::Unproved {
-        offset: body.offset + doubt.original_offset as usize,
-        rewritten_offset: doubt.rewritten_offset,
-        reason: doubt.reason.into(),
+        offset: body.offset + failure.original_offset as usize,
+        rewritten_offset: failure.rewritten_offset,
+        reason: failure.reason.into(),
     }
 }
 

@@ -3,20 +3,24 @@
 use super::equality::Equalities;
 use super::graph::BlockId;
 use super::trace::{Side, same_operator};
-use super::{Budget, Doubt};
+use super::{Budget, ProofFailure};
 
 pub(super) fn compare(
     sides: [Side<'_>; 2],
     equalities: &mut Equalities,
     budget: &mut Budget,
-) -> Result<(), Doubt> {
+) -> Result<(), ProofFailure> {
     compare_anchors(sides)?;
     compare_graphs(sides)?;
     compare_runs(sides)?;
     equalities.reset(sides);
     prove_operands(sides, equalities, budget).and_then(|()| prove_reads(sides, equalities, budget)).map_err(
-        |doubt| {
-            if budget.spend(0) { doubt } else { Doubt { reason: Budget::EXHAUSTED.into(), ..doubt } }
+        |failure| {
+            if budget.spend(0) {
+                failure
+            } else {
+                ProofFailure { reason: Budget::EXHAUSTED.into(), ..failure }
+            }
         },
     )
 }
@@ -31,7 +35,7 @@ fn first_difference([a, b]: [usize; 2], same: impl Fn(usize) -> bool) -> Option<
     (0..a.min(b)).find(|&rank| !same(rank)).or((a != b).then_some(a.min(b)))
 }
 
-fn compare_anchors(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
+fn compare_anchors(sides: [Side<'_>; 2]) -> Result<(), ProofFailure> {
     let same = |rank: usize| {
         let [a, b] = sides.map(|side| {
             let anchor = &side.trace.anchors[rank];
@@ -44,20 +48,20 @@ fn compare_anchors(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
         return Ok(());
     };
     let at = offsets(sides, |side| side.trace.anchors.get(rank).map(|anchor| anchor.text.offset));
-    Err(Doubt::new(at, "the branches, calls and writes differ"))
+    Err(ProofFailure::new(at, "the branches, calls and writes differ"))
 }
 
-fn compare_graphs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
+fn compare_graphs(sides: [Side<'_>; 2]) -> Result<(), ProofFailure> {
     let [a, b] = sides.map(|side| &side.trace.graph);
     let same = |rank: usize| a.edges(BlockId(rank as u32)) == b.edges(BlockId(rank as u32));
     let Some(rank) = first_difference([a.len(), b.len()], same) else { return Ok(()) };
     let at = offsets(sides, |side| {
         (rank < side.trace.graph.len()).then(|| side.trace.graph.offset(BlockId(rank as u32)))
     });
-    Err(Doubt::new(at, "control arrives here by other paths"))
+    Err(ProofFailure::new(at, "control arrives here by other paths"))
 }
 
-fn compare_runs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
+fn compare_runs(sides: [Side<'_>; 2]) -> Result<(), ProofFailure> {
     let first_of =
         |side: Side<'_>, rank: usize| side.trace.runs.get(rank).map(|run| side.trace.hazards[run.start]);
     let same = |rank: usize| {
@@ -66,20 +70,20 @@ fn compare_runs(sides: [Side<'_>; 2]) -> Result<(), Doubt> {
     };
     let Some(rank) = first_difference(sides.map(|side| side.trace.runs.len()), same) else { return Ok(()) };
     let at = offsets(sides, |side| first_of(side, rank).map(|hazard| hazard.offset));
-    Err(Doubt::new(at, "what may trap is not in the same order"))
+    Err(ProofFailure::new(at, "what may trap is not in the same order"))
 }
 
 fn prove_operands(
     sides: [Side<'_>; 2],
     equalities: &mut Equalities,
     budget: &mut Budget,
-) -> Result<(), Doubt> {
+) -> Result<(), ProofFailure> {
     let [a, b] = sides.map(|side| side.trace);
     for (anchor_a, anchor_b) in a.anchors.iter().zip(&b.anchors) {
         for (index, (&x, &y)) in a.list(anchor_a.operands).iter().zip(b.list(anchor_b.operands)).enumerate() {
             if !equalities.prove(sides, [x, y], budget) {
                 let at = [anchor_a.text.offset, anchor_b.text.offset];
-                return Err(Doubt::new(at, format!("operand {} may differ", index + 1)));
+                return Err(ProofFailure::new(at, format!("operand {} may differ", index + 1)));
             }
         }
     }
@@ -87,7 +91,11 @@ fn prove_operands(
 }
 
 /// Most reads were paired as operands. The others matter only for their traps, and need a partner too.
-fn prove_reads(sides: [Side<'_>; 2], equalities: &mut Equalities, budget: &mut Budget) -> Result<(), Doubt> {
+fn prove_reads(
+    sides: [Side<'_>; 2],
+    equalities: &mut Equalities,
+    budget: &mut Budget,
+) -> Result<(), ProofFailure> {
     for rank in 0..sides[0].trace.runs.len() {
         let runs = sides.map(|side| &side.trace.hazards[side.trace.runs[rank].clone()]);
         for side in 0..2 {
@@ -106,7 +114,7 @@ fn prove_reads(sides: [Side<'_>; 2], equalities: &mut Equalities, budget: &mut B
                 let Some(partner) = partner else {
                     let mut at = [others[0].offset; 2];
                     at[side] = hazard.offset;
-                    return Err(Doubt::new(at, "one body may trap where the other does not"));
+                    return Err(ProofFailure::new(at, "one body may trap where the other does not"));
                 };
                 next = partner + 1;
             }

@@ -43,7 +43,7 @@
 //! The proof is not complete. Its only algebra is exchanged integer operands, casts between i32 and i64,
 //! and that a division by a constant other than 0 and -1 cannot trap. Its cost is O(n log n) in the two
 //! bodies and their phis, and more where it has to try both orders of many operands, so it stops at a step
-//! budget. Where it fails or stops, it reports a [`Doubt`].
+//! budget. Where it fails or stops, it reports a [`ProofFailure`].
 
 mod compare;
 mod equality;
@@ -66,9 +66,11 @@ const STEPS_PER_BYTE_BEYOND: u64 = 32;
 
 /// Two bodies for one function of a module, each from its local declarations to its final `end`.
 #[derive(Clone, Copy)]
-pub struct Claim<'a> {
+pub struct Obligation<'a> {
     /// The module's declarations.
     pub resources: &'a ValidatorResources,
+    /// How many globals the module imports. A host may bind any of them to one object.
+    pub imported_globals: u32,
     /// The function's index, counting imports.
     pub index: u32,
     /// The index of its type.
@@ -81,7 +83,7 @@ pub struct Claim<'a> {
 
 /// Where and why a proof failed. Offsets count from the start of each body.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Doubt {
+pub struct ProofFailure {
     /// The place in the original.
     pub original_offset: u32,
     /// The place in the rewritten body.
@@ -90,7 +92,7 @@ pub struct Doubt {
     pub reason: String,
 }
 
-impl Doubt {
+impl ProofFailure {
     fn new([original_offset, rewritten_offset]: [u32; 2], reason: impl Into<String>) -> Self {
         Self { original_offset, rewritten_offset, reason: reason.into() }
     }
@@ -129,7 +131,7 @@ impl Budget {
     }
 }
 
-/// Proves claims one after another, reusing its buffers.
+/// Proves obligations one after another, reusing its buffers.
 #[derive(Default)]
 pub struct Prover {
     allocations: FuncValidatorAllocations,
@@ -140,14 +142,14 @@ pub struct Prover {
 
 impl Prover {
     /// Validates the rewritten body and proves it equal to the original. Returns the steps taken.
-    pub fn prove(&mut self, claim: Claim<'_>) -> Result<u64, Doubt> {
-        let Claim { resources, index, type_index: ty, original, rewritten } = claim;
+    pub fn prove(&mut self, obligation: Obligation<'_>) -> Result<u64, ProofFailure> {
+        let Obligation { resources, index, type_index: ty, original, rewritten, .. } = obligation;
         let mut validator = FuncToValidate { resources, index, ty, features: WasmFeatures::all() }
             .into_validator(std::mem::take(&mut self.allocations));
         let validated = validator.validate(&FunctionBody::new(BinaryReader::new(rewritten, 0)));
         self.allocations = validator.into_allocations();
         if let Err(error) = validated {
-            return Err(Doubt::new(
+            return Err(ProofFailure::new(
                 [0, error.offset() as u32],
                 format!("it is not valid: {}", error.message()),
             ));
@@ -162,10 +164,10 @@ impl Prover {
             FREE_STEPS + (STEPS_PER_BYTE * bytes).min(MOST_GENEROUS_STEPS + STEPS_PER_BYTE_BEYOND * bytes);
         let mut budget = Budget { spent: 0, limit };
         for (side, (body, trace)) in bodies.into_iter().zip(&mut self.traces).enumerate() {
-            if let Err(obstacle) = self.machine.run(resources, ty, body, trace, &mut budget) {
+            if let Err(obstacle) = self.machine.run(&obligation, body, trace, &mut budget) {
                 let mut offsets = [0; 2];
                 offsets[side] = obstacle.offset;
-                return Err(Doubt::new(offsets, obstacle.reason));
+                return Err(ProofFailure::new(offsets, obstacle.reason));
             }
         }
         let [a, b] = [0, 1].map(|side| trace::Side { body: bodies[side], trace: &self.traces[side] });

@@ -10,9 +10,9 @@ mod runs;
 use super::instruction::{Arity, Instruction, Module};
 use super::locals::{self, Locals};
 use super::trace::{Anchor, Context, Form, Hazard, Moment, Operands, TermId, Text, Trace};
-use super::{Budget, Obstacle};
+use super::{Budget, Obligation, Obstacle};
 use control::Control;
-use wasmparser::{BinaryReader, ValType, ValidatorResources};
+use wasmparser::{BinaryReader, ValType};
 
 /// The terms and operands that a pass may make, which bounds its memory.
 const FREE_ENTRIES: usize = 1 << 22;
@@ -32,6 +32,7 @@ struct Changes {
 
 #[derive(Default)]
 pub(super) struct Machine {
+    imported_globals: u32,
     stack: Vec<TermId>,
     locals: Locals,
     changes: Changes,
@@ -49,13 +50,13 @@ struct Step<'a> {
 impl Machine {
     pub fn run(
         &mut self,
-        resources: &ValidatorResources,
-        type_index: u32,
+        obligation: &Obligation<'_>,
         body: &[u8],
         trace: &mut Trace,
         budget: &mut Budget,
     ) -> Result<(), Obstacle> {
-        let module = Module(resources);
+        let (module, type_index) = (Module(obligation.resources), obligation.type_index);
+        self.imported_globals = obligation.imported_globals;
         self.control.unlooped.clear();
         self.pass(module, module.signature(type_index), body, trace, budget)?;
         if !self.control.unlooped.is_empty() {
@@ -144,10 +145,12 @@ impl Machine {
                 );
             }
             Instruction::GlobalGet(index) => {
+                let index = self.alias_class(index);
                 let written = self.changes.globals.get(index as usize).copied().unwrap_or_default();
                 self.apply(text, (0, 1), Context::State(written.max(self.changes.anything)), trace);
             }
             Instruction::GlobalSet(index) => {
+                let index = self.alias_class(index);
                 self.anchor(text, (1, 0), trace);
                 let changes = &mut self.changes;
                 changes.globals.resize(changes.globals.len().max(index as usize + 1), Moment::default());
@@ -161,6 +164,11 @@ impl Machine {
             _ => return false,
         }
         true
+    }
+
+    /// Any two imported globals may be one object, so the first stands for all.
+    fn alias_class(&self, global: u32) -> u32 {
+        if global < self.imported_globals { 0 } else { global }
     }
 
     #[inline]
