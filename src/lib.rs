@@ -26,24 +26,31 @@
 //! | compact bodies while a compiler emits them | [`compact_function`], [`FunctionCompactor`] |
 //! | see what became of one function | [`Inspector`] |
 //! | find the core modules of a component | [`core_modules`] |
+//! | make the JSON report or the HTML page | `report`, with the feature of that name |
 //! | allocate registers for another machine | [`regalloc`] |
 //!
-//! The default features, `cli` and `verify`, build the command and bring in wasmtime. The calls above
-//! need neither. The library never prints, and never opens a file or a URL.
+//! The default features, `cli` and `verify`, build the command and bring in wasmtime. No call above
+//! needs them. The library never prints, and never opens a file or a URL.
 
+mod common;
 mod function;
 mod index;
 mod metadata;
 mod module;
 mod observer;
 pub mod regalloc;
+#[cfg(feature = "report")]
+pub mod report;
 #[cfg(feature = "verify")]
 pub mod verify;
 
+pub use common::{
+    Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind, Options, Outcome, Progress,
+    ProgressCallback, Report, Statistics, Totals, printable,
+};
 pub use module::{
-    Compacted, CompactedFunction, CoreModule, Error, ErrorKind, Figures, FunctionCompactor, FunctionReport,
-    Inspection, Inspector, Lifetime, ModuleReport, Note, NoteKind, Occupant, Options, Origin, Outcome,
-    Progress, ProgressCallback, Proof, Report, Totals, compact, compact_function, core_modules, prove,
+    Compacted, CompactedFunction, CoreModule, FunctionCompactor, Inspection, Inspector, Lifetime, Occupant,
+    Origin, Proof, compact, compact_function, core_modules, prove,
 };
 
 #[doc(hidden)]

@@ -136,6 +136,10 @@ pub struct StrategyArgs {
 }
 
 impl StrategyArgs {
+    pub fn is_fast(&self) -> bool {
+        self.fast
+    }
+
     pub fn linear_scan(&self) -> Option<ReuseOrder> {
         self.fast.then(|| self.reuse.unwrap_or_default())
     }

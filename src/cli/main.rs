@@ -5,7 +5,7 @@ mod commands;
 mod failure;
 mod files;
 mod heap;
-mod report;
+mod reporter;
 mod terminal;
 
 use anyhow::{Context, Result};

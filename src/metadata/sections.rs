@@ -5,7 +5,7 @@ use super::code_map::{CodeLayout, CodeMap};
 use super::dwarf::{self, Dwarf};
 use super::names::{self, NameMap, Names};
 use super::{Needs, identity};
-use crate::{Error, ErrorKind, Note, NoteKind, Options};
+use crate::common::{Error, ErrorKind, Note, NoteKind, Options};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use wasm_encoder::Encode;

@@ -1,7 +1,7 @@
 //! Writes the output: new bodies and edited custom sections among the input's other bytes.
 
 use super::layout::{HEADER_BYTES, Layout, ModuleLayout, Part};
-use super::{ModuleReport, Note, NoteKind};
+use crate::common::{ModuleReport, Note, NoteKind};
 use crate::metadata::{self, CodeMap, CopiedSection, Edits};
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, Encode, Section as _, SectionId};

@@ -1,8 +1,10 @@
 //! The main call: a file in, a smaller file out.
 
+use super::assemble;
+use super::declarations::every_body;
 use super::input::{Input, in_debug_file};
 use super::worker::Finished;
-use super::{Error, ModuleReport, Note, Options, Progress, Report, assemble, schedule};
+use crate::common::{Error, ModuleReport, Note, Options, Progress, Report, pool};
 use crate::metadata::{self, Change, CodeMap};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -30,7 +32,7 @@ pub struct Compacted {
 /// If the input is invalid, or holds something that would go stale and that `options` do not allow
 /// to be dropped. [`ErrorKind`](crate::ErrorKind) lists the cases.
 pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
-    schedule::with_threads(options.jobs, || {
+    pool::with_threads(options.jobs, || {
         let observer = options.observer.as_deref();
         observer.inspect(|observer| observer.start());
         let input = Input::read(wasm, options)?;
@@ -59,10 +61,10 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 
 /// Compacts the functions of all core modules as one batch, so that small modules fill idle threads.
 fn compact_functions(input: &Input<'_>) -> Result<Vec<Vec<Finished>>, Error> {
-    let jobs = schedule::every_body(input.modules.iter().map(|module| &module.code));
+    let jobs = every_body(input.modules.iter().map(|module| &module.code));
     let total = jobs.iter().map(|job| job.size as u64).sum();
     let done = AtomicU64::new(0);
-    let mut finished = schedule::largest_first(
+    let mut finished = pool::largest_first(
         &jobs,
         |job| job.size,
         |worker, job| {

@@ -1,7 +1,8 @@
 //! Validates all of a file but its function bodies, and keeps what those need.
 
+use super::exports;
 use super::layout::Layout;
-use super::{Error, ErrorKind, exports};
+use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
 use std::ops::Range;
@@ -43,6 +44,22 @@ pub(super) struct Body<'a> {
     pub name: Option<&'a str>,
     /// The file offset of its local declarations.
     pub offset: usize,
+}
+
+/// A body to work on.
+pub(super) struct BodyJob {
+    pub module: usize,
+    pub position: usize,
+    pub size: usize,
+}
+
+pub(super) fn every_body<'a>(modules: impl Iterator<Item = &'a Code<'a>>) -> Vec<BodyJob> {
+    let mut jobs = Vec::new();
+    for (module, code) in modules.enumerate() {
+        let bodies = code.bodies.iter().enumerate();
+        jobs.extend(bodies.map(|(position, body)| BodyJob { module, position, size: body.len() }));
+    }
+    jobs
 }
 
 impl Declarations {

@@ -5,7 +5,7 @@
 //! are checked here, and the validator sees only the exports that it can reject or that a body can
 //! depend on.
 
-use super::{Error, ErrorKind};
+use crate::common::{Error, ErrorKind};
 use std::collections::BTreeSet;
 use wasm_encoder::Encode;
 use wasmparser::{BinaryReader, Export, ExportSectionReader, ExternalKind, Validator};

@@ -3,7 +3,7 @@
 use super::declarations::{Body, Code};
 use super::layout::{Layout, ModuleLayout, Part, reader_of};
 use super::worker::{Finished, Worker};
-use super::{Error, ErrorKind, Options};
+use crate::common::{Error, ErrorKind, Options};
 use crate::function::Request;
 use crate::metadata::{self, CodeLayout, Metadata, Needs, Role, SourceMap};
 use wasm_encoder::SectionId;

@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use super::worker::Worker;
-use super::{Error, ErrorKind, FunctionReport, Options};
+use crate::common::{Error, ErrorKind, FunctionReport, Options, pool};
 use crate::function::{Function, LocalLifetime, Maps};
 use crate::index::LocalIndex;
 use crate::metadata::{self, NameMap};
@@ -24,7 +24,7 @@ impl<'a> Inspector<'a> {
     ///
     /// As for [`compact`](crate::compact), but that no function body is looked at yet.
     pub fn new(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
-        let input = super::schedule::with_threads(options.jobs, || Input::read(wasm, options))?;
+        let input = pool::with_threads(options.jobs, || Input::read(wasm, options))?;
         Ok(Self { input, worker: Worker::default() })
     }
 

@@ -1,6 +1,6 @@
 //! Finds the sections of a file, and the modules inside a component, without reading their contents.
 
-use super::{Error, ErrorKind};
+use crate::common::{Error, ErrorKind};
 use crate::metadata::{self, CustomSection};
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, SectionId};

@@ -12,25 +12,16 @@
 mod assemble;
 mod compact;
 mod declarations;
-mod error;
 mod exports;
 mod input;
 mod inspect;
 mod layout;
-mod options;
 mod prove;
-mod report;
-mod schedule;
 mod single;
 mod worker;
 
 pub use compact::{Compacted, compact};
-pub use error::{Error, ErrorKind};
 pub use inspect::{Inspection, Inspector, Lifetime, Occupant, Origin};
 pub use layout::{CoreModule, core_modules};
-pub use options::{Options, Progress, ProgressCallback};
 pub use prove::{Proof, prove};
-pub use report::{Figures, FunctionReport, ModuleReport, Note, NoteKind, Outcome, Report, Totals};
 pub use single::{CompactedFunction, FunctionCompactor, compact_function};
-
-pub(crate) use schedule::{catch_panic, largest_first};

@@ -1,9 +1,9 @@
 //! Proves two files alike: the same sections, and bodies that the checker accepts.
 
-use super::declarations::Code;
+use super::declarations::{Code, every_body};
 use super::layout::{Layout, Part, Section};
 use super::worker::Worker;
-use super::{Error, ErrorKind, schedule};
+use crate::common::{Error, ErrorKind, pool};
 use crate::metadata;
 use std::ops::Range;
 use wasm_encoder::SectionId;
@@ -52,8 +52,8 @@ pub fn prove(original: &[u8], rewritten: &[u8]) -> Result<Proof, Error> {
             error.at_rewritten(new.offset + doubt.rewritten_offset as usize)
         })
     };
-    let steps = schedule::largest_first(
-        &schedule::every_body(old_code.iter()),
+    let steps = pool::largest_first(
+        &every_body(old_code.iter()),
         |job| job.size,
         |worker, job| {
             prove_one(worker, job.module, job.position)

@@ -2,7 +2,7 @@
 
 use super::declarations::{Body, Declarations};
 use super::worker::Worker;
-use super::{Error, FunctionReport, Options};
+use crate::common::{Error, FunctionReport, Options};
 use crate::function::Request;
 use crate::regalloc::ReuseOrder;
 use std::fmt;

@@ -1,8 +1,8 @@
 //! Takes one body through its rewrite and its proof, and decides which version the output gets.
 
 use super::declarations::Body;
-use super::schedule::catch_panic;
-use super::{Error, ErrorKind, Figures, FunctionReport, Outcome};
+use crate::common::pool::catch_panic;
+use crate::common::{Error, ErrorKind, FunctionReport, Outcome, Statistics};
 use crate::function::{self, Compactor, ENGINE_LOCAL_LIMIT, Maps, Refusal, Request, Rewrite};
 use wasm_regcompact_prove::{Obligation, ProofFailure, Prover};
 
@@ -97,7 +97,7 @@ impl Worker {
         };
         let outcome = if changed { Outcome::Rewritten } else { Outcome::Unchanged };
         let report = FunctionReport {
-            after: Figures::of(&rewrite.body, rewrite.after),
+            after: statistics(&rewrite.body, rewrite.after),
             padding: rewrite.padding,
             lower_bound: rewrite.lower_bound,
             steps: rewrite.steps + proof_steps,
@@ -126,8 +126,17 @@ fn refused(body: Body<'_>, refusal: Refusal) -> Result<Finished, Error> {
     }
 }
 
+fn statistics(body: &[u8], counts: function::Figures) -> Statistics {
+    Statistics {
+        bytes: body.len() as u64,
+        locals: counts.locals.into(),
+        accesses: counts.accesses.into(),
+        one_byte_accesses: counts.short_accesses.into(),
+    }
+}
+
 fn kept(body: Body<'_>, figures: function::Figures, outcome: Outcome) -> Finished {
-    let original = Figures::of(body.function.body, figures);
+    let original = statistics(body.function.body, figures);
     let report = FunctionReport {
         index: body.function.index,
         // Names are copied last, when the new bodies no longer take up memory.

@@ -8,9 +8,10 @@ use crate::files::output::{self, Durability};
 use crate::files::place::Place;
 use crate::files::plan::{Job, plan};
 use crate::files::side_file::{SideFile, map_beside};
-use crate::report::{self, Reporter};
+use crate::reporter::Reporter;
 use crate::terminal;
 use crate::terminal::progress::Progress;
+use crate::terminal::summary;
 use crate::terminal::text::{count, function_label, number};
 use anyhow::{Context, Result};
 use std::cmp::Reverse;
@@ -58,7 +59,7 @@ fn run_job(job: &Job, args: &CompactArgs, global: &GlobalArgs, reporter: &mut Re
     options.progress = None;
     drop(progress);
 
-    report::print_warnings(&name, &compacted.report);
+    summary::print_warnings(&name, &compacted.report);
     // Before the checks: a report is how one finds out why a check failed.
     reporter.add(&job.input, &input.wasm, &compacted, &options)?;
     if let Some(limit) = args.checks.max_locals {
@@ -74,7 +75,7 @@ fn run_job(job: &Job, args: &CompactArgs, global: &GlobalArgs, reporter: &mut Re
         terminal::warn(format_args!("{} is left as it was, and does not fit the new code", stale.display()));
     }
     if !global.quiet {
-        report::print_summary(&name, &compacted.report, job.output.is_some());
+        summary::print_summary(&name, &compacted.report, job.output.is_some());
     }
     Ok(())
 }
@@ -143,7 +144,7 @@ fn with_way_out(error: &wasm_regcompact::Error, job: &Job, global: &GlobalArgs) 
 
 fn check_locals(report: &Report, limit: u64) -> Result<(), Failure> {
     let mut above: Vec<_> =
-        report::functions(report).filter(|(_, function)| function.after.locals > limit).collect();
+        summary::functions(report).filter(|(_, function)| function.after.locals > limit).collect();
     if above.is_empty() {
         return Ok(());
     }

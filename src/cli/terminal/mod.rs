@@ -2,6 +2,8 @@
 //! characters from a file, and no panic on a closed pipe.
 
 pub mod progress;
+pub mod stats;
+pub mod summary;
 pub mod text;
 
 use crate::failure::{Failure, Status};

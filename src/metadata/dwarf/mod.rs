@@ -19,8 +19,8 @@ mod survey;
 
 use super::sections::new_section;
 use super::{CodeLayout, CodeMap, CustomSection, Edits, Needs};
-use crate::module::{catch_panic, largest_first};
-use crate::{Error, ErrorKind, NoteKind};
+use crate::common::pool::{catch_panic, largest_first};
+use crate::common::{Error, ErrorKind, NoteKind};
 use gimli::{EndianSlice, LittleEndian, SectionId};
 use std::ops::Range;
 

@@ -4,7 +4,7 @@ mod mappings;
 
 use super::code_map::{CodeMap, CodeOffset};
 use super::needs::Needs;
-use crate::{Error, ErrorKind};
+use crate::common::{Error, ErrorKind};
 use mappings::{Position, Segment};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

@@ -5,7 +5,6 @@ mod listing;
 use crate::args::{ExplainArgs, GlobalArgs};
 use crate::failure::Failure;
 use crate::files::input;
-use crate::report;
 use crate::terminal::text::{columns, count, demangle, function_label, number, percent_change, printable};
 use crate::terminal::{self, HEADING};
 use anyhow::{Context, Result};
@@ -57,7 +56,7 @@ fn explain(wasm: &[u8], args: &ExplainArgs, global: &GlobalArgs) -> Result<Strin
     Ok(format!(
         "{HEADING}{}{HEADING:#}\n{}{}\n{HEADING}Code{HEADING:#}\n{code}",
         printable(&chosen.label()),
-        figures(&inspection),
+        statistics(&inspection),
         slots(&inspection)
     ))
 }
@@ -97,7 +96,7 @@ fn choose<'a>(candidates: &[Candidate<'a>], wanted: &str) -> Result<Candidate<'a
     }
 }
 
-fn figures(Inspection { report, .. }: &Inspection) -> String {
+fn statistics(Inspection { report, .. }: &Inspection) -> String {
     let (before, after) = (report.before, report.after);
     let mut text = format!(
         "{} -> {} bytes ({}), {} -> {} locals (lower bound {}), {}\n",
@@ -109,7 +108,7 @@ fn figures(Inspection { report, .. }: &Inspection) -> String {
         number(report.lower_bound.into()),
         count(report.parameters.into(), "parameter"),
     );
-    if report::was_skipped(report) {
+    if report.outcome.is_skipped() {
         text += &format!("It keeps its original code: {}.\n", report.outcome);
     } else if report.coarse {
         text += "A step budget ran out, so a coarser analysis was used.\n";

@@ -1,13 +1,20 @@
 //! The few lines that every run prints on standard error.
 
-use super::{functions, was_skipped};
 use crate::terminal;
 use crate::terminal::text::{count, function_label, number, percent_change};
 use std::collections::BTreeSet;
-use wasm_regcompact::{NoteKind, Report};
+use wasm_regcompact::{FunctionReport, NoteKind, Report};
 
 /// More skipped functions than this are only counted.
 const NAMED_FUNCTIONS: usize = 10;
+
+/// Every function, with the position of its core module if the input is a component.
+pub fn functions(report: &Report) -> impl Iterator<Item = (Option<usize>, &FunctionReport)> {
+    report.modules.iter().enumerate().flat_map(|(position, module)| {
+        let position = report.component.then_some(position);
+        module.functions.iter().map(move |function| (position, function))
+    })
+}
 
 /// Prints what was lost or left alone.
 pub fn print_warnings(name: &str, report: &Report) {
@@ -18,7 +25,7 @@ pub fn print_warnings(name: &str, report: &Report) {
         };
         terminal::warn(format_args!("{name}: {note}{way_out}"));
     }
-    let mut skipped = functions(report).filter(|(_, function)| was_skipped(function));
+    let mut skipped = functions(report).filter(|(_, function)| function.outcome.is_skipped());
     for (module, function) in skipped.by_ref().take(NAMED_FUNCTIONS) {
         let label = function_label(module, function.index, function.name.as_deref());
         terminal::warn(format_args!("{name}: {label} keeps its original code: {}", function.outcome));

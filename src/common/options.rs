@@ -1,10 +1,10 @@
 //! What the caller can choose.
 
 use crate::observer::Observer;
-use crate::regalloc::ReuseOrder;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use wasm_regcompact_regalloc::ReuseOrder;
 
 /// How to [`compact`](crate::compact). The default keeps all debug data and uses every core.
 ///
@@ -57,7 +57,7 @@ pub struct Progress {
 
 /// A function that receives [`Progress`]. Worker threads call it, so calls can overlap and overtake.
 #[derive(Clone)]
-pub struct ProgressCallback(pub(super) Arc<dyn Fn(Progress) + Send + Sync>);
+pub struct ProgressCallback(pub(crate) Arc<dyn Fn(Progress) + Send + Sync>);
 
 impl ProgressCallback {
     /// Wraps `callback`, which should return quickly.

@@ -1,5 +1,6 @@
 //! Why a call failed, and where.
 
+use super::printable;
 use std::fmt;
 
 /// What went wrong, for callers that offer a way out.
@@ -92,7 +93,7 @@ impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Box::new(Details {
             kind,
-            message: printable(&message.to_string()),
+            message: printable(&message.to_string()).into_owned(),
             module: None,
             function: None,
             function_name: None,
@@ -102,7 +103,8 @@ impl Error {
     }
 
     pub(crate) fn invalid(error: wasmparser::BinaryReaderError) -> Self {
-        Self::new(ErrorKind::Invalid, error.message()).at(error.offset() as usize)
+        // wasmparser puts each cause on a line of its own.
+        Self::new(ErrorKind::Invalid, error.message().replace('\n', ": ")).at(error.offset() as usize)
     }
 
     pub(crate) fn at(mut self, offset: usize) -> Self {
@@ -110,24 +112,24 @@ impl Error {
         self
     }
 
-    pub(super) fn at_rewritten(mut self, offset: usize) -> Self {
+    pub(crate) fn at_rewritten(mut self, offset: usize) -> Self {
         self.0.rewritten_offset = Some(offset);
         self
     }
 
     /// Makes this a fault of the second of two files.
-    pub(super) fn of_rewritten(mut self) -> Self {
+    pub(crate) fn of_rewritten(mut self) -> Self {
         self.0.rewritten_offset = Some(self.0.offset.take().unwrap_or(0));
         self
     }
 
-    pub(super) fn in_function(mut self, index: u32, name: Option<&str>) -> Self {
+    pub(crate) fn in_function(mut self, index: u32, name: Option<&str>) -> Self {
         self.0.function = Some(index);
-        self.0.function_name = name.map(printable);
+        self.0.function_name = name.map(|name| printable(name).into_owned());
         self
     }
 
-    pub(super) fn in_module(mut self, module: Option<usize>) -> Self {
+    pub(crate) fn in_module(mut self, module: Option<usize>) -> Self {
         self.0.module = module;
         self
     }
@@ -157,15 +159,3 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
-
-/// Escapes the characters that could drive a terminal or reorder the text around them.
-pub(super) fn printable(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '"' | '\'' | '\\' => escaped.push(character),
-            _ => escaped.extend(character.escape_debug()),
-        }
-    }
-    escaped
-}

@@ -1,6 +1,6 @@
-//! What a run did to each function and section.
+//! What a run did to each function.
 
-use super::error::printable;
+use super::{Note, printable};
 use std::fmt;
 use std::ops::Range;
 
@@ -71,9 +71,9 @@ pub struct FunctionReport {
     /// How many parameters it has.
     pub parameters: u32,
     /// The input's body.
-    pub before: Figures,
+    pub before: Statistics,
     /// The output's body.
-    pub after: Figures,
+    pub after: Statistics,
     /// The part of the saving, in bytes, that shortening padded LEBs would give alone.
     pub padding: u32,
     /// The fewest declared locals that any renaming of the new code needs. For a skipped function, its
@@ -90,7 +90,7 @@ pub struct FunctionReport {
 /// The size of some code, and what it spends on locals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Figures {
+pub struct Statistics {
     /// Bytes from the local declarations to the final `end`.
     pub bytes: u64,
     /// Declared locals, parameters aside.
@@ -101,16 +101,7 @@ pub struct Figures {
     pub one_byte_accesses: u64,
 }
 
-impl Figures {
-    pub(super) fn of(body: &[u8], figures: crate::function::Figures) -> Self {
-        Self {
-            bytes: body.len() as u64,
-            locals: figures.locals.into(),
-            accesses: figures.accesses.into(),
-            one_byte_accesses: figures.short_accesses.into(),
-        }
-    }
-
+impl Statistics {
     fn add(&mut self, other: Self) {
         self.bytes += other.bytes;
         self.locals += other.locals;
@@ -130,9 +121,9 @@ pub struct Totals {
     /// Those that kept their body because they are unclassified, unproved or over budget.
     pub skipped: u64,
     /// The input's bodies.
-    pub before: Figures,
+    pub before: Statistics,
     /// The output's bodies.
-    pub after: Figures,
+    pub after: Statistics,
     /// See [`FunctionReport::padding`].
     pub padding: u64,
     /// See [`FunctionReport::lower_bound`].
@@ -171,6 +162,13 @@ pub enum Outcome {
     OverBudget,
 }
 
+impl Outcome {
+    /// Whether the function kept its code for a reason other than that nothing better was found.
+    pub fn is_skipped(&self) -> bool {
+        !matches!(self, Self::Rewritten | Self::Unchanged)
+    }
+}
+
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -186,57 +184,5 @@ impl fmt::Display for Outcome {
             ),
             Self::OverBudget => formatter.write_str("its analysis ran out of steps"),
         }
-    }
-}
-
-/// Something that the user should know about a custom section. It displays as one escaped line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Note {
-    /// What happened.
-    pub kind: NoteKind,
-    /// In a component, the position of the section's core module, if it is in one.
-    pub module: Option<usize>,
-    /// The section's name.
-    pub section: String,
-    /// What happened and why, in words.
-    pub message: String,
-}
-
-/// What happened to a custom section.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum NoteKind {
-    /// It was dropped because the options ask for that.
-    Stripped,
-    /// It is of an unknown kind, and was copied. If it points into code, it is stale now.
-    Unknown,
-    /// It is an index that debuggers can rebuild, and was dropped.
-    IndexDropped,
-    /// All or part of it was dropped, as it could not be kept true.
-    Dropped,
-    /// All or part of it was dropped, as it could not be read.
-    Malformed,
-    /// It links to a source map that was not given, and was dropped.
-    SourceMapMissing,
-}
-
-impl Note {
-    pub(crate) fn new(kind: NoteKind, section: &str, message: impl fmt::Display) -> Self {
-        Self { kind, module: None, section: section.to_owned(), message: message.to_string() }
-    }
-
-    /// Whether information was lost that the caller did not ask to lose.
-    pub fn is_warning(&self) -> bool {
-        matches!(self.kind, NoteKind::Dropped | NoteKind::Malformed | NoteKind::SourceMapMissing)
-    }
-}
-
-impl fmt::Display for Note {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(module) = self.module {
-            write!(formatter, "core module {module}: ")?;
-        }
-        write!(formatter, "section `{}` {}", printable(&self.section), printable(&self.message))
     }
 }

@@ -1,6 +1,5 @@
 //! Spreads independent jobs over threads, with a result that does not depend on them.
 
-use super::declarations::Code;
 use super::{Error, ErrorKind};
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -14,24 +13,8 @@ const MAX_THREADS: usize = 1024;
 /// The buffers that a larger job leaves behind are freed once the jobs are half its size.
 const LARGE_JOB_BYTES: usize = 64 << 10;
 
-/// A body to work on.
-pub(super) struct BodyJob {
-    pub module: usize,
-    pub position: usize,
-    pub size: usize,
-}
-
-pub(super) fn every_body<'a>(modules: impl Iterator<Item = &'a Code<'a>>) -> Vec<BodyJob> {
-    let mut jobs = Vec::new();
-    for (module, code) in modules.enumerate() {
-        let bodies = code.bodies.iter().enumerate();
-        jobs.extend(bodies.map(|(position, body)| BodyJob { module, position, size: body.len() }));
-    }
-    jobs
-}
-
 /// Runs `work` in a pool of `jobs` threads, or else in the current pool.
-pub(super) fn with_threads<T: Send>(
+pub(crate) fn with_threads<T: Send>(
     jobs: Option<NonZeroUsize>,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {

@@ -1,10 +1,11 @@
 //! Draws the live ranges of a function's locals: a row per local, and the code from left to right.
 
 use super::html::escape;
-use crate::terminal::text::{count, number};
+use super::text::{count, number};
+use crate::common::Statistics;
+use crate::module::{Inspection, Lifetime};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use wasm_regcompact::{Figures, Inspection, Lifetime};
 
 /// The steps across a chart. Ranges are rounded outwards to these, which bounds its size.
 const STEPS: u64 = 500;
@@ -44,16 +45,19 @@ struct Chart {
 }
 
 impl Chart {
-    fn draw(&self, title: &str, figures: Figures, lifetimes: &[Lifetime]) -> String {
-        let caption =
-            format!("<b>{title}</b> {}, {}", count(figures.locals, "local"), count(figures.bytes, "byte"));
+    fn draw(&self, title: &str, statistics: Statistics, lifetimes: &[Lifetime]) -> String {
+        let caption = format!(
+            "<b>{title}</b> {}, {}",
+            count(statistics.locals, "local"),
+            count(statistics.bytes, "byte")
+        );
         let (Some(first), Some(last)) = (lifetimes.first(), lifetimes.last()) else {
             return format!(
                 "<figure><figcaption>{caption}</figcaption><p>No local is accessed.</p></figure>"
             );
         };
         let rows = lifetimes.chunks(lifetimes.len().div_ceil(MOST_ROWS));
-        let (height, width) = (rows.len(), self.steps(&(0..figures.bytes as u32)).end);
+        let (height, width) = (rows.len(), self.steps(&(0..statistics.bytes as u32)).end);
         let row_pixels = (MOST_ROWS / height).min(TALLEST_ROW_PIXELS);
         let thickness = if row_pixels > 3 { 0.75 } else { 1.0 };
         let bars: String = rows.enumerate().map(|(row, lifetimes)| self.row(row, width, lifetimes)).collect();

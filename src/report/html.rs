@@ -1,14 +1,15 @@
-//! `--html`: one page that needs no other file.
+//! One HTML page that needs no other file.
 //!
 //! Totals and charts are markup, in which all text passes through [`escape`]. The list of functions can
 //! be very long, so it travels as JSON and `page.js` shows a part at a time, as text nodes.
 
+use super::chart;
 use super::model::{Change, Document, Function, Input};
-use super::{chart, table};
-use crate::terminal::text::{count, number, percent_change, printable, shorten_name};
-use anyhow::Result;
+use super::text::{count, number, percent_change, shorten_name};
+use super::totals::{self, TOTALS_HEADER};
+use crate::common::{Error, Options, printable};
+use crate::module::Inspector;
 use serde_json::json;
-use wasm_regcompact::{Inspector, Options};
 
 /// Charts are drawn for this many of the largest functions, and of those left with most locals.
 const CHARTED_BY_BYTES: usize = 10;
@@ -28,12 +29,12 @@ const COLUMNS: [&str; 9] = [
 ];
 
 /// Text that is safe in an element or in a quoted attribute.
-pub fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// The whole page, around the [`section`] of each input.
-pub fn page(document: &Document, sections: &str) -> String {
+/// A whole page that needs no other file, around the joined [`html_section`]s of its inputs.
+pub fn html_page(document: &Document, sections: &str) -> String {
     let title = match document.inputs.as_slice() {
         [only] => escape(&only.title),
         all => count(all.len() as u64, "input"),
@@ -65,8 +66,13 @@ pub fn page(document: &Document, sections: &str) -> String {
     )
 }
 
-/// The part of the page about one input, which is the `position`th on it.
-pub fn section(position: usize, input: &Input, wasm: &[u8], options: &Options) -> Result<String> {
+/// The part of a page about one input. `position` is its index in [`Document::inputs`]. The charts are
+/// drawn from `wasm` and `options`, which must be those that were given to [`compact`](crate::compact).
+///
+/// # Errors
+///
+/// As for [`Inspector::new`].
+pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Options) -> Result<String, Error> {
     let mut charted =
         input.top(CHARTED_BY_BYTES, |code| code.code_bytes.before * code.accesses.before.min(1));
     for function in input.top(CHARTED_BY_LOCALS, |code| code.locals.after) {
@@ -82,10 +88,10 @@ pub fn section(position: usize, input: &Input, wasm: &[u8], options: &Options) -
     let mut inspector = Inspector::new(wasm, options)?;
     let mut charts = String::new();
     for function in &charted {
-        let figures = chart::before_and_after(&inspector.inspect(function.module, function.index)?);
+        let pair = chart::before_and_after(&inspector.inspect(function.module, function.index)?);
         let open = if charts.is_empty() { " open" } else { "" };
         charts += &format!(
-            "<details id=\"{}\"{open}><summary>{}</summary><div class=\"pair\">{figures}</div></details>\n",
+            "<details id=\"{}\"{open}><summary>{}</summary><div class=\"pair\">{pair}</div></details>\n",
             anchor(function),
             chart_title(input, function)
         );
@@ -128,8 +134,8 @@ fn totals(input: &Input) -> String {
 {notes}</div></div>
 "#,
         cards = cards.map(card).concat(),
-        header = table::TOTALS_HEADER.join("<th>"),
-        rows = table::totals(input).into_iter().map(row).collect::<String>(),
+        header = TOTALS_HEADER.join("<th>"),
+        rows = totals::totals(input).into_iter().map(row).collect::<String>(),
     )
 }
 

@@ -1,21 +1,24 @@
-//! The figures that the table, the JSON file and the page all show.
+//! The statistics that the table, the JSON file and the page all show.
 //!
 //! These types are the JSON schema of `docs/reports.md`. Within a version, fields may only be added.
 
-use super::compression::{self, Compressed};
-use crate::files::place::Place;
-use crate::terminal::text::{count, demangle, number};
+use super::compression::{self, Compressed, Compression};
+use super::text::{count, demangle, number};
+use crate::common::{self, FunctionReport, ModuleReport, NoteKind, Outcome, Statistics, needs_escape};
+use crate::module::Compacted;
 use serde::Serialize;
-use wasm_regcompact::{Compacted, Figures, FunctionReport, ModuleReport, NoteKind, Outcome};
 
 const SCHEMA_VERSION: u32 = 1;
 
-#[derive(Serialize)]
+/// The report of a run over any number of inputs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Document {
     schema_version: u32,
-    pub tool_version: &'static str,
+    pub(super) tool_version: &'static str,
+    /// Each input that was compacted.
     pub inputs: Vec<Input>,
-    pub failures: Vec<FailedInput>,
+    pub(super) failures: Vec<FailedInput>,
 }
 
 impl Default for Document {
@@ -25,83 +28,140 @@ impl Default for Document {
     }
 }
 
-#[derive(Serialize)]
-pub struct FailedInput {
-    pub path: String,
+impl Document {
+    /// Records an input that failed.
+    pub fn add_failure(&mut self, path: impl ToString, error: impl ToString) {
+        self.failures.push(FailedInput { path: path.to_string(), error: error.to_string() });
+    }
+
+    /// Indented JSON that is safe to show in a terminal.
+    pub fn to_json(&self) -> String {
+        let json = serde_json::to_string_pretty(self).expect("every key is a string");
+        // serde escapes only the control characters of ASCII.
+        let mut safe = String::with_capacity(json.len() + 1);
+        for character in json.chars().chain(['\n']) {
+            if character != '\n' && needs_escape(character) {
+                safe += &format!("\\u{:04x}", u32::from(character));
+            } else {
+                safe.push(character);
+            }
+        }
+        safe
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct FailedInput {
+    path: String,
     pub error: String,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+/// A quantity in the input and in the output.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Change {
+    /// In the input.
     pub before: u64,
+    /// In the output.
     pub after: u64,
 }
 
 impl Change {
+    /// How much it fell, or zero if it rose.
     pub fn saving(self) -> u64 {
         self.before.saturating_sub(self.after)
     }
 }
 
-#[derive(Serialize)]
+/// The report of one module or component.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Input {
     path: String,
-    /// What people are shown instead of `path`.
+    /// The heading that people see. It starts as the path, and is not in the JSON.
     #[serde(skip)]
     pub title: String,
+    /// Whether it is a component.
     pub component: bool,
+    /// The size of the whole file.
     pub file_bytes: Change,
+    /// The same, compressed.
     #[serde(flatten)]
     pub compressed: Compressed,
+    /// The sums over all functions.
     #[serde(flatten)]
     pub code: Code,
+    /// What happened to custom sections.
     pub notes: Vec<Note>,
+    /// Every function with a body.
     pub functions: Vec<Function>,
 }
 
-/// The figures of one function body, or the sums over all.
-#[derive(Serialize)]
+/// The statistics of one function body, or the sums over all.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Code {
+    /// See [`Statistics::bytes`].
     pub code_bytes: Change,
+    /// See [`FunctionReport::padding`].
     pub padding_bytes: u64,
+    /// See [`Statistics::locals`].
     pub locals: Change,
+    /// See [`FunctionReport::lower_bound`].
     pub locals_lower_bound: u64,
+    /// See [`Statistics::accesses`].
     pub accesses: Change,
+    /// See [`Statistics::one_byte_accesses`].
     pub one_byte_accesses: Change,
 }
 
-#[derive(Serialize)]
+/// The report of one function.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Function {
+    /// The position of its core module in the file.
     pub module: usize,
+    /// Its index in that module, imports counted.
     pub index: u32,
+    /// See [`FunctionReport::name`].
     pub name: Option<String>,
+    /// The same, demangled if it is a Rust or C++ symbol.
     pub demangled_name: Option<String>,
+    /// How many parameters it has.
     pub parameters: u32,
+    /// Its body before and after.
     #[serde(flatten)]
     pub code: Code,
+    /// Its [`Outcome`], in snake case.
     pub outcome: &'static str,
     /// Why it was skipped, if it was.
     pub reason: Option<String>,
+    /// See [`FunctionReport::coarse`].
     pub coarse: bool,
 }
 
-#[derive(Serialize)]
+/// What happened to one custom section.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Note {
     kind: &'static str,
     module: Option<usize>,
     section: String,
+    /// One escaped line.
     pub message: String,
 }
 
 impl Input {
-    pub fn new(place: &Place, old: &[u8], Compacted { wasm, report, .. }: &Compacted) -> Self {
+    /// Describes what [`compact`](crate::compact) made of `old`. It compresses both files, in the current
+    /// rayon pool, and that is nearly all of its time.
+    pub fn new(path: &str, old: &[u8], compacted: &Compacted, compression: Compression) -> Self {
+        let Compacted { wasm, report, .. } = compacted;
         let totals = report.totals();
         Self {
-            path: place.to_string(),
-            title: place.input_name(),
+            path: path.to_owned(),
+            title: path.to_owned(),
             component: report.component,
             file_bytes: Change { before: old.len() as u64, after: wasm.len() as u64 },
-            compressed: compression::measure(old, wasm),
+            compressed: compression::measure(old, wasm, compression),
             code: Code::new(totals.before, totals.after, totals.padding, totals.lower_bound),
             notes: report.notes.iter().map(Note::new).collect(),
             functions: report.modules.iter().enumerate().flat_map(Function::all_of).collect(),
@@ -139,15 +199,15 @@ impl Input {
 }
 
 impl Code {
-    fn new(before: Figures, after: Figures, padding_bytes: u64, locals_lower_bound: u64) -> Self {
-        let change = |figure: fn(Figures) -> u64| Change { before: figure(before), after: figure(after) };
+    fn new(before: Statistics, after: Statistics, padding_bytes: u64, locals_lower_bound: u64) -> Self {
+        let change = |field: fn(Statistics) -> u64| Change { before: field(before), after: field(after) };
         Self {
-            code_bytes: change(|figures| figures.bytes),
+            code_bytes: change(|code| code.bytes),
             padding_bytes,
-            locals: change(|figures| figures.locals),
+            locals: change(|code| code.locals),
             locals_lower_bound,
-            accesses: change(|figures| figures.accesses),
-            one_byte_accesses: change(|figures| figures.one_byte_accesses),
+            accesses: change(|code| code.accesses),
+            one_byte_accesses: change(|code| code.one_byte_accesses),
         }
     }
 }
@@ -163,7 +223,7 @@ impl Function {
             Outcome::Unchanged => "unchanged",
             Outcome::Unproved { .. } => "unproved",
             Outcome::OverBudget => "over_budget",
-            _ => "unclassified",
+            Outcome::Unclassified { .. } => "unclassified",
         };
         Self {
             module,
@@ -173,21 +233,21 @@ impl Function {
             parameters: report.parameters,
             code: Code::new(report.before, report.after, report.padding.into(), report.lower_bound.into()),
             outcome,
-            reason: super::was_skipped(report).then(|| report.outcome.to_string()),
+            reason: report.outcome.is_skipped().then(|| report.outcome.to_string()),
             coarse: report.coarse,
         }
     }
 }
 
 impl Note {
-    fn new(note: &wasm_regcompact::Note) -> Self {
+    fn new(note: &common::Note) -> Self {
         let kind = match note.kind {
             NoteKind::Stripped => "stripped",
             NoteKind::Unknown => "unknown",
             NoteKind::IndexDropped => "index_dropped",
             NoteKind::Malformed => "malformed",
             NoteKind::SourceMapMissing => "source_map_missing",
-            _ => "dropped",
+            NoteKind::Dropped => "dropped",
         };
         Self { kind, module: note.module, section: note.section.clone(), message: note.to_string() }
     }
