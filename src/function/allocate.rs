@@ -48,8 +48,15 @@ pub(super) struct Allocator {
 }
 
 impl Allocator {
-    pub fn allocate(&mut self, body: &Body, webs: &Webs, scan: Option<ReuseOrder>, note_points: bool) {
-        self.lower(body, webs, note_points, scan.is_none());
+    pub fn allocate(
+        &mut self,
+        body: &Body,
+        webs: &Webs,
+        reservations: &[(InstId, WebId)],
+        scan: Option<ReuseOrder>,
+        note_points: bool,
+    ) {
+        self.lower(body, webs, reservations, note_points, scan.is_none());
         self.liveness.compute(&self.problem);
         self.coalescer.run(&self.problem, &self.liveness, &mut self.bundles);
         self.steps = self.liveness.steps + self.coalescer.steps;
@@ -102,7 +109,14 @@ impl Allocator {
         self.bundles.pressure.iter().map(beyond_params).sum()
     }
 
-    fn lower(&mut self, body: &Body, webs: &Webs, note_points: bool, note_likenesses: bool) {
+    fn lower(
+        &mut self,
+        body: &Body,
+        webs: &Webs,
+        mut reservations: &[(InstId, WebId)],
+        note_points: bool,
+        note_likenesses: bool,
+    ) {
         self.problem.clear();
         self.copies.clear();
         self.var_of.reset(webs.all.len(), None);
@@ -114,6 +128,12 @@ impl Allocator {
         for (id, inst) in body.code.iter() {
             if note_points {
                 self.point_before[id] = Point::new(self.problem.accesses.len() - 1);
+            }
+            while let [(place, web), rest @ ..] = reservations
+                && *place == id
+            {
+                self.problem.read(self.var_of[*web].expect("the access that waits came before"));
+                reservations = rest;
             }
             let source = on_top.take();
             let accessed = match inst.kind {
@@ -167,7 +187,7 @@ impl Allocator {
         }
         let mut any_zero = false;
         for (id, web) in webs.all.iter() {
-            let is_pinned = body.locals[web.local].pinned;
+            let is_pinned = web.is_pinned(&body.locals);
             match web.start {
                 Start::Argument => self.var_of[id] = Some(Var::new(web.local.index())),
                 Start::Unset if !is_pinned => {}
@@ -193,7 +213,7 @@ impl Allocator {
 
     fn add_variable(&mut self, body: &Body, webs: &Webs, id: WebId) -> Var {
         let (web, local) = (webs.all[id], &body.locals[webs.all[id].local]);
-        let variable = match local.pinned {
+        let variable = match web.is_pinned(&body.locals) {
             true => Variable::of_class(self.classes.push(Class { ty: web.ty, params: 0 })),
             false => Variable {
                 hint: (web.ty == local.ty && !web.is_derived).then(|| Reg::new(local.rank as usize)),

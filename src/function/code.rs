@@ -37,12 +37,25 @@ pub(super) enum Trap {
     Distinct,
 }
 
+/// What a drop discards. A reference that stays on the stack keeps its object alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Dropped {
+    Number,
+    MaybeReference,
+}
+
+impl From<ValType> for Dropped {
+    fn from(ty: ValType) -> Self {
+        if ty.is_reference_type() { Self::MaybeReference } else { Self::Number }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Get(Value),
     Set(Value),
     Tee(Value),
-    Drop,
+    Drop(Dropped),
     Const,
     Pure,
     /// Reads a mutable global.
@@ -187,6 +200,8 @@ pub(super) struct Code {
     pub drops: Vec<InstId>,
     /// The input's casts between i32 and i64.
     pub casts: Vec<InstId>,
+    /// The greatest height of the input's operand stack.
+    pub input_peak: u32,
 }
 
 impl Index<InstId> for Code {
@@ -214,6 +229,7 @@ impl Code {
         self.catches.clear();
         self.drops.clear();
         self.casts.clear();
+        self.input_peak = 0;
         self.text.clear();
         self.text.extend_from_slice(body);
         self.text.extend([0; SLACK]);

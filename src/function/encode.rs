@@ -45,10 +45,12 @@ impl Encoder {
                 Kind::Get(value) => self.access(wire::LOCAL_GET, allocator.slot(webs, value).0),
                 Kind::Set(value) => self.access(wire::LOCAL_SET, allocator.slot(webs, value).0),
                 Kind::Tee(value) => self.access(wire::LOCAL_TEE, allocator.slot(webs, value).0),
-                Kind::Drop => self.bytes.push(wire::DROP),
+                Kind::Drop(_) => self.bytes.push(wire::DROP),
                 Kind::Open(frame) => self.open(code, frame),
                 Kind::Arm(frame) if inst.op == Op::Else => {
-                    if inst.next != code.frames[frame].close {
+                    // wasmtime 48 panics without it if the parameters are strict subtypes of the results.
+                    let may_widen = code.frames[frame].params > 0 && inst.len > 0;
+                    if may_widen || inst.next != code.frames[frame].close {
                         self.bytes.push(wire::ELSE);
                     }
                 }

@@ -30,6 +30,8 @@ pub(super) struct Local {
     /// It has no default, so a read validates only in the scope of a write.
     pub needs_init: bool,
     pub pinned: bool,
+    /// All its values form one web. A pinned local is unsplit.
+    pub is_unsplit: bool,
 }
 
 /// Consecutive locals of one type.
@@ -158,6 +160,7 @@ impl Locals {
             entry: values.define(Source::Entry, id, BlockId::new(0)),
             needs_init: !self.types[run.ty].is_defaultable(),
             pinned: false,
+            is_unsplit: false,
         })
     }
 }

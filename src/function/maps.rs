@@ -40,7 +40,7 @@ pub(super) fn build(
 
     for (id, web) in webs.all.iter() {
         let (Some(slot), local) = (allocator.slot_of_web(id), &body.locals[web.local]) else { continue };
-        if local.pinned {
+        if web.is_pinned(&body.locals) {
             maps.pinned.push((local.index, slot));
         }
         if accesses[id.index()] > 0 && !web.is_derived {

@@ -16,14 +16,17 @@ mod code;
 mod decode;
 mod encode;
 mod flow;
+mod heights;
 mod holdings;
 mod interface;
 mod layout;
 mod lifetimes;
 mod likeness;
 mod locals;
+mod loop_operands;
 mod maps;
 mod operators;
+mod releases;
 mod results;
 mod simplify;
 mod ssa;
@@ -57,6 +60,8 @@ pub(crate) struct Compactor {
     body: Body,
     decoder: decode::Decoder,
     ssa: ssa::Ssa,
+    releases: releases::Releases,
+    loop_operands: loop_operands::LoopOperands,
     redundant_writes: simplify::RedundantWrites,
     copies: simplify::Copies,
     constants: simplify::Constants,
@@ -92,6 +97,8 @@ impl Compactor {
                 count <= ENGINE_LOCAL_LIMIT
             } else {
                 after.locals <= rewrite.before.locals
+                    && self.loop_operands.peak_height
+                        <= self.body.code.input_peak + heights::MAX_HEIGHT_GROWTH
                     && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
             };
             if is_acceptable {
@@ -131,10 +138,11 @@ impl Compactor {
         self.decoder.decode(function, &mut self.body)?;
         rewrite.before = self.decoder.figures;
         rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
-        self.run_phases(function.resources, request, daring)
+        self.run_phases(function, request, daring)
             .map_err(|OutOfSteps| Refusal::OverBudget { figures: rewrite.before })?;
         rewrite.steps += self.body.code.insts.len() as u64;
-        rewrite.steps += self.ssa.steps + self.stackifier.steps + self.allocator.steps;
+        rewrite.steps +=
+            self.ssa.steps + self.stackifier.steps + self.loop_operands.steps + self.allocator.steps;
         rewrite.coarse = self.allocator.liveness.coarse;
         rewrite.lower_bound = self.allocator.lower_bound().min(self.encoder.figures.locals);
         Ok(())
@@ -142,7 +150,7 @@ impl Compactor {
 
     fn run_phases(
         &mut self,
-        resources: &wasmparser::ValidatorResources,
+        function: Function<'_>,
         request: Request<'_>,
         daring: Daring,
     ) -> Result<(), OutOfSteps> {
@@ -151,9 +159,11 @@ impl Compactor {
             if u64::from(index.0) < body.locals.count {
                 let id = body.locals.id(index, &mut body.values);
                 body.locals.all[id].pinned = true;
+                body.locals.all[id].is_unsplit = true;
             }
         }
         self.ssa.build(body, &self.decoder.open_reads)?;
+        self.releases.keep(body, &self.ssa);
         self.redundant_writes.delete(body, &self.ssa);
         if is_bold {
             self.copies.propagate(body, &self.ssa);
@@ -167,15 +177,22 @@ impl Compactor {
         self.sweeper.sweep(body);
         self.webs.build(body, &self.guards.pairs);
         self.zeros.of_webs(body, &mut self.webs, is_bold);
-        self.stackifier.run(body, &self.webs, is_bold);
+        self.stackifier.run(body, &self.webs, function.imported_globals, is_bold);
         if daring == Daring::Retyping && !body.code.casts.is_empty() {
             self.widths.choose(body, &mut self.webs);
             self.conversions.share(body, &mut self.webs);
         }
+        self.loop_operands.protect(body, &mut self.webs)?;
         if is_bold {
-            self.supertypes.offer(body, &mut self.webs, resources);
+            self.supertypes.offer(body, &mut self.webs, function.resources);
         }
-        self.allocator.allocate(body, &self.webs, request.scan, !request.followed.is_empty());
+        self.allocator.allocate(
+            body,
+            &self.webs,
+            &self.loop_operands.reservations,
+            request.scan,
+            !request.followed.is_empty(),
+        );
         self.zeros.of_slots(body, &self.webs, &self.allocator);
         self.allocator.delete_self_copies(body, &self.webs);
         self.encoder.encode(body, &self.webs, &self.allocator, request.maps);

@@ -150,6 +150,37 @@ impl Op {
         })
     }
 
+    /// How many of its first operands wasmi may take for its result without computing anything.
+    /// `constant` is its last operand, if that is known.
+    pub fn operands_passed_through(self, constant: Option<i64>) -> u16 {
+        use Op::*;
+        let may_shift_by_nothing = constant.is_none_or(|amount| amount % 8 == 0);
+        match self {
+            I64ExtendI32U | F32Copysign | F64Copysign => 1,
+            I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64 => 1,
+            Select | TypedSelect | I64MulWideU => 2,
+            I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr | I64Shl | I64ShrS | I64ShrU | I64Rotl
+            | I64Rotr | I8x16Shl | I8x16ShrS | I8x16ShrU | I16x8Shl | I16x8ShrS | I16x8ShrU | I32x4Shl
+            | I32x4ShrS | I32x4ShrU | I64x2Shl | I64x2ShrS | I64x2ShrU => may_shift_by_nothing.into(),
+            _ => 0,
+        }
+    }
+
+    /// Whether a pure operator may have a reference among its operands.
+    pub fn may_take_reference(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            TypedSelect
+                | RefIsNull
+                | RefEq
+                | RefTestNonNull
+                | RefTestNullable
+                | AnyConvertExtern
+                | ExternConvertAny
+        )
+    }
+
     pub fn is_division(self) -> bool {
         use Op::*;
         matches!(self, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU)

@@ -68,7 +68,7 @@ impl Results {
                 self.frame_of[block].is_some()
                     && body.values[phi].uses() > 0
                     && !body.values.operands_of(phi).is_empty()
-                    && !body.local_of(phi).pinned
+                    && !body.local_of(phi).is_unsplit
             });
         self.phis.group(body.flow.block_count(), candidates);
         self.choices.reset(body.flow.block_count(), None);
@@ -242,7 +242,7 @@ fn is_read_soon(code: &Code, from: InstId, phi: Value) -> bool {
 
 fn apply(body: &mut Body, id: FrameId, phi: Value, steps: &[Step]) {
     let Body { code, values, locals, flow } = body;
-    let edges = flow.edges_into(values[phi].block);
+    let (edges, ty) = (flow.edges_into(values[phi].block), locals.val_type(values[phi].local));
     for (index, step) in steps.iter().enumerate() {
         let operand = values.operands_of(phi)[index];
         let origin = code[step.via].origin;
@@ -253,14 +253,14 @@ fn apply(body: &mut Body, id: FrameId, phi: Value, steps: &[Step]) {
         if let Kind::BrIf(_) = code[step.via].kind {
             code[step.via].pushes += 1;
             if steps.get(index + 1).is_none_or(|next| next.get_before.is_some()) {
-                code.insert_after(step.via, Inst::new(Kind::Drop, Op::Drop, (1, 0), origin));
+                code.insert_after(step.via, Inst::new(Kind::Drop(ty.into()), Op::Drop, (1, 0), origin));
             }
         }
         if let Kind::Br(_) | Kind::BrIf(_) = code[step.via].kind {
             code[step.via].pops += 1;
         }
     }
-    let close = code.give_result(id, locals.val_type(values[phi].local));
+    let close = code.give_result(id, ty);
     let set = code.insert_after(close, Inst::new(Kind::Set(phi), Op::LocalSet, (1, 0), code[close].origin));
     values[phi].source = Source::Write(set);
 }

@@ -36,6 +36,8 @@ pub(super) struct Definition {
     pub reads: u32,
     /// The reasons for it to be in its local even so: operands of live phis, and validation.
     pub carried: u32,
+    /// It stays in its local although no get may read it there.
+    pub is_kept: bool,
     /// No get of it comes later in the input.
     pub last_read: BodyOffset,
 }
@@ -99,7 +101,21 @@ impl Values {
 
     #[inline]
     pub fn define(&mut self, source: Source, local: LocalId, block: BlockId) -> Value {
-        self.all.push(Definition { source, local, block, reads: 0, carried: 0, last_read: BodyOffset(0) })
+        self.all.push(Definition {
+            source,
+            local,
+            block,
+            reads: 0,
+            carried: 0,
+            is_kept: false,
+            last_read: BodyOffset(0),
+        })
+    }
+
+    /// Makes a write or an entry value stay in its local, whatever becomes of its gets.
+    pub fn keep(&mut self, value: Value) {
+        let definition = &mut self[value];
+        definition.carried += u32::from(!std::mem::replace(&mut definition.is_kept, true));
     }
 
     /// Empty unless `value` is a phi.
@@ -131,7 +147,7 @@ impl Values {
     /// Resolves every get and every operand of a live phi, and counts the uses of each value anew.
     pub fn count_uses(&mut self, code: &mut Code) {
         for definition in self.all.values_mut() {
-            (definition.reads, definition.carried) = (0, 0);
+            (definition.reads, definition.carried) = (0, definition.is_kept.into());
         }
         for index in 0..self.reads.len() {
             let inst = &mut code[self.reads[index].inst];

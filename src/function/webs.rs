@@ -9,7 +9,7 @@
 
 use super::body::Body;
 
-use super::locals::{LocalId, TypeId};
+use super::locals::{LocalId, Locals, TypeId};
 use super::values::{Source, Value};
 use wasm_regcompact_regalloc::engine::ClassSet;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, Partition, entity};
@@ -40,6 +40,10 @@ pub(super) struct Web {
 }
 
 impl Web {
+    pub fn is_pinned(&self, locals: &Locals) -> bool {
+        locals[self.local].pinned && !self.is_derived
+    }
+
     pub fn new(local: LocalId, ty: TypeId, start: Start) -> Self {
         Self { local, ty, supertypes: ClassSet::default(), start, is_derived: false }
     }
@@ -73,17 +77,17 @@ impl Webs {
         for (value, definition) in values.all.iter() {
             let local = &body.locals[definition.local];
             // A local's entry value is its first, and so names any set that it is in.
-            let name = if local.pinned { local.entry } else { self.partition.find(value) };
+            let name = if local.is_unsplit { local.entry } else { self.partition.find(value) };
             let is_there = match definition.source {
                 Source::Write(_) => true,
-                _ => definition.uses() > 0 || local.pinned,
+                _ => definition.uses() > 0 || local.is_unsplit,
             };
             let start = match definition.source {
                 Source::Entry if body.locals.is_param(definition.local) => Start::Argument,
-                Source::Entry if !local.needs_init => Start::Zero,
+                Source::Entry if !local.needs_init && (definition.uses() > 0 || local.pinned) => Start::Zero,
                 _ => Start::Unset,
             };
-            let is_only_zero = start == Start::Zero && definition.carried == 0 && !local.pinned;
+            let is_only_zero = start == Start::Zero && definition.carried == 0 && !local.is_unsplit;
             let web = match name == value {
                 true if is_there && is_only_zero => *self.only_zero[local.ty]
                     .get_or_insert_with(|| self.all.push(Web::new(definition.local, local.ty, start))),

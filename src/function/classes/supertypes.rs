@@ -86,7 +86,9 @@ fn accepted(body: &Body, resources: &ValidatorResources, user: &Inst, above: u32
         },
     };
     let bound = match (user.kind, user.op) {
-        (Kind::Drop, _) | (_, Op::RefIsNull | Op::RefTestNonNull | Op::RefTestNullable) => return Some(None),
+        (Kind::Drop(_), _) | (_, Op::RefIsNull | Op::RefTestNonNull | Op::RefTestNullable) => {
+            return Some(None);
+        }
         (_, Op::RefCastNonNull | Op::RefCastNullable) => return Some(None),
         (Kind::Set(value) | Kind::Tee(value), _) => {
             canonical(resources, body.locals.val_type(body.values[value].local))

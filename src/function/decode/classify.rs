@@ -4,7 +4,7 @@ use super::structure::{Opening, Structure};
 use super::visitor::{NO_MEMORY, Validator};
 use super::{Decoder, padding};
 use crate::function::body::Body;
-use crate::function::code::{FrameKind, GlobalIndex, Inst, Kind, Trap};
+use crate::function::code::{Dropped, FrameKind, GlobalIndex, Inst, Kind, Trap};
 use crate::function::interface::Refusal;
 use crate::function::operators::{Behaviour, Facts, Op};
 use crate::function::wire;
@@ -99,6 +99,8 @@ pub(super) struct Decoded<'a> {
     pub bytes: &'a [u8],
     /// Of the operand stack, before it.
     pub height: u32,
+    /// Only for a drop.
+    pub dropped: Dropped,
 }
 
 impl Decoded<'_> {
@@ -143,14 +145,14 @@ fn add_simple(
     structure: &mut Structure,
     body: &mut Body,
     validator: &Validator<'_>,
-    Decoded { mut inst, index, bytes, .. }: Decoded<'_>,
+    Decoded { mut inst, index, bytes, dropped, .. }: Decoded<'_>,
 ) -> Result<(), Refusal> {
     let resources = validator.resources();
     let id = body.code.insts.next_key();
     inst.kind = match inst.op {
         Op::Drop => {
             body.code.drops.push(id);
-            Kind::Drop
+            Kind::Drop(dropped)
         }
         Op::GlobalGet => match resources.global_at(index) {
             Some(global) if !global.mutable => Kind::Pure,

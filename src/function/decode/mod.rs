@@ -14,7 +14,7 @@ mod structure;
 mod visitor;
 
 use super::body::Body;
-use super::code::{Inst, Kind};
+use super::code::{Dropped, Inst, Kind};
 use super::flow::BlockId;
 use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
 use super::locals::LocalId;
@@ -93,9 +93,14 @@ impl Decoder {
                 reader.read_bytes(2)?;
                 let inst = visitor::short_access(&mut validator, opcode, index.into(), offset)?;
                 self.access(body, inst, LocalIndex(index.into()));
+                self.note_height(body, &validator, inst.op);
                 continue;
             }
             let height = validator.operand_stack_height();
+            let dropped = match function.body[start] {
+                wire::DROP => validator.get_operand_type(0).flatten().map_or(Dropped::Number, Dropped::from),
+                _ => Dropped::Number,
+            };
             let mut visitor = Visitor {
                 validator: &mut validator,
                 offset: start as u64,
@@ -127,8 +132,13 @@ impl Decoder {
             if let Op::LocalGet | Op::LocalSet | Op::LocalTee = seen.op {
                 self.access(body, inst, LocalIndex(seen.index));
             } else if self.unclassified.is_none() {
-                self.add(body, &validator, Decoded { inst, index: seen.index, facts, bytes, height })?;
+                self.add(
+                    body,
+                    &validator,
+                    Decoded { inst, index: seen.index, facts, bytes, height, dropped },
+                )?;
             }
+            self.note_height(body, &validator, seen.op);
         }
         reader.finish_expression(&Visitor {
             validator: &mut validator,
@@ -138,6 +148,16 @@ impl Decoder {
         })?;
         self.allocations = validator.into_allocations();
         Ok(())
+    }
+
+    /// An `end` that nothing reaches may stay, and has its results all the same.
+    #[inline(always)]
+    fn note_height(&self, body: &mut Body, validator: &Validator<'_>, op: Op) {
+        let height = validator.operand_stack_height();
+        if height > body.code.input_peak && (self.structure.reachable || matches!(op, Op::End | Op::Delegate))
+        {
+            body.code.input_peak = height;
+        }
     }
 
     fn start(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {

@@ -65,7 +65,7 @@ fn can_read_source(body: &Body, ssa: &Ssa, copy: InstId, source: Value, reads: &
     let is_alone = definition.carried == 0
         && !matches!(definition.source, Source::Phi { .. })
         && !local.needs_init
-        && !local.pinned;
+        && !local.is_unsplit;
     is_alone || reads.iter().all(|&read| ssa.held(body, definition.local, read) == Some(source))
 }
 

@@ -7,7 +7,7 @@
 //! Whatever can trap stays.
 
 use crate::function::body::Body;
-use crate::function::code::{Code, Inst, InstId, Kind};
+use crate::function::code::{Dropped, Inst, InstId, Kind};
 use crate::function::operators::Op;
 use crate::function::values::{Source, Value};
 
@@ -52,7 +52,7 @@ impl Sweeper {
 
     fn delete_definition(&mut self, body: &mut Body, value: Value) {
         match body.values[value].source {
-            Source::Write(write) => self.drops.extend(unwrite(&mut body.code, write)),
+            Source::Write(write) => self.drops.extend(unwrite(body, value, write)),
             Source::Phi { .. } => {
                 for index in body.values.operand_range(value) {
                     let operand = body.values.operands[index];
@@ -75,7 +75,7 @@ impl Sweeper {
         let code = &mut body.code;
         let Some(producer) = code.producer(drop).map(|item| item.last) else { return };
         code.relax_division(producer);
-        let Inst { kind, pops, origin, .. } = code[producer];
+        let Inst { kind, op, pops, origin, .. } = code[producer];
         match kind {
             Kind::Tee(value) => code.rewrite_write(producer, Kind::Set(value)),
             Kind::Get(value) => {
@@ -84,9 +84,11 @@ impl Sweeper {
                 self.note_if_unused(body, value);
             }
             Kind::Const | Kind::Pure | Kind::GlobalGet(_) | Kind::Size if pops <= MOST_OPERANDS => {
+                let dropped = if op.may_take_reference() { Dropped::MaybeReference } else { Dropped::Number };
                 for _ in 0..pops {
-                    self.drops
-                        .push(code.insert_after(producer, Inst::new(Kind::Drop, Op::Drop, (1, 0), origin)));
+                    self.drops.push(
+                        code.insert_after(producer, Inst::new(Kind::Drop(dropped), Op::Drop, (1, 0), origin)),
+                    );
                 }
                 code.delete(producer);
             }
@@ -97,11 +99,12 @@ impl Sweeper {
 }
 
 /// Deletes a tee, or turns a set into a drop and returns that.
-pub(super) fn unwrite(code: &mut Code, write: InstId) -> Option<InstId> {
+pub(super) fn unwrite(body: &mut Body, value: Value, write: InstId) -> Option<InstId> {
+    let (dropped, code) = (body.locals.val_type(body.values[value].local).into(), &mut body.code);
     if let Kind::Tee(_) = code[write].kind {
         code.delete(write);
         return None;
     }
-    code.replace(write, Inst::new(Kind::Drop, Op::Drop, (1, 0), code[write].origin));
+    code.replace(write, Inst::new(Kind::Drop(dropped), Op::Drop, (1, 0), code[write].origin));
     Some(write)
 }

@@ -23,7 +23,7 @@ enum Origin {
 #[derive(Default)]
 pub(in crate::function) struct RedundantWrites {
     origins: EntityVec<Value, Origin>,
-    found: Vec<InstId>,
+    found: Vec<(Value, InstId)>,
 }
 
 impl RedundantWrites {
@@ -50,12 +50,13 @@ impl RedundantWrites {
             };
             if same && is_there {
                 body.values[value].source = Source::Same(held);
-                self.found.push(inst);
+                body.values[value].is_kept = false;
+                self.found.push((value, inst));
             }
         }
         if !self.found.is_empty() {
-            for write in self.found.drain(..) {
-                let drop = unwrite(&mut body.code, write);
+            for (value, write) in self.found.drain(..) {
+                let drop = unwrite(body, value, write);
                 body.code.drops.extend(drop);
             }
             body.values.count_uses(&mut body.code);

@@ -15,6 +15,7 @@
 //! there. Every walk over a tree is bounded, so the pass is linear.
 
 mod motion;
+mod peaks;
 mod stack;
 mod supply;
 
@@ -38,9 +39,9 @@ pub(super) struct Stackifier {
 }
 
 impl Stackifier {
-    pub fn run(&mut self, body: &mut Body, webs: &Webs, may_sink: bool) {
+    pub fn run(&mut self, body: &mut Body, webs: &Webs, imported_globals: u32, may_sink: bool) {
         (self.now, self.steps, self.may_sink) = (Time::default().next(), 0, may_sink);
-        self.clock.reset(webs);
+        self.clock.reset(webs, imported_globals);
         self.stack.reset(body);
         let (open, end) = (body.code.function_frame().open, body.code.function_frame().close);
         let mut next = body.code[open].next;
@@ -79,7 +80,7 @@ impl Stackifier {
         let inst = &body.code[id];
         self.clock.record(body, webs, inst, self.now);
         match inst.kind {
-            Kind::Set(_) | Kind::Drop => self.stack.leave_ghost(body, id, self.now),
+            Kind::Set(_) | Kind::Drop(_) => self.stack.leave_ghost(body, id, self.now),
             Kind::Open(frame) => self.stack.open(&body.code, frame, self.now),
             Kind::Arm(frame) => {
                 self.stack.next_arm(id, inst, self.now);
@@ -91,7 +92,7 @@ impl Stackifier {
             }
             Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
                 self.stack.apply(id, inst, self.now);
-                self.stack.abandon_drops(&mut body.code);
+                self.stack.abandon_drops(&mut body.code, self.clock.latest_call_or_loop());
             }
             _ => self.stack.apply(id, inst, self.now),
         }

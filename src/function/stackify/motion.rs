@@ -41,6 +41,7 @@ struct Latest {
     /// Calls too.
     ordered: Time,
     call: Time,
+    loop_start: Time,
     /// Anything after which control may be elsewhere, or have another handler.
     control: Time,
     /// Anything before which control may have been elsewhere.
@@ -54,14 +55,21 @@ struct Latest {
 pub(super) struct Clock {
     webs: EntityVec<WebId, Accesses>,
     latest: Latest,
-}
-
-fn clock_of(global: GlobalIndex) -> usize {
-    global.0 as usize % GLOBAL_CLOCKS
+    imported_globals: u32,
 }
 
 impl Clock {
-    pub fn reset(&mut self, webs: &Webs) {
+    /// A host may bind two imports to one global, so all imports share a clock.
+    fn clock_of(&self, global: GlobalIndex) -> usize {
+        (global.0 + 1).saturating_sub(self.imported_globals) as usize % GLOBAL_CLOCKS
+    }
+
+    pub fn latest_call_or_loop(&self) -> Time {
+        self.latest.call.max(self.latest.loop_start)
+    }
+
+    pub fn reset(&mut self, webs: &Webs, imported_globals: u32) {
+        self.imported_globals = imported_globals;
         self.webs.reset(webs.all.len(), Accesses::default());
         self.latest = Latest::default();
     }
@@ -75,7 +83,7 @@ impl Clock {
     pub fn record(&mut self, body: &Body, webs: &Webs, inst: &Inst, now: Time) {
         let latest = &mut self.latest;
         match inst.kind {
-            Kind::Const | Kind::Pure | Kind::Drop | Kind::Deleted => {}
+            Kind::Const | Kind::Pure | Kind::Drop(_) | Kind::Deleted => {}
             Kind::Get(value) => self.record_read(webs.of_value[value], now),
             Kind::Set(value) | Kind::Tee(value) => {
                 (self.webs[webs.of_value[value]].write, latest.any_local_write) = (now, now);
@@ -88,10 +96,12 @@ impl Clock {
                 }
             }
             Kind::GlobalGet(global) => {
-                (latest.globals[clock_of(global)].read, latest.any_global.read) = (now, now)
+                latest.any_global.read = now;
+                self.latest.globals[self.clock_of(global)].read = now;
             }
             Kind::GlobalSet(global) => {
-                (latest.globals[clock_of(global)].write, latest.any_global.write) = (now, now)
+                latest.any_global.write = now;
+                self.latest.globals[self.clock_of(global)].write = now;
             }
             Kind::Size => latest.size = now,
             Kind::Read(trap) => latest.traps[trap as usize] = now,
@@ -104,7 +114,7 @@ impl Clock {
             }
             Kind::Open(frame) => match body.code.frames[frame].kind {
                 FrameKind::Block => {}
-                FrameKind::Loop => (latest.control, latest.join) = (now, now),
+                FrameKind::Loop => (latest.control, latest.join, latest.loop_start) = (now, now, now),
                 _ => latest.control = now,
             },
             Kind::Arm(_) | Kind::Close(_) => (latest.control, latest.join) = (now, now),
@@ -128,20 +138,20 @@ impl Clock {
         let all_traps = latest.traps[0].max(latest.traps[1]).max(latest.traps[2]);
         let ordered = effects.max(all_traps).max(latest.size);
         let obstacle = match inst.kind {
-            Kind::Const | Kind::Pure | Kind::Drop => Time::default(),
+            Kind::Const | Kind::Pure | Kind::Drop(_) => Time::default(),
             Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => {
                 let (local, web) = (body.local_of(value), self.webs[webs.of_value[value]]);
                 match inst.kind {
                     _ if local.needs_init && !same_arm => return false,
                     Kind::Get(_) => web.write,
-                    _ if local.pinned => return false,
+                    _ if local.pinned || body.values[value].is_kept => return false,
                     _ => web.write.max(web.read).max(latest.control),
                 }
             }
             Kind::GlobalGet(global) => {
-                latest.globals[clock_of(global)].write.max(latest.call).max(latest.join)
+                latest.globals[self.clock_of(global)].write.max(latest.call).max(latest.join)
             }
-            Kind::GlobalSet(global) => ordered.max(latest.globals[clock_of(global)].read),
+            Kind::GlobalSet(global) => ordered.max(latest.globals[self.clock_of(global)].read),
             Kind::Size => latest.ordered.max(latest.join),
             Kind::Read(Trap::Distinct) => effects.max(all_traps),
             Kind::Read(trap) => {
@@ -168,7 +178,7 @@ impl Clock {
             Kind::Const | Kind::Pure if inst.pushes == 1 => Time::default(),
             Kind::Get(value) => self.webs[webs.of_value[value]].write,
             Kind::GlobalGet(global) => {
-                latest.globals[clock_of(global)].write.max(latest.call).max(latest.join)
+                latest.globals[self.clock_of(global)].write.max(latest.call).max(latest.join)
             }
             _ => return false,
         };

@@ -1,8 +1,10 @@
 //! The operand stack as the stackifier sees it: real operands, and the ghosts of those that were stored.
 
 use super::motion::Time;
+use super::peaks::Peaks;
 use crate::function::body::Body;
-use crate::function::code::{Code, FrameId, FrameKind, Inst, InstId, Kind};
+use crate::function::code::{Code, Dropped, FrameId, FrameKind, Inst, InstId, Kind};
+use crate::function::heights::MAX_HEIGHT_GROWTH;
 use crate::function::values::Value;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 use wasmparser::BlockType;
@@ -70,10 +72,12 @@ pub(super) struct Stack {
     pub ghost_of: EntityVec<Value, Option<GhostId>>,
     /// How many operands the arm that ended last had at its end.
     pub left_in_last_arm: usize,
+    pub peaks: Peaks,
 }
 
 impl Stack {
     pub fn reset(&mut self, body: &Body) {
+        self.peaks.reset(body.code.input_peak + MAX_HEIGHT_GROWTH);
         self.operands.clear();
         self.ghosts.clear();
         self.all_ghosts.clear();
@@ -111,7 +115,7 @@ impl Stack {
     /// Uncovers the top ghost that is still a set or a drop.
     #[inline]
     pub fn forget_spent_ghosts(&mut self, code: &Code) {
-        let is_spent = |ghost: &Ghost| !matches!(code[ghost.taken_by].kind, Kind::Set(_) | Kind::Drop);
+        let is_spent = |ghost: &Ghost| !matches!(code[ghost.taken_by].kind, Kind::Set(_) | Kind::Drop(_));
         while self.ghosts.pop_if(|&mut ghost| is_spent(&self.all_ghosts[ghost])).is_some() {}
     }
 
@@ -141,6 +145,7 @@ impl Stack {
                 let above = Operand { beginning: None, producer, time };
                 self.operands.extend(std::iter::repeat_n(above, usize::from(count) - 1));
             }
+            self.peaks.record(time, self.operands.len() as u32);
         }
     }
 
@@ -236,13 +241,18 @@ impl Stack {
         }
     }
 
-    /// A branch that does not come back discards the stack, so the drops before it can go.
-    pub fn abandon_drops(&mut self, code: &mut Code) {
+    /// A branch that does not come back discards the stack, so the drops before it can go. The drop of a
+    /// reference stays if a call or a loop follows, during which its object can be freed.
+    pub fn abandon_drops(&mut self, code: &mut Code, latest_call_or_loop: Time) {
         let arm = self.arm().time;
         while let Some(ghost) = self.ghosts.pop_if(|&mut ghost| self.all_ghosts[ghost].taken_at > arm) {
-            let drop = self.all_ghosts[ghost].taken_by;
-            if code[drop].kind == Kind::Drop {
-                code.delete(drop);
+            let Ghost { taken_by, taken_at, .. } = self.all_ghosts[ghost];
+            if let Kind::Drop(dropped) = code[taken_by].kind
+                && (dropped == Dropped::Number || latest_call_or_loop < taken_at)
+                && self.peaks.may_raise(taken_at, 1)
+            {
+                self.peaks.raise(taken_at, 1);
+                code.delete(taken_by);
             }
         }
     }

@@ -122,12 +122,20 @@ impl Stackifier {
             return false;
         }
         let last = body.code[set].prev;
+        let mut height = self.stack.operands.len() as u32;
+        let mut peak = height;
         for (count, inst) in body.code.span(first, last).enumerate() {
             self.steps += 1;
             if count == WALK_LIMIT || !may_sink(inst) {
                 return false;
             }
+            height = height - u32::from(inst.pops) + u32::from(inst.pushes);
+            peak = peak.max(height);
         }
+        if !self.stack.peaks.allows(peak) {
+            return false;
+        }
+        self.stack.peaks.record(self.now, peak);
         for inst in body.code.span(first, if keeps_write { set } else { last }) {
             self.clock.record(body, webs, inst, self.now);
         }
@@ -145,7 +153,7 @@ impl Stackifier {
         let arm_end = if self.stack.arm().is_first { frame.first_arm_end } else { frame.close };
         body.values[value].carried == 0
             && !local.needs_init
-            && !local.pinned
+            && !local.is_unsplit
             && (self.stack.arm().is_first || frame.kind == FrameKind::If)
             && self.clock.is_unread_since(webs.of_value[value], ghost.taken_at)
             && body.values[value].last_read < body.code[arm_end].origin
@@ -154,7 +162,7 @@ impl Stackifier {
     /// Makes a ghost a real operand where it lay, and on top as far as the instruction after `user` can tell.
     fn leave_in_place(&mut self, body: &mut Body, webs: &Webs, user: InstId, id: GhostId) -> bool {
         let ghost = self.stack.all_ghosts[id];
-        if !self.stack.is_in_place(id) {
+        if !self.stack.is_in_place(id) || !self.stack.peaks.may_raise(ghost.taken_at, 1) {
             return false;
         }
         let is_later = |time: Time| time > ghost.taken_at;
@@ -191,11 +199,29 @@ impl Stackifier {
             body.code.give_result(frame, body.locals.val_type(body.values[value].local));
         }
         self.stack.operands.insert(place, Operand { beginning, producer, time: ghost.taken_at });
+        self.stack.peaks.raise(ghost.taken_at, 1);
+        self.stack.peaks.record(self.now, self.stack.operands.len() as u32);
         true
     }
 
     /// Puts what lies above a ghost under it, and returns where the ghost's code then begins.
     fn make_way(
+        &mut self,
+        body: &mut Body,
+        webs: &Webs,
+        ghost: Ghost,
+        to: Beginning,
+        (operands, arms): (usize, usize),
+    ) -> Option<Beginning> {
+        if !self.stack.peaks.may_raise(to.time, operands as u32 + 1) {
+            return None;
+        }
+        let beginning = self.move_above_under(body, webs, ghost, to, (operands, arms))?;
+        self.stack.peaks.raise(to.time, operands as u32);
+        Some(beginning)
+    }
+
+    fn move_above_under(
         &mut self,
         body: &mut Body,
         webs: &Webs,
