@@ -6,7 +6,7 @@ use crate::files::place::Place;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{ArgGroup, Args, ColorChoice, CommandFactory, FromParser, ValueHint};
+use clap::{ArgGroup, Args, ColorChoice, CommandFactory, FromArgMatches, Parser, ValueHint};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wasm_regcompact::regalloc::ReuseOrder;
