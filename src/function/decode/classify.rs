@@ -1,40 +1,39 @@
-//! Gives each validated instruction that is no access of a local its [`Kind`], and puts it in the list.
+//! Gives a [`Kind`] to each validated instruction other than a get, set or tee, and appends it to the list.
 
 use super::structure::{Opening, Structure};
 use super::visitor::{NO_MEMORY, Validator};
 use super::{Decoder, padding};
-use crate::function::body::Body;
-use crate::function::code::{Dropped, FrameKind, GlobalIndex, Inst, Kind, Trap};
 use crate::function::interface::Refusal;
-use crate::function::operators::{Behaviour, Facts, Op};
-use crate::function::wire;
+use crate::function::ir::{
+    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, Op, OpInfo, Trap, binary,
+};
 use wasmparser::{BinaryReader, ModuleArity, Operator, WasmModuleResources};
 
 impl Decoder {
     #[inline]
-    pub(super) fn add(
+    pub fn add(
         &mut self,
         body: &mut Body,
         validator: &Validator<'_>,
         decoded: Decoded<'_>,
     ) -> Result<(), Refusal> {
-        let Decoded { mut inst, index, facts, .. } = decoded;
+        let Decoded { mut inst, index, info, .. } = decoded;
         let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
-        inst.kind = match facts.behaviour {
-            Behaviour::Special => return self.add_special(body, validator, decoded),
-            Behaviour::Constant => Kind::Const,
-            Behaviour::Pure => Kind::Pure,
-            Behaviour::Load if !is_shared_memory() => Kind::Read(Trap::OutOfBounds),
-            Behaviour::Dereference | Behaviour::Check if reads_shared_object(validator, inst.op, index) => {
+        inst.kind = match info.effect {
+            Effect::Special => return self.add_special(body, validator, decoded),
+            Effect::Constant => Kind::Const,
+            Effect::Pure => Kind::Pure,
+            Effect::Load if !is_shared_memory() => Kind::Read(Trap::OutOfBounds),
+            Effect::Dereference | Effect::Check if reads_shared_object(validator, inst.op, index) => {
                 Kind::Ordered
             }
-            Behaviour::Dereference => Kind::Read(Trap::Null),
-            Behaviour::Check => Kind::Read(Trap::Distinct),
-            Behaviour::Load | Behaviour::Ordered if index != NO_MEMORY => Kind::Ordered,
+            Effect::Dereference => Kind::Read(Trap::Null),
+            Effect::Check => Kind::Read(Trap::Distinct),
+            Effect::Load | Effect::Ordered if index != NO_MEMORY => Kind::Ordered,
             _ => return self.give_up(inst),
         };
         if self.structure.reachable {
-            if facts.arity.is_none() {
+            if info.arity.is_none() {
                 let Some(arity) = decoded.arity(validator) else {
                     return self.give_up(inst);
                 };
@@ -48,7 +47,7 @@ impl Decoder {
         Ok(())
     }
 
-    /// The rest of the body is still validated.
+    /// Notes an operator whose effects are unknown. The rest of the body is still validated.
     fn give_up(&mut self, inst: Inst) -> Result<(), Refusal> {
         self.unclassified = Some((inst.origin, inst.op));
         Ok(())
@@ -79,7 +78,7 @@ impl Decoder {
             Op::Br => structure.jump(body, inst, index, height),
             Op::Return => structure.jump(body, inst, structure.function_depth(), height),
             _ => {
-                if decoded.facts.arity.is_none() {
+                if decoded.info.arity.is_none() {
                     (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
                 }
                 return add_simple(structure, body, validator, Decoded { inst, ..decoded });
@@ -91,20 +90,20 @@ impl Decoder {
 
 /// One validated instruction, on its way into the list.
 #[derive(Clone, Copy)]
-pub(super) struct Decoded<'a> {
+pub struct Decoded<'a> {
     pub inst: Inst,
-    /// See [`Seen::index`](super::visitor::Seen::index).
+    /// See [`Visited::index`](super::visitor::Visited::index).
     pub index: u32,
-    pub facts: Facts,
+    pub info: OpInfo,
     pub bytes: &'a [u8],
-    /// Of the operand stack, before it.
+    /// The height of the operand stack before it.
     pub height: u32,
-    /// Only for a drop.
+    /// What it discards, if it is a drop.
     pub dropped: Dropped,
 }
 
 impl Decoded<'_> {
-    /// For an operator that opens and closes no frame. None if it has too many operands to count here.
+    /// The arity of an operator that opens and closes no frame. None if it does not fit in 16 bits.
     fn arity(&self, validator: &Validator<'_>) -> Option<(u16, u16)> {
         let (pops, pushes) = match self.inst.op {
             Op::Call => validator
@@ -129,7 +128,7 @@ fn open(
         Op::Try => (FrameKind::Try, Vec::new()),
         _ => (FrameKind::TryTable, BinaryReader::new(&bytes[1..], 0).read::<wasmparser::TryTable>()?.catches),
     };
-    let ty = wire::read_block_type(&bytes[1..])?;
+    let ty = binary::read_block_type(&bytes[1..])?;
     let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
     let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
     structure.open(
@@ -140,7 +139,7 @@ fn open(
     Ok(())
 }
 
-/// A reachable [`Behaviour::Special`] operator that leaves the frames as they are.
+/// A reachable [`Effect::Special`] operator that leaves the frames as they are.
 fn add_simple(
     structure: &mut Structure,
     body: &mut Body,

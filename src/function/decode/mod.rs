@@ -9,21 +9,18 @@
 
 mod classify;
 mod padding;
-mod stand_ins;
+mod placeholders;
 mod structure;
 mod visitor;
 
-use super::body::Body;
-use super::code::{Dropped, Inst, Kind};
-use super::flow::BlockId;
 use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
-use super::locals::LocalId;
-use super::operators::{Behaviour, FACTS, Op};
-use super::values::{Read, Source, Value};
-use super::wire::{self, uleb_len};
+use super::ir::binary::{self, uleb_len};
+use super::ir::{
+    BlockId, Body, Dropped, Effect, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value,
+};
 use crate::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
-use stand_ins::StandIns;
+use placeholders::Placeholders;
 use structure::{Opening, Structure};
 use visitor::{Validator, Visitor};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
@@ -35,23 +32,23 @@ impl From<wasmparser::Error> for Refusal {
     }
 }
 
-/// An instruction of the input that is shorter in [`Code::text`](super::code::Code::text).
+/// An instruction of the input that is shorter in [`Code::encoded`](super::ir::Code::encoded).
 #[derive(Clone, Copy)]
-pub(super) struct Shortened {
+pub struct Shortened {
     pub at: BodyOffset,
     pub old_len: u32,
     pub new_len: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Decoder {
+pub struct Decoder {
     pub figures: Figures,
     /// The runs of locals, as declared.
     pub declarations: Vec<(u32, ValType)>,
     pub first_instruction: BodyOffset,
     pub shortened: Vec<Shortened>,
     /// The gets that SSA has to resolve.
-    pub open_reads: Vec<(LocalId, Read)>,
+    pub unresolved_reads: Vec<(LocalId, Place)>,
     structure: Structure,
     latest_write: EntityVec<LocalId, Option<(BlockId, Value)>>,
     unclassified: Option<(BodyOffset, Op)>,
@@ -61,12 +58,12 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub fn decode(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {
-        self.structure.idle_loops.clear();
+        self.structure.acyclic_loops.clear();
         self.read(function, body)?;
         if let Some((offset, op)) = self.unclassified {
             return Err(Refusal::Unclassified { offset, operator: op.name(), figures: self.figures });
         }
-        if self.structure.found_idle_loop {
+        if self.structure.found_acyclic_loop {
             self.read(function, body)?;
         }
         body.code.decoded = body.code.insts.len();
@@ -79,15 +76,16 @@ impl Decoder {
             .into_validator(std::mem::take(&mut self.allocations));
         let mut reader = BinaryReader::new(function.body, 0);
         self.start(function, body)?;
-        let mut stand_ins = self.read_declarations(&mut reader, &mut validator, body)?;
-        let all_facts = FACTS.as_slice();
+        let mut placeholders = self.read_declarations(&mut reader, &mut validator, body)?;
+        let op_info = OP_INFO.as_slice();
         let mut frame = visitor::innermost_frame(&validator);
         while !reader.eof() {
             let start = reader.current_position();
             let offset = BodyOffset(start as u32);
-            // A third of all instructions, and they need nothing of the general path.
-            if let [opcode @ wire::LOCAL_GET..=wire::LOCAL_TEE, index @ 0..0x80, ..] = function.body[start..]
-                && stand_ins.is_none()
+            // Short accesses are a third of all instructions, and need nothing of the general path.
+            if let [opcode @ binary::LOCAL_GET..=binary::LOCAL_TEE, index @ 0..0x80, ..] =
+                function.body[start..]
+                && placeholders.is_none()
                 && frame.is_some()
             {
                 reader.read_bytes(2)?;
@@ -98,47 +96,54 @@ impl Decoder {
             }
             let height = validator.operand_stack_height();
             let dropped = match function.body[start] {
-                wire::DROP => validator.get_operand_type(0).flatten().map_or(Dropped::Number, Dropped::from),
+                binary::DROP => {
+                    validator.get_operand_type(0).flatten().map_or(Dropped::Number, Dropped::from)
+                }
                 _ => Dropped::Number,
             };
             let mut visitor = Visitor {
                 validator: &mut validator,
                 offset: start as u64,
-                skip_locals: stand_ins.is_some(),
+                skip_locals: placeholders.is_some(),
                 frame,
             };
-            let seen = reader.visit_operator(&mut visitor)??;
-            if let Some(stand_ins) = &mut stand_ins {
-                stand_ins.check(&mut validator, body, seen, offset)?;
+            let visited = reader.visit_operator(&mut visitor)??;
+            if let Some(placeholders) = &mut placeholders {
+                placeholders.check(&mut validator, body, visited, offset)?;
             }
-            let facts = all_facts[seen.op as usize];
-            if facts.behaviour == Behaviour::Special {
+            let info = op_info[visited.op as usize];
+            if info.effect == Effect::Special {
                 frame = visitor::innermost_frame(&validator);
             }
             let bytes = &function.body[start..reader.current_position()];
             let mut len = bytes.len();
             if padding::may_be_padded(bytes) {
-                len = padding::shorten(&mut body.code.text[start..][..len], seen, facts, &mut self.scratch);
+                len = padding::shorten(
+                    &mut body.code.encoded[start..][..len],
+                    visited,
+                    info,
+                    &mut self.scratch,
+                );
                 self.shortened.push(Shortened {
                     at: offset,
                     old_len: bytes.len() as u32,
                     new_len: len as u32,
                 });
             }
-            let (pops, pushes) = facts.arity.unwrap_or_default();
-            let mut inst = Inst::new(Kind::Pure, seen.op, (pops.into(), pushes.into()), offset);
-            // Only a table of labels is longer, and its bytes are not copied.
-            (inst.text, inst.len) = (offset.0, len as u8);
-            if let Op::LocalGet | Op::LocalSet | Op::LocalTee = seen.op {
-                self.access(body, inst, LocalIndex(seen.index));
+            let (pops, pushes) = info.arity.unwrap_or_default();
+            let mut inst = Inst::new(Kind::Pure, visited.op, (pops.into(), pushes.into()), offset);
+            // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
+            (inst.start, inst.len) = (offset.0, len as u8);
+            if let Op::LocalGet | Op::LocalSet | Op::LocalTee = visited.op {
+                self.access(body, inst, LocalIndex(visited.index));
             } else if self.unclassified.is_none() {
                 self.add(
                     body,
                     &validator,
-                    Decoded { inst, index: seen.index, facts, bytes, height, dropped },
+                    Decoded { inst, index: visited.index, info, bytes, height, dropped },
                 )?;
             }
-            self.note_height(body, &validator, seen.op);
+            self.note_height(body, &validator, visited.op);
         }
         reader.finish_expression(&Visitor {
             validator: &mut validator,
@@ -167,11 +172,12 @@ impl Decoder {
         self.figures = Figures::default();
         self.unclassified = None;
         self.shortened.clear();
-        self.open_reads.clear();
+        self.unresolved_reads.clear();
         self.latest_write.clear();
         self.structure.reset();
+        body.stage = Stage::Decoded;
         body.values.clear();
-        body.flow.reset();
+        body.cfg.reset();
         body.locals.reset(signature.params(), &mut body.values);
         body.code.reset(function.body);
         let opener = Inst::new(Kind::Deleted, Op::Block, (0, 0), BodyOffset(0));
@@ -184,7 +190,7 @@ impl Decoder {
         reader: &mut BinaryReader<'_>,
         validator: &mut Validator<'_>,
         body: &mut Body,
-    ) -> Result<Option<StandIns>, Refusal> {
+    ) -> Result<Option<Placeholders>, Refusal> {
         self.declarations.clear();
         for _ in 0..reader.read_var_u32()? {
             let offset = reader.original_position();
@@ -195,7 +201,7 @@ impl Decoder {
                     message: "too many locals".into(),
                 });
             }
-            // The type alone, for now: the total decides how the validator learns of the locals.
+            // This validates just the type. The total decides whether the validator gets placeholders.
             validator.define_locals(offset, 0, ty)?;
             body.locals.declare(count, ty);
             self.declarations.push((count, ty));
@@ -203,7 +209,7 @@ impl Decoder {
         self.first_instruction = BodyOffset(reader.current_position() as u32);
         self.figures.locals = body.locals.declared();
         if body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
-            return Ok(Some(StandIns::declare(validator, &body.locals)?));
+            return Ok(Some(Placeholders::declare(validator, &body.locals)?));
         }
         for &(count, ty) in &self.declarations {
             validator.define_locals(0, count, ty)?;
@@ -222,13 +228,13 @@ impl Decoder {
         while self.latest_write.len() <= local.index() {
             self.latest_write.push(None);
         }
-        let read = Read { inst: body.code.insts.next_key(), block: body.flow.current() };
+        let read = Place { inst: body.code.insts.next_key(), block: body.cfg.current() };
         inst.kind = if inst.op == Op::LocalGet {
             body.values.reads.push(read);
             Kind::Get(match self.latest_write[local] {
                 Some((block, value)) if block == read.block => value,
                 _ => {
-                    self.open_reads.push((local, read));
+                    self.unresolved_reads.push((local, read));
                     body.locals[local].entry
                 }
             })

@@ -4,15 +4,15 @@
 //! 10 85 80 80 80 00   call 5   ─►   10 05
 //! ```
 
-use super::visitor::Seen;
-use crate::function::operators::Facts;
+use super::visitor::Visited;
+use crate::function::ir::OpInfo;
 use wasm_encoder::Encode;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
 /// A padded LEB ends in a continued byte and then a byte of all zeros or all ones.
 #[inline]
-pub(super) fn may_be_padded(bytes: &[u8]) -> bool {
+pub fn may_be_padded(bytes: &[u8]) -> bool {
     let ends_padding = |continued: u8, last: u8| (continued >= 0x80) & ((last == 0) | (last == 0x7f));
     match *bytes {
         [] | [_] | [_, _] => false,
@@ -22,17 +22,17 @@ pub(super) fn may_be_padded(bytes: &[u8]) -> bool {
 }
 
 /// Reads again an operator that has been validated, and is not one that needs an open frame.
-pub(super) fn reread(bytes: &[u8]) -> wasmparser::Result<Operator<'_>> {
+pub fn reread(bytes: &[u8]) -> wasmparser::Result<Operator<'_>> {
     OperatorsReader::new(BinaryReader::new(bytes, 0)).read()
 }
 
 /// Writes the shortest form of one instruction over its start, and returns the length of that form.
-pub(super) fn shorten(bytes: &mut [u8], seen: Seen, facts: Facts, scratch: &mut Vec<u8>) -> usize {
+pub fn shorten(bytes: &mut [u8], visited: Visited, info: OpInfo, scratch: &mut Vec<u8>) -> usize {
     const FIRST_PREFIX: u8 = 0xfb;
     scratch.clear();
-    if facts.has_one_index && bytes[0] < FIRST_PREFIX {
+    if info.has_one_index && bytes[0] < FIRST_PREFIX {
         scratch.push(bytes[0]);
-        seen.index.encode(scratch);
+        visited.index.encode(scratch);
     } else if let Some(instruction) =
         reread(bytes).ok().and_then(|op| RoundtripReencoder.instruction(op).ok())
     {

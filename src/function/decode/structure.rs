@@ -4,14 +4,11 @@
 //! block  nop  call $f  br 0  i32.const 1  drop  end    ─►    call $f
 //! ```
 //!
-//! Gone are unreachable code, a branch to the very next instruction, the handlers of a `try` in which
+//! It drops unreachable code, a branch to the very next instruction, the handlers of a `try` in which
 //! nothing throws, and blocks that nothing branches to. Each `try` has one dispatch block, which every
 //! throwing instruction inside leads to, so the edges stay linear in the code.
 
-use crate::function::body::Body;
-use crate::function::code::{Frame, FrameId, FrameKind, Inst, InstId, Kind};
-use crate::function::flow::{BlockId, Pending};
-use crate::function::operators::Op;
+use crate::function::ir::{BlockId, Body, Frame, FrameId, FrameKind, Inst, InstId, Kind, Op, PendingEdges};
 use crate::index::LabelIndex;
 use wasmparser::{BlockType, Catch};
 
@@ -19,21 +16,21 @@ struct OpenFrame {
     id: FrameId,
     /// The operand stack's height under it, as the validator counts.
     height: u32,
-    branches: Pending,
-    throws: Pending,
+    branches: PendingEdges,
+    throws: PendingEdges,
     /// The open frame that an exception thrown directly inside this one goes to.
     handler: Option<usize>,
     /// The block that leads to each later arm: an `if`'s condition, or a `try`'s dispatch.
     fork: Option<BlockId>,
     has_last_arm: bool,
-    /// Its `catch` arms are being skipped, and this is whether control left the body by its end.
+    /// Set while its `catch` arms are skipped: whether control can fall out of the `try` body.
     skipping_arms: Option<bool>,
-    /// A `delegate` names it.
-    is_named: bool,
+    /// A `delegate` names it, so it stays even if nothing branches to it.
+    is_delegate_target: bool,
 }
 
 /// What the reader and the validator know of a frame as it opens.
-pub(super) struct Opening<'a> {
+pub struct Opening<'a> {
     pub kind: FrameKind,
     pub ty: BlockType,
     pub arity: (u16, u16),
@@ -42,7 +39,7 @@ pub(super) struct Opening<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Structure {
+pub struct Structure {
     open: Vec<OpenFrame>,
     pub reachable: bool,
     /// Open frames that began in unreachable code.
@@ -53,16 +50,16 @@ pub(super) struct Structure {
     /// The stack's height before the latest `br`.
     height_at_br: u32,
     /// Loops that nothing branches back to. They are known too late, so a second decode reads them as blocks.
-    pub idle_loops: Vec<LabelIndex>,
-    pub found_idle_loop: bool,
+    pub acyclic_loops: Vec<LabelIndex>,
+    pub found_acyclic_loop: bool,
 }
 
 impl Structure {
     pub fn reset(&mut self) {
         self.open.clear();
         (self.reachable, self.dead_frames, self.labels, self.tail) = (true, 0, 0, None);
-        self.idle_loops.sort_unstable();
-        self.found_idle_loop = false;
+        self.acyclic_loops.sort_unstable();
+        self.found_acyclic_loop = false;
     }
 
     #[inline(always)]
@@ -95,7 +92,10 @@ impl Structure {
         let Opening { mut kind, ty, arity: (params, results), height, catches } = opening;
         let label = LabelIndex(self.labels);
         self.labels += u32::from(kind != FrameKind::Function);
-        if kind == FrameKind::Loop && !self.found_idle_loop && self.idle_loops.binary_search(&label).is_ok() {
+        if kind == FrameKind::Loop
+            && !self.found_acyclic_loop
+            && self.acyclic_loops.binary_search(&label).is_ok()
+        {
             kind = FrameKind::Block;
         }
         let id = body.code.frames.next_key();
@@ -115,16 +115,16 @@ impl Structure {
             close: open,
             label,
             join: None,
-            dead_end: false,
+            unreachable_end: false,
             inherits_type: false,
             catches: first_catch..body.code.catches.len() as u32,
             delegate: None,
         });
-        let fork = (kind == FrameKind::If).then(|| body.flow.current());
+        let fork = (kind == FrameKind::If).then(|| body.cfg.current());
         if let Some(condition) = fork {
-            body.flow.start_after(condition);
+            body.cfg.start_after(condition);
         } else if kind == FrameKind::Loop {
-            body.flow.open_loop();
+            body.cfg.open_loop();
         }
         let handler = match kind {
             FrameKind::Try | FrameKind::TryTable => Some(self.open.len()),
@@ -133,13 +133,13 @@ impl Structure {
         self.open.push(OpenFrame {
             id,
             height,
-            branches: Pending::default(),
-            throws: Pending::default(),
+            branches: PendingEdges::default(),
+            throws: PendingEdges::default(),
             handler,
             fork,
             has_last_arm: false,
             skipping_arms: None,
-            is_named: false,
+            is_delegate_target: false,
         });
     }
 
@@ -151,7 +151,7 @@ impl Structure {
     #[inline]
     pub fn branch(&mut self, body: &mut Body, depth: u32, via: Option<InstId>) {
         let level = self.level(depth);
-        body.flow.leave(&mut self.open[level].branches, via);
+        body.cfg.add_edge(&mut self.open[level].branches, via);
     }
 
     pub fn jump(&mut self, body: &mut Body, mut inst: Inst, depth: u32, height: u32) {
@@ -165,14 +165,14 @@ impl Structure {
     /// Adds the edge from the current block to its handler, and says whether there is one.
     #[inline]
     pub fn throw(&mut self, body: &mut Body) -> bool {
-        self.handler().map(|level| body.flow.leave(&mut self.open[level].throws, None)).is_some()
+        self.handler().map(|level| body.cfg.add_edge(&mut self.open[level].throws, None)).is_some()
     }
 
     /// Starts the block that control falls into after `id`.
     #[inline]
     pub fn fall_through(&mut self, body: &mut Body, id: InstId) {
         body.code[id].opens_blocks += 1;
-        body.flow.start_after(body.flow.current());
+        body.cfg.start_after(body.cfg.current());
     }
 
     /// `else`, `catch` or `catch_all`, whose `inst` says what it pushes.
@@ -203,14 +203,14 @@ impl Structure {
         let top = &mut self.open[level];
         let fork = *top.fork.get_or_insert_with(|| {
             body.code[arm].opens_blocks += 1;
-            body.flow.start_join(top.throws)
+            body.cfg.start_join(top.throws)
         });
         top.has_last_arm = inst.op != Op::Catch;
-        if inst.op == Op::Catch && body.flow.current() == fork {
+        if inst.op == Op::Catch && body.cfg.current() == fork {
             // Whether a `catch_all` follows is not known yet. The edge only keeps values alive for longer.
             self.throw(body);
         }
-        body.flow.start_after(fork);
+        body.cfg.start_after(fork);
         self.reachable = true;
     }
 
@@ -236,44 +236,44 @@ impl Structure {
             frame.kind = FrameKind::Block;
         }
         let (kind, open, label) = (frame.kind, frame.open, frame.label);
-        if kind == FrameKind::Block && top.branches.is_empty() && !top.is_named {
+        if kind == FrameKind::Block && top.branches.is_empty() && !top.is_delegate_target {
             return self.remove(body, open);
         }
         (inst.kind, inst.pops, inst.pushes) = (Kind::Close(id), frame.results, frame.results);
         let close = self.push(body, inst);
-        let blocks_before = body.flow.block_count();
+        let blocks_before = body.cfg.block_count();
         if kind == FrameKind::Loop {
             if top.branches.is_empty() {
-                self.idle_loops.push(label);
-                self.found_idle_loop = true;
+                self.acyclic_loops.push(label);
+                self.found_acyclic_loop = true;
             }
-            body.flow.close_loop(top.branches);
+            body.cfg.close_loop(top.branches);
         } else {
             if self.reachable && (dispatches || !top.branches.is_empty()) {
-                body.flow.leave(&mut top.branches, Some(close));
+                body.cfg.add_edge(&mut top.branches, Some(close));
             }
             if dispatches {
-                body.flow.start_join(top.throws);
+                body.cfg.start_join(top.throws);
                 self.dispatch(body, id, delegate);
             }
             if !top.branches.is_empty() {
-                body.code.frames[id].join = Some(body.flow.start_join(top.branches));
+                body.code.frames[id].join = Some(body.cfg.start_join(top.branches));
                 self.reachable = true;
             }
         }
-        body.code[close].opens_blocks = (body.flow.block_count() - blocks_before) as u8;
+        body.code[close].opens_blocks = (body.cfg.block_count() - blocks_before) as u8;
         let frame = &mut body.code.frames[id];
         frame.end_arm_at(close);
-        (frame.close, frame.dead_end) = (close, !self.reachable);
+        (frame.close, frame.unreachable_end) = (close, !self.reachable);
     }
 
     /// Adds the edges that leave the dispatch block of a frame without `catch` arms, which has just closed.
     fn dispatch(&mut self, body: &mut Body, id: FrameId, delegate: Option<u32>) {
         if let Some(level) = delegate.map(|depth| self.level(depth)) {
-            self.open[level].is_named = true;
+            self.open[level].is_delegate_target = true;
             body.code.frames[id].delegate = Some(self.open[level].id);
             if let Some(handler) = self.open[level].handler {
-                body.flow.leave(&mut self.open[handler].throws, None);
+                body.cfg.add_edge(&mut self.open[handler].throws, None);
             }
             return;
         }
@@ -296,7 +296,7 @@ impl Structure {
             && frame.kind != FrameKind::Loop
             && self.height_at_br == top.height + u32::from(frame.results)
         {
-            body.flow.retract(&mut top.branches);
+            body.cfg.retract(&mut top.branches);
             self.remove(body, tail);
             self.reachable = true;
         }

@@ -1,8 +1,6 @@
 //! Validates one operator, and says which it was, without building a `wasmparser::Operator`.
 
-use crate::function::code::{Inst, Kind};
-use crate::function::operators::Op;
-use crate::function::wire;
+use crate::function::ir::{Inst, Kind, Op, binary};
 use crate::index::BodyOffset;
 use wasmparser::{
     BlockType, BrTable, FrameKind, FrameStack, FuncValidator, HeapType, Ieee32, Ieee64, MemArg, MemArgTarget,
@@ -10,34 +8,34 @@ use wasmparser::{
     VisitSimdOperator,
 };
 
-pub(super) type Validator<'a> = FuncValidator<&'a ValidatorResources>;
+pub type Validator<'a> = FuncValidator<&'a ValidatorResources>;
 
-/// Stands for the memory of an access that goes to a GC array.
-pub(super) const NO_MEMORY: u32 = u32::MAX;
+/// The memory index of an access that goes to a GC array instead.
+pub const NO_MEMORY: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-pub(super) struct Seen {
+pub struct Visited {
     pub op: Op,
     /// Its first immediate if that is an index or a depth, or the memory that it accesses.
     pub index: u32,
 }
 
-pub(super) struct Visitor<'v, 'r> {
+pub struct Visitor<'v, 'r> {
     pub validator: &'v mut Validator<'r>,
     pub offset: u64,
     /// Leave accesses of locals for the caller to validate.
     pub skip_locals: bool,
-    /// The reader asks for it at every operator, and it changes at few.
+    /// The innermost frame, cached since the reader asks for it at every operator.
     pub frame: Option<FrameKind>,
 }
 
-pub(super) fn innermost_frame(validator: &Validator<'_>) -> Option<FrameKind> {
+pub fn innermost_frame(validator: &Validator<'_>) -> Option<FrameKind> {
     validator.get_control_frame(0).map(|frame| frame.kind)
 }
 
 /// Validates a get, set or tee of two bytes.
 #[inline(always)]
-pub(super) fn short_access(
+pub fn short_access(
     validator: &mut Validator<'_>,
     opcode: u8,
     index: u32,
@@ -45,8 +43,8 @@ pub(super) fn short_access(
 ) -> wasmparser::Result<Inst> {
     let mut visitor = validator.visitor(offset.0.into());
     let (op, arity) = match opcode {
-        wire::LOCAL_GET => visitor.visit_local_get(index).map(|()| (Op::LocalGet, (0, 1))),
-        wire::LOCAL_SET => visitor.visit_local_set(index).map(|()| (Op::LocalSet, (1, 0))),
+        binary::LOCAL_GET => visitor.visit_local_get(index).map(|()| (Op::LocalGet, (0, 1))),
+        binary::LOCAL_SET => visitor.visit_local_set(index).map(|()| (Op::LocalSet, (1, 0))),
         _ => visitor.visit_local_tee(index).map(|()| (Op::LocalTee, (1, 1))),
     }?;
     Ok(Inst::new(Kind::Pure, op, arity, offset))
@@ -96,11 +94,11 @@ macro_rules! visit_with {
         $(
             #[inline]
             fn $visit(&mut self $($(, $arg: $ty)*)?) -> Self::Output {
-                let seen = Seen { op: Op::$op, index: first_index!($($($arg)*)?) };
+                let visited = Visited { op: Op::$op, index: first_index!($($($arg)*)?) };
                 if !(matches!(Op::$op, Op::LocalGet | Op::LocalSet | Op::LocalTee) && self.skip_locals) {
                     self.validator.$visitor(self.offset).$visit($($($arg),*)?)?;
                 }
-                Ok(seen)
+                Ok(visited)
             }
         )*
     };
@@ -115,7 +113,7 @@ macro_rules! visit_simd {
 }
 
 impl<'a> VisitOperator<'a> for Visitor<'_, '_> {
-    type Output = wasmparser::Result<Seen>;
+    type Output = wasmparser::Result<Visited>;
 
     fn simd_visitor(&mut self) -> Option<&mut dyn VisitSimdOperator<'a, Output = Self::Output>> {
         Some(self)

@@ -1,0 +1,158 @@
+//! Turns webs and their accesses into the register allocator's variables, reads and writes.
+//!
+//! ```text
+//! get a  set b  get b    ─►    read a  write b (a copy of a)  read b
+//! ```
+//!
+//! Each type is a class, and so is each pinned local. A parameter is a fixed register that is free once
+//! its argument is dead. The arguments are read after the default zeros are written, so that no web which
+//! starts as zero takes a parameter's slot. Linear.
+
+use super::context_hash::Window;
+use crate::function::ir::binary::ACCESS_LEN;
+use crate::function::ir::{BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, WebId};
+use wasm_regcompact_regalloc::engine::{self, ClassId, Point, Problem, Reg, Var, Variable};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
+
+#[derive(Clone, Copy)]
+pub struct Class {
+    pub ty: TypeId,
+    /// How many of its lowest registers are parameters.
+    pub params: u32,
+}
+
+#[derive(Default)]
+pub struct Lowering {
+    pub problem: Problem,
+    pub classes: EntityVec<ClassId, Class>,
+    /// The register of each parameter, in order.
+    pub params: Vec<(ClassId, Reg)>,
+    /// None for a web whose accesses have all gone.
+    pub var_of: EntityVec<WebId, Option<Var>>,
+    /// The last point before each instruction, if that was asked for.
+    pub point_before: EntityVec<InstId, Point>,
+    /// The sets and tees that directly follow a get or a tee.
+    pub copies: Vec<InstId>,
+}
+
+impl Lowering {
+    pub fn lower(
+        &mut self,
+        body: &Body,
+        mut reservations: &[(InstId, WebId)],
+        note_points: bool,
+        hash_contexts: bool,
+    ) {
+        self.problem.clear();
+        self.copies.clear();
+        self.var_of.reset(body.webs.all.len(), None);
+        self.point_before.reset(if note_points { body.code.insts.len() } else { 0 }, Point::new(0));
+        self.problem.start_block();
+        self.lower_entry(body);
+        let mut on_top = None;
+        let mut window = Window::default();
+        for (id, inst) in body.code.iter() {
+            if note_points {
+                self.point_before[id] = Point::new(self.problem.accesses.len() - 1);
+            }
+            while let [(place, web), rest @ ..] = reservations
+                && *place == id
+            {
+                self.problem.read(self.var_of[*web].expect("a web is accessed before it is reserved"));
+                reservations = rest;
+            }
+            let source = on_top.take();
+            let accessed = match inst.kind {
+                Kind::Get(value) => {
+                    let var = self.access(body, value);
+                    self.problem.read(var);
+                    on_top = Some(var);
+                    Some(var)
+                }
+                Kind::Set(value) | Kind::Tee(value) => {
+                    let (var, is_tee) = (self.access(body, value), inst.pushes > 0);
+                    if let Some(source) = source {
+                        let deletes_both = !is_tee && body.code[inst.prev].pops == 0;
+                        self.problem.copy(source, var, (ACCESS_LEN as u64) << u8::from(deletes_both));
+                        self.copies.push(id);
+                    } else {
+                        self.problem.write(var);
+                    }
+                    on_top = is_tee.then_some(var);
+                    Some(var)
+                }
+                _ => {
+                    (0..inst.opens_blocks).for_each(|_| _ = self.problem.start_block());
+                    None
+                }
+            };
+            if hash_contexts && let Some(context) = window.slide(&body.code, inst, accessed) {
+                self.problem.likenesses.push(context);
+            }
+        }
+        lower_edges(&body.cfg, &mut self.problem);
+    }
+
+    fn lower_entry(&mut self, body: &Body) {
+        self.classes.clear();
+        for ty in body.locals.types.keys() {
+            self.classes.push(Class { ty, params: 0 });
+        }
+        self.params.clear();
+        for local in (0..body.locals.params).map(LocalId::new) {
+            let local = &body.locals[local];
+            let class = match local.pinned {
+                true => self.classes.push(Class { ty: local.ty, params: 0 }),
+                false => ClassId::new(local.ty.index()),
+            };
+            let reg = Reg::new(self.classes[class].params as usize);
+            self.classes[class].params += 1;
+            self.params.push((class, reg));
+            let var = self.problem.variables.push(Variable { fixed: Some(reg), ..Variable::of_class(class) });
+            self.problem.write(var);
+        }
+        let mut any_zero = false;
+        for (id, web) in body.webs.all.iter() {
+            match web.start {
+                Start::Argument => self.var_of[id] = Some(Var::new(web.local.index())),
+                Start::Unset if !web.is_pinned(&body.locals) => {}
+                _ => {
+                    let var = self.add_variable(body, id);
+                    self.problem.write(var);
+                    any_zero = true;
+                }
+            }
+        }
+        for param in (0..body.locals.params).filter(|_| any_zero) {
+            self.problem.read(Var::new(param));
+        }
+    }
+
+    #[inline]
+    fn access(&mut self, body: &Body, value: Value) -> Var {
+        let web = body.webs.of_value[value];
+        let var = self.var_of[web].unwrap_or_else(|| self.add_variable(body, web));
+        self.problem.variables[var].weight += 1;
+        var
+    }
+
+    fn add_variable(&mut self, body: &Body, id: WebId) -> Var {
+        let (web, local) = (body.webs[id], &body.locals[body.webs[id].local]);
+        let variable = match web.is_pinned(&body.locals) {
+            true => Variable::of_class(self.classes.push(Class { ty: web.ty, params: 0 })),
+            false => Variable {
+                hint: (web.ty == local.ty && !web.is_derived).then(|| Reg::new(local.rank as usize)),
+                alternatives: web.supertypes,
+                ..Variable::of_class(ClassId::new(web.ty.index()))
+            },
+        };
+        *self.var_of[id].insert(self.problem.variables.push(variable))
+    }
+}
+
+pub fn lower_edges(cfg: &Cfg, problem: &mut Problem) {
+    let lower = |block: BlockId| engine::BlockId::new(block.index());
+    for block in (0..cfg.block_count()).map(BlockId::new) {
+        problem.edges.extend(cfg.edges_into(block).iter().map(|edge| (lower(edge.from), lower(block))));
+    }
+}

@@ -1,0 +1,241 @@
+//! A function's reachable instructions, as a doubly linked list in one array.
+//!
+//! Passes unlink, insert and move instructions, and an [`InstId`] stays valid throughout. Among the
+//! decoded instructions, ids rise in the input's order. An instruction that needs no re-encoding points
+//! at its own bytes.
+
+use super::frame::{Frame, FrameId};
+use super::inst::{Dropped, Inst, InstId, Kind, TableId};
+use super::{BlockId, Op};
+use std::ops::{Index, IndexMut, Range};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
+use wasmparser::{BlockType, Catch, ValType};
+
+/// Spare bytes at the end of [`Code::encoded`], so that four bytes can be read at any instruction.
+const SLACK: usize = 3;
+
+#[derive(Default)]
+pub struct Code {
+    /// The first instruction opens the function's frame, and is never encoded.
+    pub insts: EntityVec<InstId, Inst>,
+    /// Instructions from this one on were inserted by a pass.
+    pub decoded: usize,
+    /// The input's body with each instruction shortened in place, then the bytes that passes made.
+    pub encoded: Vec<u8>,
+    pub frames: EntityVec<FrameId, Frame>,
+    /// The part of `targets` that each `br_table` has. Its default is last.
+    pub tables: EntityVec<TableId, Range<u32>>,
+    pub targets: Vec<FrameId>,
+    pub catches: Vec<(Catch, FrameId)>,
+    /// The drops whose operands dead code elimination has yet to look at.
+    pub drops: Vec<InstId>,
+    /// The input's casts between i32 and i64.
+    pub casts: Vec<InstId>,
+    /// The greatest height of the input's operand stack.
+    pub input_peak: u32,
+}
+
+impl Index<InstId> for Code {
+    type Output = Inst;
+
+    #[inline]
+    fn index(&self, id: InstId) -> &Inst {
+        &self.insts[id]
+    }
+}
+
+impl IndexMut<InstId> for Code {
+    #[inline]
+    fn index_mut(&mut self, id: InstId) -> &mut Inst {
+        &mut self.insts[id]
+    }
+}
+
+impl Code {
+    pub fn reset(&mut self, body: &[u8]) {
+        self.insts.clear();
+        self.frames.clear();
+        self.tables.clear();
+        self.targets.clear();
+        self.catches.clear();
+        self.drops.clear();
+        self.casts.clear();
+        self.input_peak = 0;
+        self.encoded.clear();
+        self.encoded.extend_from_slice(body);
+        self.encoded.extend([0; SLACK]);
+    }
+
+    pub fn function_frame(&self) -> &Frame {
+        &self.frames[FrameId::new(0)]
+    }
+
+    /// The instructions in their present order, the final `end` included.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (InstId, &Inst)> {
+        let (mut at, end) = (self.function_frame().open, self.function_frame().close);
+        let mut next = self[at].next;
+        std::iter::from_fn(move || {
+            (at != end).then(|| {
+                at = next;
+                let inst = &self[at];
+                next = inst.next;
+                (at, inst)
+            })
+        })
+    }
+
+    /// The same, each with the basic block that is open after it.
+    #[inline]
+    pub fn iter_with_blocks(&self) -> impl Iterator<Item = (InstId, &Inst, BlockId)> {
+        let mut blocks = 0;
+        self.iter().map(move |(id, inst)| {
+            blocks += usize::from(inst.opens_blocks);
+            (id, inst, BlockId::new(blocks))
+        })
+    }
+
+    /// From `first` to `last`, both included.
+    #[inline]
+    pub fn span(&self, first: InstId, last: InstId) -> impl Iterator<Item = &Inst> {
+        std::iter::successors(Some(first), move |&at| (at != last).then(|| self[at].next)).map(|at| &self[at])
+    }
+
+    pub fn targets_of(&self, table: TableId) -> &[FrameId] {
+        &self.targets[self.tables[table].start as usize..self.tables[table].end as usize]
+    }
+
+    #[inline]
+    pub fn bytes(&self, inst: &Inst) -> &[u8] {
+        &self.encoded[inst.start as usize..][..usize::from(inst.len)]
+    }
+
+    /// The first four bytes of an instruction, or all if it is shorter, as a little-endian number.
+    #[inline]
+    pub fn first_bytes(&self, inst: &Inst) -> u32 {
+        let word =
+            self.encoded[inst.start as usize..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word));
+        word & (u32::MAX.checked_shr(32 - 8 * u32::from(inst.len.min(4))).unwrap_or(0))
+    }
+
+    #[inline]
+    pub fn before(&self, id: InstId) -> &Inst {
+        &self[self[id].prev]
+    }
+
+    #[inline]
+    pub fn after(&self, id: InstId) -> &Inst {
+        &self[self[id].next]
+    }
+
+    pub fn was_inserted(&self, id: InstId) -> bool {
+        id.index() >= self.decoded
+    }
+
+    /// Whether no instruction was deleted, inserted or encoded anew. An implicit `else` does not count.
+    pub fn is_as_decoded(&self) -> bool {
+        self.insts.len() == self.decoded
+            && self.insts.values().iter().all(|inst| match inst.kind {
+                Kind::Deleted => false,
+                Kind::Get(_) | Kind::Set(_) | Kind::Tee(_) => (inst.op == Op::LocalSet) == (inst.pushes == 0),
+                _ => inst.start == inst.origin.0 || inst.op == Op::Else,
+            })
+    }
+
+    /// Returns `inst` with `bytes` as its encoding.
+    pub fn with_encoding(&mut self, mut inst: Inst, bytes: &[u8]) -> Inst {
+        (inst.start, inst.len) = (self.encoded.len() as u32, bytes.len() as u8);
+        self.encoded.extend_from_slice(bytes);
+        self.encoded.extend([0; SLACK]);
+        inst
+    }
+
+    pub fn insert_before(&mut self, place: InstId, inst: Inst) -> InstId {
+        let id = self.insts.push(inst);
+        self.link_before(place, id, id);
+        id
+    }
+
+    pub fn insert_after(&mut self, place: InstId, inst: Inst) -> InstId {
+        self.insert_before(self[place].next, inst)
+    }
+
+    /// Puts another instruction in the place of `id`, with the same id and origin.
+    pub fn replace(&mut self, id: InstId, inst: Inst) {
+        let Inst { prev, next, origin, .. } = self[id];
+        self[id] = Inst { prev, next, origin, ..inst };
+    }
+
+    /// Gives a result to a frame that had none, and returns its `end`. The `pops` of its arms are not
+    /// updated: an arm always takes its frame's results.
+    pub fn give_result(&mut self, id: FrameId, ty: ValType) -> InstId {
+        let frame = &mut self.frames[id];
+        (frame.ty, frame.results) = (BlockType::Type(ty), 1);
+        let close = &mut self.insts[frame.close];
+        (close.pops, close.pushes) = (1, 1);
+        frame.close
+    }
+
+    /// Turns a set into a tee, or the reverse.
+    pub fn rewrite_write(&mut self, id: InstId, kind: Kind) {
+        self[id].pushes = u16::from(matches!(kind, Kind::Tee(_)));
+        self[id].kind = kind;
+    }
+
+    /// Deletes a tee, or turns a set of a `ty` into a drop and returns that.
+    pub fn remove_store(&mut self, write: InstId, ty: ValType) -> Option<InstId> {
+        if let Kind::Tee(_) = self[write].kind {
+            self.delete(write);
+            return None;
+        }
+        self.replace(write, Inst::drop(Dropped::from(ty), self[write].origin));
+        Some(write)
+    }
+
+    #[inline]
+    pub fn delete(&mut self, id: InstId) {
+        self.unlink(id, id);
+        self[id].kind = Kind::Deleted;
+    }
+
+    /// Moves `first..=last` to just before `place`, which lies outside it.
+    pub fn move_before(&mut self, place: InstId, first: InstId, last: InstId) {
+        self.unlink(first, last);
+        self.link_before(place, first, last);
+    }
+
+    #[inline]
+    fn unlink(&mut self, first: InstId, last: InstId) {
+        let (prev, next) = (self[first].prev, self[last].next);
+        self[prev].next = next;
+        self[next].prev = prev;
+    }
+
+    fn link_before(&mut self, place: InstId, first: InstId, last: InstId) {
+        let prev = std::mem::replace(&mut self[place].prev, last);
+        self[prev].next = first;
+        self[first].prev = prev;
+        self[last].next = place;
+    }
+
+    /// The value of an `i32.const` or `i64.const`.
+    pub fn integer(&self, inst: &Inst) -> Option<i64> {
+        let is_integer = inst.kind == Kind::Const && matches!(inst.op, Op::I32Const | Op::I64Const);
+        is_integer.then(|| leb128::read::signed(&mut &self.bytes(inst)[1..]).ok())?
+    }
+
+    /// Whether `inst` is the constant that a local starts with. -0.0 is not.
+    pub fn is_zero(&self, inst: &Inst) -> bool {
+        let opcode_len = if inst.op == Op::V128Const { 2 } else { 1 };
+        inst.kind == Kind::Const
+            && (inst.op == Op::RefNull || self.bytes(inst)[opcode_len..].iter().all(|&byte| byte == 0))
+    }
+
+    /// Marks a division as pure if its divisor is a constant other than 0 and -1.
+    #[inline]
+    pub fn relax_division(&mut self, id: InstId) {
+        if self[id].op.is_division() && self.integer(self.before(id)).is_some_and(|by| by != 0 && by != -1) {
+            self[id].kind = Kind::Pure;
+        }
+    }
+}

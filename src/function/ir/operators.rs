@@ -1,0 +1,224 @@
+//! What each operator does to the stack and to the state, derived from wasmparser's list of them.
+//!
+//! Only proposals that are named here are classified, so the operators of a new one are
+//! [`Effect::Unknown`], and a function that has one is left alone.
+
+use std::sync::LazyLock;
+
+macro_rules! define_operators {
+    ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
+        /// An operator without its immediates.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op { $($op),* }
+
+        const DESCRIPTIONS: &[Description] = &[$(Description {
+            name: stringify!($op),
+            proposal: stringify!($proposal),
+            immediates: &[$($(stringify!($ty)),*)?],
+            arity: arity!($($arity)*),
+        }),*];
+    };
+}
+
+macro_rules! arity {
+    (arity custom) => {
+        None
+    };
+    (arity $(memarg)? $pops:literal -> $pushes:literal) => {
+        Some(($pops, $pushes))
+    };
+}
+
+wasmparser::for_each_operator!(define_operators);
+
+struct Description {
+    name: &'static str,
+    proposal: &'static str,
+    immediates: &'static [&'static str],
+    arity: Option<(u8, u8)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Control, locals, globals and the like: the decoder knows each by name.
+    Special,
+    Constant,
+    /// A function of its operands that cannot trap.
+    Pure,
+    /// Reads memory, and traps if that is out of bounds.
+    Load,
+    /// Traps on null and on nothing else. It may read a field.
+    Dereference,
+    /// Changes nothing, but may trap in a way of its own.
+    Check,
+    /// Writes, allocates or synchronises.
+    Ordered,
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub struct OpInfo {
+    pub effect: Effect,
+    /// Operands and results, unless they depend on the immediates.
+    pub arity: Option<(u8, u8)>,
+    /// Its only immediate is one unsigned LEB.
+    pub has_one_index: bool,
+}
+
+/// Indexed by [`Op`].
+pub static OP_INFO: LazyLock<Vec<OpInfo>> = LazyLock::new(|| {
+    let info = |description: &Description| OpInfo {
+        effect: classify(description),
+        arity: description.arity,
+        has_one_index: description.immediates == ["u32"],
+    };
+    DESCRIPTIONS.iter().map(info).collect()
+});
+
+fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Effect {
+    use Effect::*;
+    let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let accesses_memory = immediates.iter().any(|ty| ty.ends_with("MemArg"));
+    match proposal {
+        "mvp" | "simd" if accesses_memory && name.contains("Load") => Load,
+        "mvp" | "simd" if accesses_memory => Ordered,
+        "mvp" | "simd" if name.ends_with("Const") => Constant,
+        "mvp" if begins(&["I32Div", "I32Rem", "I32Trunc", "I64Div", "I64Rem", "I64Trunc"]) => Check,
+        "mvp" if begins(&["I32", "I64", "F32", "F64", "Select"]) => Pure,
+        "mvp" if name == "MemoryGrow" => Ordered,
+        "mvp" | "tail_call" | "exceptions" | "legacy_exceptions" => Special,
+        "simd" | "relaxed_simd" | "sign_extension" | "saturating_float_to_int" | "wide_arithmetic" => Pure,
+        "bulk_memory" | "threads" => Ordered,
+        "reference_types" | "function_references" | "gc" => match name {
+            "RefNull" => Constant,
+            "TypedSelect" | "RefIsNull" | "RefFunc" | "RefEq" | "RefI31" => Pure,
+            "RefTestNonNull" | "RefTestNullable" | "AnyConvertExtern" | "ExternConvertAny" => Pure,
+            "RefAsNonNull" | "ArrayLen" | "I31GetS" | "I31GetU" => Dereference,
+            "TableSize" | "CallRef" | "ReturnCallRef" => Special,
+            _ if begins(&["BrOn"]) => Special,
+            _ if begins(&["StructGet"]) => Dereference,
+            _ if begins(&["ArrayGet", "TableGet", "RefCast"]) => Check,
+            _ if begins(&["Struct", "Array", "Table"]) => Ordered,
+            _ => Unknown,
+        },
+        _ => Unknown,
+    }
+}
+
+impl Op {
+    pub fn name(self) -> &'static str {
+        DESCRIPTIONS[self as usize].name
+    }
+
+    /// The operator, with its opcode, that gives the same result with the two operands exchanged.
+    /// Floats have none, as the order of their operands can decide the bits of a NaN.
+    pub fn mirrored(self) -> Option<(Op, u8)> {
+        use Op::*;
+        Some(match self {
+            I32Eq => (I32Eq, 0x46),
+            I32Ne => (I32Ne, 0x47),
+            I32GtS => (I32LtS, 0x48),
+            I32GtU => (I32LtU, 0x49),
+            I32LtS => (I32GtS, 0x4a),
+            I32LtU => (I32GtU, 0x4b),
+            I32GeS => (I32LeS, 0x4c),
+            I32GeU => (I32LeU, 0x4d),
+            I32LeS => (I32GeS, 0x4e),
+            I32LeU => (I32GeU, 0x4f),
+            I64Eq => (I64Eq, 0x51),
+            I64Ne => (I64Ne, 0x52),
+            I64GtS => (I64LtS, 0x53),
+            I64GtU => (I64LtU, 0x54),
+            I64LtS => (I64GtS, 0x55),
+            I64LtU => (I64GtU, 0x56),
+            I64GeS => (I64LeS, 0x57),
+            I64GeU => (I64LeU, 0x58),
+            I64LeS => (I64GeS, 0x59),
+            I64LeU => (I64GeU, 0x5a),
+            I32Add => (I32Add, 0x6a),
+            I32Mul => (I32Mul, 0x6c),
+            I32And => (I32And, 0x71),
+            I32Or => (I32Or, 0x72),
+            I32Xor => (I32Xor, 0x73),
+            I64Add => (I64Add, 0x7c),
+            I64Mul => (I64Mul, 0x7e),
+            I64And => (I64And, 0x83),
+            I64Or => (I64Or, 0x84),
+            I64Xor => (I64Xor, 0x85),
+            RefEq => (RefEq, 0xd3),
+            _ => return None,
+        })
+    }
+
+    /// How many of its first operands wasmi may take for its result without computing anything.
+    /// `constant` is its last operand, if that is known.
+    pub fn operands_passed_through(self, constant: Option<i64>) -> u16 {
+        use Op::*;
+        let may_shift_by_nothing = constant.is_none_or(|amount| amount % 8 == 0);
+        match self {
+            I64ExtendI32U | F32Copysign | F64Copysign => 1,
+            I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64 => 1,
+            Select | TypedSelect | I64MulWideU => 2,
+            I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr | I64Shl | I64ShrS | I64ShrU | I64Rotl
+            | I64Rotr | I8x16Shl | I8x16ShrS | I8x16ShrU | I16x8Shl | I16x8ShrS | I16x8ShrU | I32x4Shl
+            | I32x4ShrS | I32x4ShrU | I64x2Shl | I64x2ShrS | I64x2ShrU => may_shift_by_nothing.into(),
+            _ => 0,
+        }
+    }
+
+    /// Whether a pure operator may have a reference among its operands.
+    pub fn may_take_reference(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            TypedSelect
+                | RefIsNull
+                | RefEq
+                | RefTestNonNull
+                | RefTestNullable
+                | AnyConvertExtern
+                | ExternConvertAny
+        )
+    }
+
+    pub fn is_division(self) -> bool {
+        use Op::*;
+        matches!(self, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_operator_of_wasm_3_is_classified() {
+        let later_proposals = [
+            "custom_descriptors",
+            "memory_control",
+            "shared_everything_threads",
+            "stack_switching",
+            "acquire_release_atomics",
+        ];
+        let unknown: Vec<_> = DESCRIPTIONS
+            .iter()
+            .filter(|operator| classify(operator) == Effect::Unknown)
+            .filter(|operator| !later_proposals.contains(&operator.proposal))
+            .map(|operator| operator.name)
+            .collect();
+        // The validator refuses a select of several values.
+        assert_eq!(unknown, ["TypedSelectMulti"]);
+    }
+
+    #[test]
+    fn operators_that_touch_state_or_trap_are_not_pure() {
+        let telling =
+            ["Load", "Store", "Atomic", "Memory", "Table", "Global", "Struct", "Array", "Call", "Cast"];
+        for operator in DESCRIPTIONS.iter().filter(|operator| classify(operator) == Effect::Pure) {
+            assert!(!telling.iter().any(|word| operator.name.contains(word)), "{}", operator.name);
+        }
+        assert_eq!(OP_INFO[Op::I64TruncF64U as usize].effect, Effect::Check);
+        assert_eq!(OP_INFO[Op::I64TruncSatF64U as usize].effect, Effect::Pure);
+        assert_eq!(OP_INFO[Op::V128Load8Lane as usize].effect, Effect::Load);
+    }
+}

@@ -1,0 +1,66 @@
+//! Puts a constant in the place of its reads, where that is no longer than keeping it in a local.
+//!
+//! ```text
+//! i32.const 5  set a  ...  get a  get a    ─►    i32.const 5  set a  ...  i32.const 5  i32.const 5
+//! ```
+//!
+//! Linear.
+
+use crate::function::ir::binary::{self, ACCESS_LEN};
+use crate::function::ir::{Code, Inst, Kind, Locals, Op, Source, Value, Values};
+use crate::index::BodyOffset;
+use wasm_regcompact_regalloc::entity::EntityVec;
+
+#[derive(Default)]
+pub struct ConstantPropagation {
+    constants: EntityVec<Value, Option<Inst>>,
+}
+
+impl ConstantPropagation {
+    pub fn run(&mut self, code: &mut Code, values: &mut Values, locals: &Locals) {
+        self.constants.clear();
+        let mut any = false;
+        for value in values.all.keys() {
+            let constant = constant_to_propagate(code, values, locals, value);
+            any |= constant.is_some();
+            self.constants.push(constant);
+        }
+        for read in values.reads.iter().take_while(|_| any) {
+            if let Kind::Get(value) = code[read.inst].kind
+                && let Some(constant) = self.constants[value]
+            {
+                code.replace(read.inst, constant);
+                values.all[value].reads -= 1;
+            }
+        }
+    }
+}
+
+#[inline]
+fn constant_to_propagate(code: &mut Code, values: &Values, locals: &Locals, value: Value) -> Option<Inst> {
+    let definition = values[value];
+    if definition.reads == 0 || definition.implicit_uses > 0 {
+        return None;
+    }
+    match definition.source {
+        Source::Entry if !locals.is_param(definition.local) => {
+            let bytes = binary::short_zero(locals.val_type(definition.local))?;
+            let op = match bytes[0] {
+                binary::I32_CONST => Op::I32Const,
+                binary::I64_CONST => Op::I64Const,
+                _ => Op::RefNull,
+            };
+            Some(code.with_encoding(Inst::new(Kind::Const, op, (0, 1), BodyOffset(0)), &bytes))
+        }
+        Source::Write(write)
+            if code.before(write).kind == Kind::Const && !locals.of(values, value).pinned =>
+        {
+            let constant = *code.before(write);
+            // A set would become a tee at its first read, so either way one use costs the constant itself.
+            let later_reads = i64::from(definition.reads) - i64::from(code[write].kind == Kind::Set(value));
+            (later_reads * i64::from(constant.len) <= (later_reads + 1) * i64::from(ACCESS_LEN))
+                .then_some(constant)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,146 @@
+//! Passes values on the operand stack instead of through locals.
+//!
+//! ```text
+//! stay     A  set x  S  get x                 ─►  A  S
+//! tee      A  set x  S  get x  ... get x      ─►  A  tee x  S  ... get x
+//! sink     A  set x  B  get x  sub            ─►  B  A  sub
+//! swap     A  set x  B  get x  add            ─►  A  B  add
+//! hoist    A  set x  S  get p  get x          ─►  get p  A  S
+//! repeat   i32.const 0  set x  i32.const 0    ─►  i32.const 0  tee x
+//! drop     A  drop  S  return                 ─►  A  S  return
+//! ```
+//!
+//! One forward pass simulates the stack. A value that a set stores remains *available* where it lay, until
+//! something under it is popped. A get can take an available value from the stack, or have the value's
+//! expression tree moved down to it. Every walk over a tree is bounded, so the pass is linear.
+
+mod effects;
+mod forward;
+mod hoist;
+mod peaks;
+mod stack;
+
+use crate::function::ir::{
+    Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Value, Values, Webs, binary,
+};
+use effects::{LastEffects, Position};
+use stack::Stack;
+use wasmparser::BlockType;
+
+/// The parts of the IR that this pass edits and reads.
+struct Ir<'a> {
+    code: &'a mut Code,
+    values: &'a mut Values,
+    locals: &'a Locals,
+    webs: &'a Webs,
+}
+
+impl Ir<'_> {
+    #[inline]
+    fn local_of(&self, value: Value) -> &Local {
+        self.locals.of(self.values, value)
+    }
+}
+
+#[derive(Default)]
+pub struct Stackifier {
+    pub steps: u64,
+    effects: LastEffects,
+    stack: Stack,
+    now: Position,
+    /// Whether a tree may move down, which can extend the live ranges of the locals that it reads.
+    may_sink: bool,
+}
+
+impl Stackifier {
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        values: &mut Values,
+        locals: &Locals,
+        webs: &Webs,
+        imported_globals: u32,
+        may_sink: bool,
+    ) {
+        let ir = &mut Ir { code, values, locals, webs };
+        (self.now, self.steps, self.may_sink) = (Position::default().next(), 0, may_sink);
+        self.effects.reset(webs, imported_globals);
+        self.stack.reset(ir);
+        let (open, end) = (ir.code.function_frame().open, ir.code.function_frame().close);
+        let mut next = ir.code[open].next;
+        loop {
+            let id = next;
+            next = ir.code[id].next;
+            self.now = self.now.next();
+            self.visit(ir, id);
+            if id == end {
+                break;
+            }
+        }
+        self.steps += ir.code.insts.len() as u64;
+    }
+
+    #[inline]
+    fn visit(&mut self, ir: &mut Ir<'_>, id: InstId) {
+        let kind = ir.code[id].kind;
+        // The commonest kinds have arms of their own, so that each is matched once.
+        match kind {
+            Kind::Get(value) if self.forward_to_get(ir, id, value) => {}
+            Kind::Get(_) | Kind::Const if self.stack.may_repeat() && self.forward_to_repeat(ir, id) => {}
+            Kind::Get(value) => {
+                self.effects.record_read(ir.webs.of_value[value], self.now);
+                self.stack.push_leaf(id, self.now);
+            }
+            Kind::Const => self.stack.push_leaf(id, self.now),
+            Kind::Pure => self.stack.apply(id, &ir.code[id], self.now),
+            _ => self.visit_effect(ir, id),
+        }
+    }
+
+    #[inline]
+    fn visit_effect(&mut self, ir: &mut Ir<'_>, id: InstId) {
+        ir.code.relax_division(id);
+        let inst = &ir.code[id];
+        self.effects.record(ir, inst, self.now);
+        match inst.kind {
+            Kind::Set(_) | Kind::Drop(_) => self.stack.store(ir, id, self.now),
+            Kind::Open(frame) => self.stack.open(ir.code, frame, self.now),
+            Kind::Arm(frame) => {
+                self.stack.next_arm(id, inst, self.now);
+                self.fix_unreachable_end(ir, frame, id);
+            }
+            Kind::Close(frame) => {
+                self.stack.close(ir, frame, self.now);
+                self.fix_unreachable_end(ir, frame, id);
+            }
+            Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
+                self.stack.apply(id, inst, self.now);
+                self.stack.delete_drops_before_branch(ir.code, self.effects.latest_call_or_loop());
+            }
+            _ => self.stack.apply(id, inst, self.now),
+        }
+    }
+
+    /// After a frame whose end is unreachable, the validator still expects the results of the arm around it.
+    /// The frame can be typed to give them if nothing lies under it. Otherwise an `unreachable` follows it.
+    fn fix_unreachable_end(&mut self, ir: &mut Ir<'_>, outer: FrameId, arm_end: InstId) {
+        let code = &mut *ir.code;
+        let Kind::Close(inner) = code.before(arm_end).kind else { return };
+        if !code.frames[inner].unreachable_end {
+            return;
+        }
+        let (outer, frame) = (&code.frames[outer], &code.frames[inner]);
+        let has_simple_type = match outer.ty {
+            _ if outer.kind == FrameKind::Function => outer.results <= 1,
+            BlockType::FuncType(_) => false,
+            BlockType::Empty | BlockType::Type(_) => true,
+        };
+        if has_simple_type && frame.params == 0 && self.stack.left_in_last_arm == usize::from(frame.results) {
+            code.frames[inner].inherits_type = true;
+        } else {
+            let trap = Inst::new(Kind::Exit, Op::Unreachable, (0, 0), code[arm_end].origin);
+            let trap = code.with_encoding(trap, &[binary::UNREACHABLE]);
+            code.insert_before(arm_end, trap);
+        }
+    }
+}

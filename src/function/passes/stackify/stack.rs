@@ -1,0 +1,261 @@
+//! The simulated operand stack: its operands, and the stored values that could have stayed on it.
+
+use super::Ir;
+use super::effects::Position;
+use super::peaks::Peaks;
+use crate::function::ir::{Code, Dropped, FrameId, FrameKind, Inst, InstId, Kind, MAX_HEIGHT_GROWTH, Value};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
+use wasmparser::BlockType;
+
+/// How many of the latest stored values are searched for a constant or a get that is about to be repeated.
+pub const REPEAT_WINDOW: usize = 3;
+
+entity! {
+    /// The id of a [`Stored`].
+    pub struct StoredId
+}
+
+/// The first instruction of an operand's expression tree. From there on the code pops nothing older.
+#[derive(Clone, Copy)]
+pub struct TreeStart {
+    pub inst: InstId,
+    pub position: Position,
+}
+
+#[derive(Clone, Copy)]
+pub struct Operand {
+    /// None if the operand is not the lowest result of its producer.
+    pub start: Option<TreeStart>,
+    pub producer: InstId,
+    /// The operand lies above the values that were stored no later than this.
+    pub position: Position,
+}
+
+/// A value that a set or a drop popped.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub popped_by: InstId,
+    pub popped_at: Position,
+    pub operand: Operand,
+    /// Where the arm that holds `popped_by` began.
+    pub arm: Position,
+    /// Its index in [`Stack::available`], for as long as it is there.
+    pub place: u32,
+    /// The value that the previous instruction stored. It is on top again if this set is deleted.
+    pub covered: Option<StoredId>,
+    /// It is a constant or a copy, and no get reads it.
+    is_repeatable: bool,
+    /// The closed loop that would have to give it as a result, and the start of that loop's tree.
+    pub result_of: Option<(FrameId, Option<TreeStart>)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct OpenArm {
+    pub frame: FrameId,
+    pub start: Option<TreeStart>,
+    pub position: Position,
+    pub operands_under: usize,
+    pub is_first: bool,
+    /// Where the innermost loop around the arm began.
+    pub loop_start: Position,
+}
+
+#[derive(Default)]
+pub struct Stack {
+    pub operands: Vec<Operand>,
+    pub arms: Vec<OpenArm>,
+    /// The stored values that nothing has been popped from under, oldest first.
+    pub available: Vec<StoredId>,
+    pub stored: EntityVec<StoredId, Stored>,
+    pub stored_of: EntityVec<Value, Option<StoredId>>,
+    /// How many operands the arm that ended last had at its end.
+    pub left_in_last_arm: usize,
+    pub peaks: Peaks,
+}
+
+impl Stack {
+    pub(super) fn reset(&mut self, ir: &Ir<'_>) {
+        self.peaks.reset(ir.code.input_peak + MAX_HEIGHT_GROWTH);
+        self.operands.clear();
+        self.available.clear();
+        self.stored.clear();
+        self.stored_of.reset(ir.values.all.len(), None);
+        self.arms.clear();
+
+        let never = Position::default();
+        self.arms.push(OpenArm {
+            frame: FrameId::new(0),
+            start: None,
+            position: never,
+            operands_under: 0,
+            is_first: true,
+            loop_start: never,
+        });
+    }
+
+    #[inline]
+    pub fn arm(&self) -> &OpenArm {
+        &self.arms[self.arms.len() - 1]
+    }
+
+    #[inline]
+    pub fn is_available(&self, stored: StoredId) -> bool {
+        self.available.get(self.stored[stored].place as usize) == Some(&stored)
+    }
+
+    /// Whether one of the latest stored values could replace a constant or a get.
+    #[inline]
+    pub fn may_repeat(&self) -> bool {
+        let is_repeatable = |stored: &StoredId| self.stored[*stored].is_repeatable;
+        self.available.iter().rev().take(REPEAT_WINDOW).any(is_repeatable)
+    }
+
+    /// Removes from the top the values whose set has become a tee or has been deleted.
+    #[inline]
+    pub fn forget_forwarded(&mut self, code: &Code) {
+        let is_forwarded =
+            |stored: &Stored| !matches!(code[stored.popped_by].kind, Kind::Set(_) | Kind::Drop(_));
+        while self.available.pop_if(|&mut stored| is_forwarded(&self.stored[stored])).is_some() {}
+    }
+
+    #[inline]
+    fn forget_stored_after(&mut self, position: Position) {
+        while self.available.pop_if(|&mut stored| self.stored[stored].popped_at >= position).is_some() {}
+    }
+
+    /// Pops the operands of `id`, and returns the start of its expression tree.
+    #[inline(always)]
+    fn pop(&mut self, id: InstId, count: u16, now: Position) -> Option<TreeStart> {
+        if count == 0 {
+            return Some(TreeStart { inst: id, position: now });
+        }
+        let height = self.operands.len() - usize::from(count);
+        let lowest = self.operands[height];
+        self.operands.truncate(height);
+        self.forget_stored_after(lowest.position);
+        lowest.start
+    }
+
+    #[inline(always)]
+    fn push(&mut self, producer: InstId, count: u16, start: Option<TreeStart>, position: Position) {
+        if count > 0 {
+            self.operands.push(Operand { start, producer, position });
+            if count > 1 {
+                let above = Operand { start: None, producer, position };
+                self.operands.extend(std::iter::repeat_n(above, usize::from(count) - 1));
+            }
+            self.peaks.record(position, self.operands.len() as u32);
+        }
+    }
+
+    #[inline]
+    pub fn push_leaf(&mut self, id: InstId, now: Position) {
+        self.push(id, 1, Some(TreeStart { inst: id, position: now }), now);
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, id: InstId, inst: &Inst, now: Position) {
+        let start = self.pop(id, inst.pops, now);
+        self.push(id, inst.pushes, start, now);
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self, ir: &Ir<'_>, id: InstId, now: Position) {
+        let code = &*ir.code;
+        let operand = self.operands[self.operands.len() - 1];
+        let covered = self.available.last().copied().filter(|&stored| {
+            let stored = &self.stored[stored];
+            stored.popped_by == code[id].prev && stored.operand.position == operand.position
+        });
+        self.pop(id, 1, now);
+        let (arm, place) = (self.arm().position, self.available.len() as u32);
+        let stored = self.stored.push(Stored {
+            popped_by: id,
+            popped_at: now,
+            operand,
+            arm,
+            place,
+            covered,
+            result_of: None,
+            is_repeatable: false,
+        });
+        self.available.push(stored);
+        if let Kind::Set(value) = code[id].kind {
+            self.stored_of[value] = Some(stored);
+            self.stored[stored].is_repeatable = ir.values[value].reads == 0
+                && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
+        }
+    }
+
+    pub fn open(&mut self, code: &Code, frame: FrameId, now: Position) {
+        let id = code.frames[frame].open;
+        let inst = &code[id];
+        let start = self.pop(id, inst.pops, now);
+        let is_loop = code.frames[frame].kind == FrameKind::Loop;
+        let loop_start = if is_loop { now } else { self.arm().loop_start };
+        self.arms.push(OpenArm {
+            frame,
+            start,
+            position: now,
+            operands_under: self.operands.len(),
+            is_first: true,
+            loop_start,
+        });
+        self.push(id, inst.pushes, None, now);
+    }
+
+    fn end_arm(&mut self) -> OpenArm {
+        let arm = *self.arm();
+        self.arms.pop();
+        self.left_in_last_arm = self.operands.len() - arm.operands_under;
+        self.operands.truncate(arm.operands_under);
+        self.forget_stored_after(arm.position);
+        arm
+    }
+
+    pub fn next_arm(&mut self, id: InstId, inst: &Inst, now: Position) {
+        let arm = self.end_arm();
+        self.arms.push(OpenArm { position: now, is_first: false, ..arm });
+        self.push(id, inst.pushes, None, now);
+    }
+
+    pub(super) fn close(&mut self, ir: &Ir<'_>, id: FrameId, now: Position) {
+        let frame = &ir.code.frames[id];
+        // Control leaves a loop only by falling out, so a result costs no branch anything.
+        let could_have_result =
+            frame.kind == FrameKind::Loop && frame.ty == BlockType::Empty && !frame.unreachable_end;
+        let inside = self
+            .available
+            .iter()
+            .rev()
+            .take_while(|&&stored| self.stored[stored].popped_at > self.arm().position);
+        let result = inside.take_while(|_| could_have_result).copied().find(|&stored| {
+            let Stored { popped_by, result_of, .. } = self.stored[stored];
+            result_of.is_none()
+                && matches!(ir.code[popped_by].kind, Kind::Set(value) if ir.values[value].reads > 0)
+        });
+        let arm = self.end_arm();
+        self.push(frame.close, frame.results, arm.start, now);
+        if let Some(stored) = result {
+            self.stored[stored].place = self.available.len() as u32;
+            self.stored[stored].result_of = Some((id, arm.start));
+            self.available.push(stored);
+        }
+    }
+
+    /// A branch that does not come back discards the stack, so the drops before it can go. The drop of a
+    /// reference stays if a call or a loop follows, during which its object can be freed.
+    pub fn delete_drops_before_branch(&mut self, code: &mut Code, latest_call_or_loop: Position) {
+        let arm = self.arm().position;
+        while let Some(stored) = self.available.pop_if(|&mut stored| self.stored[stored].popped_at > arm) {
+            let Stored { popped_by, popped_at, .. } = self.stored[stored];
+            if let Kind::Drop(dropped) = code[popped_by].kind
+                && (dropped == Dropped::Number || latest_call_or_loop < popped_at)
+                && self.peaks.may_raise(popped_at, 1)
+            {
+                self.peaks.raise(popped_at, 1);
+                code.delete(popped_by);
+            }
+        }
+    }
+}

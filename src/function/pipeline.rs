@@ -1,0 +1,121 @@
+//! The passes in their order, from a decoded body to one whose webs have slots.
+
+use super::assign::{Assigner, self_copies};
+use super::interface::{Function, Request};
+use super::ir::{Body, LocalId, OutOfSteps, Place, ReachingDefs, Stage};
+use super::passes::*;
+
+/// The optional work of one attempt. Each part can add a local, so a retry does less.
+#[derive(Clone, Copy)]
+pub struct PassSet {
+    extend_live_ranges: bool,
+    change_widths: bool,
+}
+
+impl PassSet {
+    pub const ALL: Self = Self { extend_live_ranges: true, change_widths: true };
+
+    /// The set to try next, if any.
+    pub fn fewer(self, body: &Body) -> Option<Self> {
+        let extend_live_ranges = self.change_widths && !body.code.casts.is_empty();
+        self.extend_live_ranges.then_some(Self { extend_live_ranges, change_widths: false })
+    }
+}
+
+/// Each pass owns its buffers, so that nothing is allocated for each function.
+#[derive(Default)]
+pub struct Pipeline {
+    pub reaching_defs: ReachingDefs,
+    ssa: ssa::Ssa,
+    releases: releases::Releases,
+    redundant_writes: redundant_writes::RedundantWrites,
+    copy_propagation: copy_propagation::CopyPropagation,
+    dead_code: dead_code::DeadCode,
+    block_results: block_results::BlockResults,
+    constant_propagation: constant_propagation::ConstantPropagation,
+    init_writes: init_writes::InitWrites,
+    webs: webs::WebBuilder,
+    zero_writes: zero_writes::ZeroWrites,
+    stackify: stackify::Stackifier,
+    widths: widths::Widths,
+    shared_casts: shared_casts::SharedCasts,
+    pub loop_operands: loop_operands::LoopOperands,
+    supertypes: supertypes::Supertypes,
+    pub assigner: Assigner,
+}
+
+impl Pipeline {
+    /// Calls `after` with the name of each pass that has run.
+    #[rustfmt::skip]
+    pub fn run(
+        &mut self,
+        body: &mut Body,
+        unresolved_reads: &[(LocalId, Place)],
+        function: Function<'_>,
+        request: Request<'_>,
+        set: PassSet,
+        after: impl Fn(&'static str, &Body),
+    ) -> Result<(), OutOfSteps> {
+        /// Lends a pass the parts of the IR that it names.
+        macro_rules! pass {
+            ($name:literal, |$($part:ident),*| $call:expr) => {{
+                let Body { $($part,)* .. } = &mut *body;
+                $call;
+                after($name, body);
+            }};
+        }
+
+        self.reaching_defs.compute(&body.locals, &body.values);
+        let defs = &self.reaching_defs;
+        body.stage = Stage::Ssa;
+        pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs, unresolved_reads)?);
+        // Before any pass deletes a write.
+        pass!("releases", |values, locals, code, cfg| self.releases.run(values, locals, code, cfg, defs));
+        // These two query `defs`, which is exact only while the writes that it may return are still there.
+        pass!("redundant-writes", |code, values, locals, cfg| self.redundant_writes.run(code, values, locals, cfg, defs));
+        if set.extend_live_ranges {
+            pass!("copy-propagation", |code, values, locals, cfg| self.copy_propagation.run(code, values, locals, cfg, defs));
+        }
+        // Block results are priced by the uses that remain.
+        pass!("dead-code", |code, values, locals| self.dead_code.run_early(code, values, locals));
+        pass!("block-results", |code, values, locals, cfg| self.block_results.run(code, values, locals, cfg));
+        // After block results, which turn a constant's use by a phi into a get.
+        pass!("constant-propagation", |code, values, locals| self.constant_propagation.run(code, values, locals));
+        // After the last pass that adds a get, and before the writes of non-nullable locals may be deleted.
+        pass!("init-writes", |values, code, locals| self.init_writes.run(values, code, locals));
+        pass!("late-dead-code", |code, values, locals| self.dead_code.run_late(code, values, locals));
+
+        // From here on no pass adds or deletes a phi.
+        body.stage = Stage::Webs;
+        pass!("webs", |webs, values, locals| self.webs.run(webs, values, locals, &self.init_writes.pairs));
+        // Before stackification, which would turn some of these sets into tees.
+        pass!("zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_webs(code, values, webs, locals, cfg, set.extend_live_ranges));
+        // It needs webs, to tell which accesses may pass one another.
+        pass!("stackify", |code, values, locals, webs| self.stackify.run(code, values, locals, webs, function.imported_globals, set.extend_live_ranges));
+        // These count the accesses that stackification left. Widths first, as they cancel casts outright.
+        if set.change_widths && !body.code.casts.is_empty() {
+            pass!("widths", |code, locals, webs, values| self.widths.run(code, locals, webs, values));
+            pass!("shared-casts", |code, values, locals, webs| self.shared_casts.run(code, values, locals, webs));
+        }
+        // After every pass that changes what waits on the stack, or how high it is.
+        pass!("loop-operands", |code, values, webs| self.loop_operands.run(code, values, webs)?);
+        // After the last pass that adds a tee, since a tee's type bounds its operand's.
+        if set.extend_live_ranges {
+            pass!("supertypes", |webs, code, values, locals| self.supertypes.run(webs, code, values, locals, function.resources));
+        }
+
+        body.stage = Stage::Slots;
+        self.assigner.assign(body, &self.loop_operands.reservations, request.scan, !request.followed.is_empty());
+        after("assign", body);
+        let (declared, copies) = (self.assigner.layout.declared, &self.assigner.lowering.copies);
+        // Before self-copies go, since a copy counts as a write that a zero may have to follow.
+        pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, declared));
+        pass!("self-copies", |code, webs| self_copies::run(code, webs, copies));
+        Ok(())
+    }
+
+    /// The work of the last run, beyond what is linear in the code.
+    pub fn steps(&self) -> u64 {
+        self.ssa.steps + self.stackify.steps + self.loop_operands.steps + self.assigner.steps
+    }
+}
