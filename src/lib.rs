@@ -34,10 +34,8 @@
 
 mod common;
 mod function;
-mod index;
 mod metadata;
 mod module;
-mod observer;
 pub mod regalloc;
 #[cfg(feature = "report")]
 pub mod report;
@@ -54,7 +52,7 @@ pub use module::{
 };
 
 #[doc(hidden)]
-pub use observer::Observer;
+pub use common::observer::Observer;
 
 /// Runs the README's examples.
 #[cfg(doctest)]

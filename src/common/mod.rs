@@ -2,7 +2,9 @@
 
 mod error;
 mod escape;
+pub(crate) mod index;
 mod note;
+pub(crate) mod observer;
 mod options;
 mod outcome;
 pub(crate) mod pool;

@@ -1,6 +1,6 @@
 //! What the caller can choose.
 
-use crate::observer::Observer;
+use crate::common::observer::Observer;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;

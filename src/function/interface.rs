@@ -1,7 +1,7 @@
 //! What goes into the rewrite of one function, and what comes out.
 
-use crate::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
-use crate::observer::Observer;
+use crate::common::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
+use crate::common::observer::Observer;
 use crate::regalloc::ReuseOrder;
 use std::ops::Range;
 use wasmparser::{FuncType, ValType, ValidatorResources};

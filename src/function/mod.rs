@@ -18,7 +18,7 @@ mod pipeline;
 
 pub(crate) use interface::*;
 
-use crate::index::BodyOffset;
+use crate::common::index::BodyOffset;
 use emit::{locations, maps, verbatim};
 use ir::{Body, MAX_HEIGHT_GROWTH, OutOfSteps};
 use pipeline::{PassSet, Pipeline};

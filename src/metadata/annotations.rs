@@ -2,7 +2,7 @@
 
 use super::code_map::{CodeLayout, CodeMap};
 use super::needs::{Detail, Needs};
-use crate::index::BodyOffset;
+use crate::common::index::BodyOffset;
 use wasm_encoder::Encode;
 use wasmparser::BinaryReader;
 

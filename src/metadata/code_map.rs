@@ -5,8 +5,8 @@
 //! more instructions, as debug data points at both.
 
 use super::origins::OriginTree;
+use crate::common::index::BodyOffset;
 use crate::function::{Maps, Placement};
-use crate::index::BodyOffset;
 use std::ops::Range;
 use std::sync::OnceLock;
 use wasmparser::{BinaryReader, OperatorsReader};

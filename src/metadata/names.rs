@@ -3,8 +3,8 @@
 use super::code_map::{CodeLayout, CodeMap, Tracked};
 use super::needs::{Detail, Needs};
 use super::sections::CustomSection;
+use crate::common::index::LabelIndex;
 use crate::function::Maps;
-use crate::index::LabelIndex;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use wasm_encoder::Encode;

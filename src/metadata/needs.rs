@@ -1,7 +1,7 @@
 //! What metadata asks of the rewrite of each function.
 
+use crate::common::index::LocalIndex;
 use crate::function::Maps;
-use crate::index::LocalIndex;
 
 /// The needs of every body of a module, by position.
 pub(crate) struct Needs {

@@ -10,8 +10,8 @@
 //! A tree holds the least and greatest old offset under each node. A search enters only the nodes
 //! that straddle an end of the range, so it costs a logarithm for each piece of code that moved across one.
 
+use crate::common::index::BodyOffset;
 use crate::function::Placement;
-use crate::index::BodyOffset;
 use std::ops::Range;
 
 /// Placements for each leaf: scanning a few is cheaper than a node for each.

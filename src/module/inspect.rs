@@ -2,9 +2,9 @@
 
 use super::input::Input;
 use super::worker::Worker;
+use crate::common::index::LocalIndex;
 use crate::common::{Error, ErrorKind, FunctionReport, Options, pool};
 use crate::function::{Function, LocalLifetime, Maps};
-use crate::index::LocalIndex;
 use crate::metadata::{self, NameMap};
 use std::fmt;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The file tests. A test is a `NAME.wat` in one of [`FOLDERS`], with `NAME.out.wat` beside it.
+//! The file tests. A test is a `NAME.wat` in `fixtures/hazards/`, with `NAME.out.wat` beside it.
 //!
 //! `BLESS=1 cargo test files` writes the outputs. It writes only one that is valid, proved, no larger,
 //! and runs as its input does, so blessing cannot approve a miscompile.
@@ -15,20 +15,20 @@ use std::fs;
 use std::path::Path;
 use wasm_regcompact::verify::{self, Invocation};
 
-const FOLDERS: [&str; 2] = ["hazards", "rewrites"];
 const BLESSED: &str = ".out.wat";
 
 #[test]
 fn outputs_are_right_and_as_blessed() {
-    let folders = FOLDERS.map(fixture).into_iter().filter(|folder| folder.exists());
-    let files: Vec<_> = folders.flat_map(|folder| files_under(&folder, ".wat")).collect();
-    check_each(&files, |file| match file.to_string_lossy().strip_suffix(BLESSED) {
-        Some(stem) => fs::metadata(format!("{stem}.wat")).map(drop).context("its input is gone"),
-        None => check(file),
+    check_each(&files_under(&fixture("hazards"), ".wat"), |file| {
+        match file.to_string_lossy().strip_suffix(BLESSED) {
+            Some(stem) => fs::metadata(format!("{stem}.wat")).map(drop).context("its input is gone"),
+            None => compare_with_blessed(&file.with_extension(&BLESSED[1..]), &text(&check(file)?)),
+        }
     });
 }
 
-fn check(file: &Path) -> Result<()> {
+/// Compacts a file, and returns the output if that is valid, proved, no larger and runs as expected.
+pub fn check(file: &Path) -> Result<Vec<u8>> {
     let input = wat::parse_file(file)?;
     let output = oracle::compact(&input)?;
     wasm_regcompact::prove(&input, &output)?;
@@ -44,7 +44,7 @@ fn check(file: &Path) -> Result<()> {
     } else {
         skipped(&format!("running {}: Node is not installed", file.display()));
     }
-    compare_with_blessed(&file.with_extension(&BLESSED[1..]), &text(&output))
+    Ok(output)
 }
 
 fn expect_in_wasmtime(input: &[u8], output: &[u8], line: &str) -> Result<()> {
@@ -72,7 +72,7 @@ fn expect_in_node(transcript: &[String], line: &str) -> Result<()> {
     Ok(())
 }
 
-fn compare_with_blessed(blessed: &Path, output: &str) -> Result<()> {
+pub fn compare_with_blessed(blessed: &Path, output: &str) -> Result<()> {
     if std::env::var_os("BLESS").is_some() {
         return Ok(fs::write(blessed, output)?);
     }

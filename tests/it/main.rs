@@ -8,7 +8,6 @@ mod components;
 mod debug_info;
 mod module;
 mod names;
-mod regalloc;
 mod scaling;
 mod source_maps;
 
@@ -20,6 +19,8 @@ mod execution;
 mod files;
 #[cfg(feature = "cli")]
 mod install;
+#[cfg(feature = "verify")]
+mod passes;
 #[cfg(feature = "cli")]
 mod readme;
 #[cfg(feature = "cli")]

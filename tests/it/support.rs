@@ -52,8 +52,9 @@ pub fn assert_valid(wasm: &[u8]) {
     }
 }
 
-/// Says that something was left out. It bypasses the harness, which hides the output of passing tests.
+/// Says that a test was left out, which fails it in CI. It bypasses the harness, which hides the output of passing tests.
 pub fn skipped(what: &str) {
+    assert!(std::env::var_os("CI").is_none(), "CI may not skip {what}");
     std::io::stderr().write_all(format!("skipped {what}\n").as_bytes()).unwrap();
 }
 

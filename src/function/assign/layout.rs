@@ -9,9 +9,9 @@
 //! declarations cost. O(n log n) in slots.
 
 use super::Lowering;
+use crate::common::index::SlotIndex;
 use crate::function::ir::binary::{uleb_len, val_type_len};
 use crate::function::ir::{Locals, TypeId};
-use crate::index::SlotIndex;
 use std::cmp::Reverse;
 use wasm_regcompact_regalloc::engine::{Assignment, BundleId, Bundles, ClassId, Location};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};

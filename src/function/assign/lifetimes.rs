@@ -1,9 +1,9 @@
 //! The live ranges of the locals of an unedited body, for the reports.
 
 use super::lower::lower_edges;
+use crate::common::index::BodyOffset;
 use crate::function::interface::LocalLifetime;
 use crate::function::ir::Body;
-use crate::index::BodyOffset;
 use wasm_regcompact_regalloc::engine::{ClassId, Liveness, Point, Problem, Var, Variable};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 

@@ -18,7 +18,7 @@ use super::ir::binary::{self, uleb_len};
 use super::ir::{
     BlockId, Body, Dropped, Effect, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value,
 };
-use crate::index::{BodyOffset, LocalIndex};
+use crate::common::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
 use placeholders::Placeholders;
 use structure::{Opening, Structure};

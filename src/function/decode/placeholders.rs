@@ -4,9 +4,9 @@
 //! default is read only in the scope of a write is checked here.
 
 use super::visitor::{Validator, Visited};
+use crate::common::index::{BodyOffset, LocalIndex};
 use crate::function::interface::Refusal;
 use crate::function::ir::{Body, LocalId, Locals, Op};
-use crate::index::{BodyOffset, LocalIndex};
 use std::collections::HashSet;
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::VisitOperator;

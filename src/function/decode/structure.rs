@@ -8,8 +8,8 @@
 //! nothing throws, and blocks that nothing branches to. Each `try` has one dispatch block, which every
 //! throwing instruction inside leads to, so the edges stay linear in the code.
 
+use crate::common::index::LabelIndex;
 use crate::function::ir::{BlockId, Body, Frame, FrameId, FrameKind, Inst, InstId, Kind, Op, PendingEdges};
-use crate::index::LabelIndex;
 use wasmparser::{BlockType, Catch};
 
 struct OpenFrame {

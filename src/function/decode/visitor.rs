@@ -1,7 +1,7 @@
 //! Validates one operator, and says which it was, without building a `wasmparser::Operator`.
 
+use crate::common::index::BodyOffset;
 use crate::function::ir::{Inst, Kind, Op, binary};
-use crate::index::BodyOffset;
 use wasmparser::{
     BlockType, BrTable, FrameKind, FrameStack, FuncValidator, HeapType, Ieee32, Ieee64, MemArg, MemArgTarget,
     Ordering, RefType, ResumeTable, TryTable, V128, ValType, ValidatorResources, VisitOperator,

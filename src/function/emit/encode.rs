@@ -6,11 +6,11 @@
 //!
 //! One pass, linear.
 
+use crate::common::index::BodyOffset;
 use crate::function::assign::Layout;
 use crate::function::interface::Figures;
 use crate::function::ir::binary::{self, uleb_len, write_uleb};
 use crate::function::ir::{Body, Code, FrameId, FrameKind, Inst, InstId, Kind, Op};
-use crate::index::BodyOffset;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::{BlockType, Catch};
 

@@ -5,12 +5,12 @@
 //! a write of that web. Elsewhere the variable reads as optimised out. It costs one query for a reaching
 //! definition for each instruction in the live range of a tracked web, under a budget.
 
+use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
 use crate::function::assign::Assigner;
 use crate::function::interface::Holding;
 use crate::function::ir::{
     BlockId, Body, FrameKind, InstId, Kind, Place, ReachingDefs, Source, Value, WebId,
 };
-use crate::index::{BodyOffset, LocalIndex, SlotIndex};
 use wasm_regcompact_regalloc::entity::{Entity, Lists};
 
 const STEPS_PER_INSTRUCTION: usize = 512;

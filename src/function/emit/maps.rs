@@ -1,8 +1,8 @@
 //! Relates a rewritten body to its input, for names, hints and debug data.
 
+use crate::common::index::{BodyOffset, LabelIndex};
 use crate::function::interface::{Maps, Occupant, Placement};
 use crate::function::ir::{Body, InstId, Kind, Op};
-use crate::index::{BodyOffset, LabelIndex};
 use std::cmp::Reverse;
 use wasm_regcompact_regalloc::entity::Entity;
 

@@ -1,9 +1,9 @@
 //! The last resort: the input's own code and locals, with only its LEBs shortened.
 
+use crate::common::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
 use crate::function::decode::Decoder;
 use crate::function::interface::{Function, Holding, Maps, Occupant, Placement, Request};
 use crate::function::ir::{Body, binary};
-use crate::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
 use std::collections::BTreeMap;
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 

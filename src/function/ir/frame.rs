@@ -1,7 +1,7 @@
 //! Control frames: the function's body, and each structured instruction in it.
 
 use super::{BlockId, InstId};
-use crate::index::LabelIndex;
+use crate::common::index::LabelIndex;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::entity;
 use wasmparser::BlockType;

@@ -1,7 +1,7 @@
 //! One instruction, and the kinds that passes tell apart.
 
 use super::{FrameId, Op, Value};
-use crate::index::BodyOffset;
+use crate::common::index::BodyOffset;
 use wasm_regcompact_regalloc::entity::{Entity, entity};
 use wasmparser::ValType;
 

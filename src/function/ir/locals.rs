@@ -3,8 +3,8 @@
 //! A few bytes can declare four billion locals, so nothing here is sized by their count.
 
 use super::{BlockId, Source, Value, Values};
+use crate::common::index::LocalIndex;
 use crate::function::interface::ENGINE_LOCAL_LIMIT;
-use crate::index::LocalIndex;
 use std::collections::HashMap;
 use std::ops::Index;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};

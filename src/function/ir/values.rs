@@ -1,7 +1,7 @@
 //! The SSA values of a function's locals: one for each local at the entry, each write, and each phi.
 
 use super::{BlockId, Code, InstId, Kind, LocalId};
-use crate::index::BodyOffset;
+use crate::common::index::BodyOffset;
 use std::ops::{Index, IndexMut};
 use wasm_regcompact_regalloc::entity::{EntityVec, entity};
 

@@ -1,7 +1,7 @@
 //! Webs: the groups of values that must share a slot. A web is what allocation assigns.
 
 use super::{LocalId, Locals, TypeId, Value};
-use crate::index::SlotIndex;
+use crate::common::index::SlotIndex;
 use std::ops::{Index, IndexMut};
 use wasm_regcompact_regalloc::engine::ClassSet;
 use wasm_regcompact_regalloc::entity::{EntityVec, entity};

@@ -6,9 +6,9 @@
 //!
 //! Linear.
 
+use crate::common::index::BodyOffset;
 use crate::function::ir::binary::{self, ACCESS_LEN};
 use crate::function::ir::{Code, Inst, Kind, Locals, Op, Source, Value, Values};
-use crate::index::BodyOffset;
 use wasm_regcompact_regalloc::entity::EntityVec;
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use super::entries::Batch;
 use super::{Bytes, Unit};
-use crate::index::{LocalIndex, SlotIndex};
+use crate::common::index::{LocalIndex, SlotIndex};
 use gimli::write::{Address, Expression};
 use gimli::{DwOp, Operation};
 

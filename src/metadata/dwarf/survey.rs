@@ -3,7 +3,7 @@
 use super::addresses::{Owner, Owners};
 use super::expressions::Steps;
 use super::{Bytes, Entry, Fault, locations};
-use crate::index::LocalIndex;
+use crate::common::index::LocalIndex;
 use crate::metadata::CodeLayout;
 use crate::metadata::needs::LocalUse;
 use gimli::{AttributeValue, UnitType, constants};
