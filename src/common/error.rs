@@ -29,6 +29,12 @@ pub enum ErrorKind {
     ExternalDebugInfo,
     /// The source map is unreadable, or was given for a component.
     SourceMap,
+    /// The input links to a source map that was not given, and
+    /// [`Options::replaces_input`](crate::Options::replaces_input) is set.
+    SourceMapMissing,
+    /// Debug data cannot follow the code, and may not be dropped. See
+    /// [`Options::strip_debug`](crate::Options::strip_debug).
+    DebugDataLoss,
     /// Two bodies of a function could not be proved to behave alike.
     Unproved,
     /// A function's analysis ran out of steps, and its original code could not be kept.

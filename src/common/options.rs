@@ -21,17 +21,24 @@ pub struct Options {
     pub strict: bool,
     /// Assign locals by linear scan with this reuse order, not by colouring. The output is a little larger.
     pub linear_scan: Option<ReuseOrder>,
-    /// Drop DWARF and the links to a source map and to external debug data. Names stay.
+    /// Drop DWARF, TeaVM's tables and the links to a source map and to external debug data. Names stay.
     pub strip_debug: bool,
+    /// The caller will write the result over the input. Debug data that would be dropped with a warning is
+    /// then an error, unless `strip_debug` is set.
+    pub replaces_input: bool,
     /// Drop the `linking` and `reloc.*` sections that `wasm-ld --emit-relocs` leaves in a linked module.
     /// Object files are refused all the same.
     pub strip_relocations: bool,
     /// Drop embedded signatures, which no rewrite can keep valid.
     pub strip_signatures: bool,
-    /// The contents of the input's source map. Without it, a link to one is dropped with a warning.
+    /// The contents of the input's source map. Without it, a link to one is dropped with a warning. A map
+    /// in a `data:` link need not be given.
     pub source_map: Option<Vec<u8>>,
     /// Where the output says that its source map is. `None` keeps the input's link, if it has one.
     pub source_map_url: Option<String>,
+    /// For a map that changes folder, the relative URL from its new folder to its old one, such as
+    /// `../build`. Its relative `sources` are then made to resolve as before.
+    pub source_map_base: Option<String>,
     /// The contents of the file that the input's `external_debug_info` section names.
     pub external_debug_info: Option<Vec<u8>>,
     /// Where the output says that its DWARF is. `None` keeps the input's link, if it has one.

@@ -262,6 +262,24 @@ impl<'a> CodeMap<'a> {
         })
     }
 
+    /// The new offset that divides the code as `old` did. `None` if an instruction has moved across it.
+    pub(super) fn dividing_point(&self, old: CodeOffset) -> Option<CodeOffset> {
+        let Some(position) = self.old.containing(old) else {
+            return Some(CodeOffset(if (old.0 as usize) < self.old.bytes.len() {
+                0
+            } else {
+                self.new_size()
+            }));
+        };
+        let (start, mut preceding) = (self.new[position].size_field, Vec::new());
+        self.ranges_in(position, &(self.old.extents[position].size_field..old), &mut preceding);
+        match &preceding[..] {
+            [] => Some(start),
+            [only] if only.start == start => Some(only.end),
+            _ => None,
+        }
+    }
+
     /// Where the instruction that started at `old` starts now, if it survives.
     pub(super) fn instruction_start(&self, old: CodeOffset) -> Option<CodeOffset> {
         let position = self.old.containing(old)?;

@@ -5,18 +5,35 @@ use sha2::{Digest, Sha256};
 use wasm_encoder::{Encode, ProducersField};
 use wasmparser::{BinaryReader, ProducersSectionReader};
 
-pub(super) fn read_build_id(data: &[u8]) -> wasmparser::Result<&[u8]> {
-    let mut reader = BinaryReader::new(data, 0);
-    let size = reader.read_var_u32()?;
-    reader.read_bytes(size as usize)
+pub(crate) const BUILD_ID: &str = "build_id";
+
+/// The contents of a `build_id` section: the id after its length, or the bare id.
+#[derive(Clone, Copy)]
+pub(crate) struct BuildId<'a> {
+    /// Empty for a bare id.
+    length_field: &'a [u8],
+    pub id: &'a [u8],
+    pub(super) contents: &'a [u8],
 }
 
-/// A digest of the old id and the new code, so a module and its debug file get the same. It is as
-/// long as the old id, up to 32 bytes.
-pub(super) fn new_build_id(old: &[u8], code: &CodeMap<'_>) -> Vec<u8> {
-    let mut hasher = Sha256::new_with_prefix(old);
-    code.new_bodies().for_each(|body| hasher.update(body));
-    hasher.finalize().into_iter().take(old.len()).collect()
+impl<'a> BuildId<'a> {
+    /// A length is recognised only if the rest of the section fills it exactly.
+    pub fn read(contents: &'a [u8]) -> Self {
+        let mut reader = BinaryReader::new(contents, 0);
+        let has_length =
+            reader.read_var_u32().is_ok_and(|length| length as usize == reader.bytes_remaining());
+        let (length_field, id) = contents.split_at(if has_length { reader.current_position() } else { 0 });
+        Self { length_field, id, contents }
+    }
+
+    /// The new contents, of the same form and length. The id is a digest of the old id and the new code,
+    /// so that a module and its debug file get the same one.
+    pub(super) fn renew(&self, code: &CodeMap<'_>) -> Vec<u8> {
+        let mut hasher = Sha256::new_with_prefix(self.id);
+        code.new_bodies().for_each(|body| hasher.update(body));
+        let digest = hasher.finalize();
+        self.length_field.iter().chain(digest.iter().cycle().take(self.id.len())).copied().collect()
+    }
 }
 
 /// The contents of a `producers` section that has those of `old`, and names this tool once.

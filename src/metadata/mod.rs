@@ -1,8 +1,8 @@
-//! Keeps true the data that points into function bodies, or drops it openly.
+//! Rewrites the data that points into function bodies, or drops it with a note.
 //!
 //! Before the rewrite, [`Metadata::read`] decides the fate of each custom section and records in
 //! [`Needs`] what the rewrite must leave alone or keep track of. Afterwards, [`Metadata::rewrite`]
-//! translates each section through a [`CodeMap`]. Nothing here sees more of a rewrite than its maps.
+//! translates each section through a [`CodeMap`]. Of a rewrite, it sees the new body and its maps.
 //!
 //! ```text
 //! 0x10 local.get 3      hint: 0x16 is likely         0x0c local.get 0     hint: 0x0e is likely
@@ -17,7 +17,9 @@
 mod annotations;
 mod code_map;
 mod dwarf;
+mod edits;
 mod identity;
+mod links;
 mod names;
 mod needs;
 mod origins;
@@ -25,10 +27,13 @@ mod sections;
 mod source_map;
 
 pub(crate) use code_map::{Change, CodeLayout, CodeMap};
+pub(crate) use dwarf::PREFIX as DWARF_PREFIX;
+pub(crate) use edits::Edits;
+pub(crate) use identity::{BUILD_ID, BuildId};
+pub(crate) use links::{DEBUG_FILE_LINK, SOURCE_MAP_LINK, append_inline_map, url};
 pub(crate) use names::{NameMap, function_names, module_name, name_of, name_slots};
 pub(crate) use needs::Needs;
 pub(crate) use sections::{
-    CustomSection, DEBUG_FILE_LINK, Edits, Metadata, Role, SOURCE_MAP_LINK, check_unsigned, is_for_linker,
-    is_signature, url,
+    CustomSection, Metadata, Role, check_nothing_lost, check_unsigned, dropped_from_component, is_for_linker,
 };
-pub(crate) use source_map::{CopiedSection, SourceMap};
+pub(crate) use source_map::{CopiedSection, FileMap, SourceMap};

@@ -1,21 +1,20 @@
 //! Decides the fate of each custom section, and carries it out.
 
+use super::Needs;
 use super::annotations::{self, Annotations};
 use super::code_map::{CodeLayout, CodeMap};
 use super::dwarf::{self, Dwarf};
+use super::edits::{Edits, encoded, new_section};
+use super::identity::{self, BUILD_ID, BuildId};
+use super::links::{self, DEBUG_FILE_LINK, SOURCE_MAP_LINK};
 use super::names::{self, NameMap, Names};
-use super::{Needs, identity};
 use crate::common::{Error, ErrorKind, Note, NoteKind, Options};
-use std::collections::BTreeMap;
 use std::fmt::Display;
-use wasm_encoder::Encode;
-use wasmparser::BinaryReader;
 
-pub(crate) const SOURCE_MAP_LINK: &str = "sourceMappingURL";
-pub(crate) const DEBUG_FILE_LINK: &str = "external_debug_info";
-const BUILD_ID: &str = "build_id";
 const PRODUCERS: &str = "producers";
 const TARGET_FEATURES: &str = "target_features";
+/// TeaVM's tables of lines and variables hold code offsets. Its other tables hold only names.
+const TEAVM_TABLES: [&str; 2] = ["teavm_line", "teavm_var"];
 
 #[derive(Clone, Copy)]
 pub(crate) struct CustomSection<'a> {
@@ -27,16 +26,22 @@ pub(crate) struct CustomSection<'a> {
 
 /// What a file is to the run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum Role<'a> {
     Module,
-    /// It describes the module's code. Its own links and its `producers` are left alone.
-    DebugFile,
+    /// A core module inside a component, which cannot have a source map.
+    InComponent,
+    /// It describes the code of a module that has this link to a source map. It gains no section.
+    DebugFile {
+        module_map_url: Option<&'a str>,
+    },
 }
 
 /// The custom sections of one file.
 pub(crate) struct Metadata<'a> {
     options: &'a Options,
-    role: Role,
+    role: Role<'a>,
+    /// The file's own link to a source map.
+    pub map_url: Option<&'a str>,
     sections: Vec<(CustomSection<'a>, Fate<'a>)>,
     dwarf: Option<Dwarf<'a>>,
 }
@@ -51,31 +56,19 @@ enum Fate<'a> {
     Opaque,
     Names(Names<'a>),
     Annotations(Annotations<'a>),
-    BuildId(&'a [u8]),
+    BuildId(BuildId<'a>),
     Dwarf,
     /// It gets this URL.
     Link(&'a str),
-}
-
-/// A custom section to write.
-pub(super) type NewSection = wasm_encoder::CustomSection<'static>;
-
-/// How a file's custom sections change. Those that are not mentioned are copied.
-#[derive(Default)]
-pub(crate) struct Edits {
-    /// What takes the place of the section at each offset, which may be nothing.
-    pub replaced: BTreeMap<usize, Vec<NewSection>>,
-    pub appended: Vec<NewSection>,
-    pub notes: Vec<Note>,
-    /// The new build id, if it changes.
-    pub build_id: Option<Vec<u8>>,
+    /// It holds the source map, and is written again at the end of the module.
+    InlineMap,
 }
 
 pub(crate) fn is_for_linker(name: &str) -> bool {
     name == "linking" || name.starts_with("reloc.")
 }
 
-pub(crate) fn is_signature(name: &str) -> bool {
+fn is_signature(name: &str) -> bool {
     matches!(name, "signature" | "signature_delimiter")
 }
 
@@ -87,22 +80,39 @@ pub(crate) fn check_unsigned(section: &CustomSection<'_>, options: &Options) -> 
     Ok(())
 }
 
-/// The URL in the last section called `link`.
-pub(crate) fn url<'a>(sections: &[CustomSection<'a>], link: &str) -> Option<&'a str> {
-    let section = sections.iter().rfind(|section| section.name == link)?;
-    BinaryReader::new(section.data, 0).read_unlimited_string().ok()
+/// Fails if the input is to be replaced, and one of `notes` says that debug data is lost.
+pub(crate) fn check_nothing_lost(notes: &[Note], options: &Options) -> Result<(), Error> {
+    // A malformed `producers` section is copied whole.
+    let lost = notes.iter().find(|note| note.is_warning() && note.section != PRODUCERS);
+    match lost.filter(|_| options.replaces_input && !options.strip_debug) {
+        Some(note) => Err(Error::new(
+            ErrorKind::DebugDataLoss,
+            format!("replacing the input would lose debug data: {note}"),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The note for a section outside all core modules of a component, if the section is dropped.
+pub(crate) fn dropped_from_component(name: &str, options: &Options) -> Option<Note> {
+    let is_link = matches!(name, SOURCE_MAP_LINK | DEBUG_FILE_LINK);
+    if is_signature(name) || is_link && options.strip_debug {
+        return Some(Note::new(NoteKind::Stripped, name, "was stripped"));
+    }
+    is_link.then(|| Note::new(NoteKind::Dropped, name, "is dropped, as no file can describe a component"))
 }
 
 impl<'a> Metadata<'a> {
     /// Fails if a section would go stale and `options` do not allow it to be dropped.
     pub fn read(
         sections: &[CustomSection<'a>],
-        role: Role,
+        role: Role<'a>,
         options: &'a Options,
         code: &CodeLayout<'_>,
         needs: &mut Needs,
     ) -> Result<Self, Error> {
-        let mut metadata = Self { options, role, sections: Vec::new(), dwarf: None };
+        let map_url = links::url(sections, SOURCE_MAP_LINK);
+        let mut metadata = Self { options, role, map_url, sections: Vec::new(), dwarf: None };
         for section in sections {
             let fate = metadata.fate(section, code, needs)?;
             metadata.sections.push((*section, fate));
@@ -136,12 +146,27 @@ impl<'a> Metadata<'a> {
             }
             name if name.starts_with(dwarf::PREFIX) && options.strip_debug => stripped(),
             name if name.starts_with(dwarf::PREFIX) => Fate::Dwarf,
+            name if TEAVM_TABLES.contains(&name) && options.strip_debug => stripped(),
+            name if TEAVM_TABLES.contains(&name) => {
+                return refuse(
+                    ErrorKind::DebugDataLoss,
+                    "it has TeaVM's debug tables, whose code offsets would go stale",
+                );
+            }
             SOURCE_MAP_LINK | DEBUG_FILE_LINK if options.strip_debug => stripped(),
-            SOURCE_MAP_LINK | DEBUG_FILE_LINK if self.role == Role::DebugFile => Fate::Copy,
-            SOURCE_MAP_LINK if options.source_map.is_none() => Fate::Drop(
+            SOURCE_MAP_LINK if !self.has_source_map() && options.replaces_input => {
+                return refuse(
+                    ErrorKind::SourceMapMissing,
+                    "it links to a source map that is not at hand, and is the only code that the map fits",
+                );
+            }
+            SOURCE_MAP_LINK if !self.has_source_map() => Fate::Drop(
                 NoteKind::SourceMapMissing,
-                "was dropped, as its source map was not given and would be stale".to_owned(),
+                "is dropped, as its source map was not given and would be stale".to_owned(),
             ),
+            SOURCE_MAP_LINK if self.inline_map().is_some() && options.source_map_url.is_none() => {
+                Fate::InlineMap
+            }
             DEBUG_FILE_LINK if options.external_debug_info.is_none() => {
                 return refuse(
                     ErrorKind::ExternalDebugInfoMissing,
@@ -151,11 +176,10 @@ impl<'a> Metadata<'a> {
             link @ (SOURCE_MAP_LINK | DEBUG_FILE_LINK) => self.new_url(link).map_or(Fate::Copy, Fate::Link),
             names::SECTION => Fate::Names(Names::read(section.data, code, needs)),
             name if annotations::KNOWN.contains(&name) => {
-                Annotations::read(section.data, code, needs).map_or_else(malformed, Fate::Annotations)
+                Annotations::read(name, section.data, code, needs).map_or_else(malformed, Fate::Annotations)
             }
             name if name.starts_with(annotations::PREFIX) => Fate::Opaque,
-            BUILD_ID => identity::read_build_id(section.data)
-                .map_or_else(|error| malformed(error.message()), Fate::BuildId),
+            BUILD_ID => Fate::BuildId(BuildId::read(section.data)),
             "dylink" | "dylink.0" | PRODUCERS | TARGET_FEATURES => Fate::Copy,
             name if name.starts_with("component-type") => Fate::Copy,
             _ => Fate::Unknown,
@@ -165,18 +189,36 @@ impl<'a> Metadata<'a> {
     /// The URL that the options give for a link, if its file is written.
     fn new_url(&self, link: &str) -> Option<&'a str> {
         let options = self.options;
-        let (file, url) = match link {
-            SOURCE_MAP_LINK => (&options.source_map, &options.source_map_url),
-            _ => (&options.external_debug_info, &options.external_debug_info_url),
+        let (has_file, url) = match link {
+            SOURCE_MAP_LINK => (self.has_source_map(), &options.source_map_url),
+            _ => (options.external_debug_info.is_some(), &options.external_debug_info_url),
         };
-        url.as_deref().filter(|_| file.is_some() && !options.strip_debug)
+        url.as_deref().filter(|_| has_file && !options.strip_debug)
+    }
+
+    /// The module's `data:` link, if it has one and debug data is kept.
+    pub fn inline_map(&self) -> Option<&'a str> {
+        self.map_url
+            .filter(|url| links::is_data_url(url) && self.role == Role::Module && !self.options.strip_debug)
+    }
+
+    /// Whether the source map that this file links to is rewritten.
+    fn has_source_map(&self) -> bool {
+        let given = self.options.source_map.is_some();
+        match self.role {
+            Role::Module => given || self.inline_map().is_some(),
+            Role::InComponent => false,
+            Role::DebugFile { module_map_url } => {
+                given && self.map_url == module_map_url && !self.map_url.is_some_and(links::is_data_url)
+            }
+        }
     }
 
     pub fn has_dwarf(&self) -> bool {
         self.dwarf.is_some()
     }
 
-    pub fn build_id(&self) -> Option<&'a [u8]> {
+    pub fn build_id(&self) -> Option<BuildId<'a>> {
         self.sections.iter().find_map(|(_, fate)| if let Fate::BuildId(id) = fate { Some(*id) } else { None })
     }
 
@@ -195,7 +237,7 @@ impl<'a> Metadata<'a> {
         if let Some(dwarf) = self.dwarf.as_ref().filter(|_| !code.is_identity()) {
             dwarf.rewrite(code, &mut edits)?;
         }
-        if self.role == Role::Module {
+        if !matches!(self.role, Role::DebugFile { .. }) {
             if self.options.record_producer {
                 self.record_producer(&mut edits);
             }
@@ -242,55 +284,24 @@ impl Edits {
             }
             Fate::Drop(kind, message) => self.drop(section, *kind, message),
             Fate::Link(url) => self.replace(section, Some(encoded(*url))),
+            Fate::InlineMap => self.replace(section, None),
             _ if code.is_identity() => {}
             Fate::Opaque => {
-                self.drop(section, NoteKind::Dropped, "was dropped, as it points into code in an unknown way")
+                self.drop(section, NoteKind::Dropped, "is dropped, as it points into code in an unknown way")
             }
             Fate::Names(names) => {
                 if let Some(fault) = &names.fault {
-                    let message = format!("is malformed, and part of it was dropped: {fault}");
+                    let message = format!("is malformed, and part of it is dropped: {fault}");
                     self.notes.push(Note::new(NoteKind::Malformed, section.name, message));
                 }
                 self.replace(section, Some(names.rewrite(code)).filter(|data| !data.is_empty()));
             }
             Fate::Annotations(annotations) => self.replace(section, annotations.rewrite(code)),
-            Fate::BuildId(old) => {
-                let data =
-                    encoded(&self.build_id.get_or_insert_with(|| identity::new_build_id(old, code))[..]);
-                self.replace(section, Some(data));
-            }
+            Fate::BuildId(old) => self.replace(section, Some(old.renew(code))),
         }
     }
-
-    pub(super) fn replace(&mut self, section: &CustomSection<'_>, data: Option<Vec<u8>>) {
-        self.replaced
-            .insert(section.start, data.map(|data| new_section(section.name, data)).into_iter().collect());
-    }
-
-    pub(super) fn drop(&mut self, section: &CustomSection<'_>, kind: NoteKind, message: &str) {
-        self.replace(section, None);
-        self.notes.push(Note::new(kind, section.name, message));
-    }
-
-    /// At least the size of all new sections.
-    pub fn added_bytes(&self) -> usize {
-        // An id, and two sizes of up to five bytes.
-        const FRAMING: usize = 11;
-        let sections = self.replaced.values().flatten().chain(&self.appended);
-        sections.map(|section| FRAMING + section.name.len() + section.data.len()).sum()
-    }
-}
-
-pub(super) fn new_section(name: &str, data: Vec<u8>) -> NewSection {
-    NewSection { name: name.to_owned().into(), data: data.into() }
 }
 
 fn malformed<'a>(reason: impl Display) -> Fate<'a> {
-    Fate::Drop(NoteKind::Malformed, format!("is malformed, and was dropped: {reason}"))
-}
-
-fn encoded(value: &(impl Encode + ?Sized)) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    value.encode(&mut bytes);
-    bytes
+    Fate::Drop(NoteKind::Malformed, format!("is malformed, and is dropped: {reason}"))
 }

@@ -1,7 +1,7 @@
 //! Writes the output: new bodies and edited custom sections among the input's other bytes.
 
 use super::layout::{HEADER_BYTES, Layout, ModuleLayout, Part};
-use crate::common::{ModuleReport, Note, NoteKind};
+use crate::common::{ModuleReport, Note, Options};
 use crate::metadata::{self, CodeMap, CopiedSection, Edits};
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, Encode, Section as _, SectionId};
@@ -43,11 +43,12 @@ pub(super) fn module(wasm: &[u8], layout: &ModuleLayout<'_>, code: &CodeMap<'_>,
     Assembled { wasm: output, code: new_code, copied }
 }
 
-/// Puts new core modules into a component, and moves each report's `output_code` along. Signatures are
-/// dropped: the input was refused unless that is wanted.
+/// Puts new core modules into a component, and moves each report's `output_code` along. The
+/// component's own signatures and links are dropped: `Input::read` has checked that the options allow it.
 pub(super) fn component(
     wasm: &[u8],
     layout: &Layout<'_>,
+    options: &Options,
     modules: Vec<Vec<u8>>,
     reports: &mut [ModuleReport],
     notes: &mut Vec<Note>,
@@ -63,8 +64,9 @@ pub(super) fn component(
                 enclosing.push((std::mem::replace(&mut output, header), placed));
             }
             Part::Section(section) => {
-                match section.custom.filter(|custom| metadata::is_signature(custom.name)) {
-                    Some(custom) => notes.push(Note::new(NoteKind::Stripped, custom.name, "was stripped")),
+                match section.custom.and_then(|custom| metadata::dropped_from_component(custom.name, options))
+                {
+                    Some(note) => notes.push(note),
                     None => output.extend_from_slice(&wasm[section.range()]),
                 }
             }

@@ -5,7 +5,7 @@ use super::declarations::every_body;
 use super::input::{Input, in_debug_file};
 use super::worker::Finished;
 use crate::common::{Error, ModuleReport, Note, Options, Progress, Report, pool};
-use crate::metadata::{self, Change, CodeMap};
+use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The result of [`compact`].
@@ -16,7 +16,8 @@ pub struct Compacted {
     pub wasm: Vec<u8>,
     /// What was done.
     pub report: Report,
-    /// The new source map, if [`Options::source_map`] was given and debug data is kept.
+    /// The new source map, if debug data is kept and [`Options::source_map`] was given, or
+    /// [`Options::source_map_url`] takes the map out of a `data:` link.
     pub source_map: Option<Vec<u8>>,
     /// The new debug file, if [`Options::external_debug_info`] was given and debug data is kept.
     pub external_debug_info: Option<Vec<u8>>,
@@ -50,7 +51,7 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
         }
         let Report { modules: reports, notes, .. } = &mut output.report;
         output.wasm = match component {
-            true => assemble::component(wasm, &input.layout, modules, reports, notes),
+            true => assemble::component(wasm, &input.layout, options, modules, reports, notes),
             false => modules.swap_remove(0),
         };
         output.report.output_bytes = output.wasm.len();
@@ -95,6 +96,7 @@ fn finish_module(
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
+    let options = input.options;
     let mut changes = Vec::with_capacity(finished.len());
     let take_change = |Finished { report, body, maps }| {
         changes.push(body.map(|body| Change::new(body, maps, report.parameters)));
@@ -105,7 +107,7 @@ fn finish_module(
     let code = CodeMap::new(&module.code_layout, changes);
 
     let mut edits = module.metadata.rewrite(&code)?;
-    let assembled = assemble::module(input.wasm, layout, &code, &edits);
+    let mut assembled = assemble::module(input.wasm, layout, &code, &edits);
     if let Some(file) = &module.debug_file {
         let file_edits = file.metadata.rewrite(&code).map_err(in_debug_file)?;
         output.external_debug_info = Some(assemble::module(file.wasm, &file.layout, &code, &file_edits).wasm);
@@ -113,10 +115,17 @@ fn finish_module(
         edits.notes.extend(file_edits.notes.into_iter().map(of_file));
     }
     if let Some(map) = &module.source_map {
-        let ids = module.metadata.build_id().zip(edits.build_id.as_deref());
-        let code_section = metadata::CopiedSection { old: layout.code(), new: assembled.code.start };
-        output.source_map = Some(map.rewrite(&code, code_section, &assembled.copied, ids));
+        let code_section = CopiedSection { old: layout.code(), new: assembled.code.start };
+        let file = FileMap { code: &code, code_section, others: &assembled.copied };
+        let base = options.source_map_base.as_deref();
+        let map = map.rewrite(&file, base, module.metadata.build_id(), &mut edits.notes);
+        let stays_inline = module.metadata.inline_map().is_some() && options.source_map_url.is_none();
+        if stays_inline {
+            metadata::append_inline_map(&mut assembled.wasm, &map);
+        }
+        output.source_map = (!stays_inline || options.source_map.is_some()).then_some(map);
     }
+    metadata::check_nothing_lost(&edits.notes, options)?;
     drop(code);
 
     for (function, name) in functions.iter_mut().zip(&module.names) {

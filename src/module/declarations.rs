@@ -1,7 +1,7 @@
-//! Validates all of a file but its function bodies, and keeps what those need.
+//! Validates all of a core module but its function bodies, and keeps what those need.
 
 use super::exports;
-use super::layout::Layout;
+use super::layout::{Layout, ModuleLayout};
 use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
@@ -68,7 +68,7 @@ impl Declarations {
         if Parser::is_component(wasm) {
             return Err(Error::new(ErrorKind::Invalid, "expected a core module, and found a component"));
         }
-        let (mut parser, mut validator) = parser_and_validator();
+        let (mut parser, mut validator) = parser_and_validator(0);
         let mut code = Code::default();
         let mut functions = 0;
         while let Chunk::Parsed { consumed, payload } = parser.parse(wasm, true).map_err(Error::invalid)? {
@@ -123,36 +123,34 @@ impl Declarations {
 }
 
 impl<'a> Code<'a> {
-    /// Validates a module or component, and returns the code of each core module in file order.
+    /// Validates each core module of a file, and returns their code in file order.
+    ///
+    /// A component's own sections are not validated. They are copied as they are, and engines differ in
+    /// what they accept there.
     pub fn read_all(wasm: &'a [u8], layout: &Layout<'_>) -> Result<Vec<Self>, Error> {
-        let (parser, mut validator) = parser_and_validator();
-        let mut modules = Vec::new();
-        // Core modules do not nest, and a component has none of the sections that `record` keeps.
-        let mut current = Self::default();
-        let mut in_module = false;
-        for payload in parser.parse_all(wasm) {
+        let read = |(position, module)| {
+            Self::read(wasm, module).map_err(|error| error.in_module(layout.label(position)))
+        };
+        layout.modules.iter().enumerate().map(read).collect()
+    }
+
+    fn read(wasm: &'a [u8], layout: &ModuleLayout<'_>) -> Result<Self, Error> {
+        let (parser, mut validator) = parser_and_validator(layout.range.start);
+        let mut code = Self::default();
+        for payload in parser.parse_all(&wasm[layout.range.clone()]) {
             let payload = payload.map_err(Error::invalid)?;
             match &payload {
                 Payload::CodeSectionEntry(_) => {
-                    current.declarations.add_body(&mut validator).map_err(Error::invalid)?
+                    code.declarations.add_body(&mut validator).map_err(Error::invalid)?
                 }
-                // A component looks up the exports of its modules by name.
-                Payload::ExportSection(section) if !layout.is_component() => {
-                    exports::validate(section, &wasm[layout.modules[0].code()], &mut validator)?;
+                Payload::ExportSection(section) => {
+                    exports::validate(section, &wasm[layout.code()], &mut validator)?
                 }
                 _ => _ = validator.payload(&payload).map_err(Error::invalid)?,
             }
-            current.record(&payload).map_err(Error::invalid)?;
-            match payload {
-                Payload::Version { encoding, .. } => in_module = encoding == wasmparser::Encoding::Module,
-                Payload::End(_) if in_module => {
-                    in_module = false;
-                    modules.push(std::mem::take(&mut current));
-                }
-                _ => {}
-            }
+            code.record(&payload).map_err(Error::invalid)?;
         }
-        Ok(modules)
+        Ok(code)
     }
 
     fn record(&mut self, payload: &Payload<'a>) -> wasmparser::Result<()> {
@@ -228,8 +226,9 @@ impl Body<'_> {
     }
 }
 
-fn parser_and_validator() -> (Parser, Validator) {
-    let mut parser = Parser::new(0);
+/// `offset` is where the module starts in its file.
+fn parser_and_validator(offset: usize) -> (Parser, Validator) {
+    let mut parser = Parser::new(offset as u64);
     parser.set_features(WasmFeatures::all());
     (parser, Validator::new_with_features(WasmFeatures::all()))
 }

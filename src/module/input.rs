@@ -41,9 +41,10 @@ impl<'a> Input<'a> {
         if layout.is_component() {
             check_component(&layout, options)?;
         }
+        let role = if layout.is_component() { Role::InComponent } else { Role::Module };
         let mut modules = Vec::new();
         for (position, code) in Code::read_all(wasm, &layout)?.into_iter().enumerate() {
-            let module = Module::read(wasm, &layout.modules[position], code, options);
+            let module = Module::read(wasm, &layout.modules[position], role, code, options);
             modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
         }
         Ok(Self { wasm, options, layout, modules })
@@ -86,6 +87,7 @@ impl<'a> Module<'a> {
     fn read(
         wasm: &'a [u8],
         layout: &ModuleLayout<'a>,
+        role: Role<'a>,
         code: Code<'a>,
         options: &'a Options,
     ) -> Result<Self, Error> {
@@ -101,7 +103,7 @@ impl<'a> Module<'a> {
         let code_layout =
             CodeLayout::of_input(wasm, layout.code(), code.declarations.first_index, &code.bodies);
         let mut needs = Needs::new(code.bodies.len());
-        let metadata = Metadata::read(&sections, Role::Module, options, &code_layout, &mut needs)?;
+        let metadata = Metadata::read(&sections, role, options, &code_layout, &mut needs)?;
         let (mut debug_file, mut source_map) = (None, None);
         if !options.strip_debug {
             if let Some(file) = &options.external_debug_info {
@@ -109,7 +111,9 @@ impl<'a> Module<'a> {
                 debug_file = Some(file.map_err(in_debug_file)?);
             }
             if let Some(json) = &options.source_map {
-                source_map = Some(SourceMap::read(json, &mut needs)?);
+                source_map = Some(SourceMap::read(json.into(), &mut needs)?);
+            } else if let Some(url) = metadata.inline_map() {
+                source_map = Some(SourceMap::read_inline(url, &mut needs)?);
             }
         }
         needs.finish();
@@ -127,10 +131,11 @@ impl<'a> DebugFile<'a> {
         needs: &mut Needs,
     ) -> Result<Self, Error> {
         let layout = ModuleLayout::read(wasm, 0..wasm.len())?;
-        let metadata = Metadata::read(&layout.custom_sections(), Role::DebugFile, options, code, needs)?;
+        let role = Role::DebugFile { module_map_url: module.map_url };
+        let metadata = Metadata::read(&layout.custom_sections(), role, options, code, needs)?;
         let other_code = !layout.code().is_empty() && wasm[layout.code()] != *code.bytes();
         let other_id =
-            metadata.build_id().zip(module.build_id()).is_some_and(|(theirs, ours)| theirs != ours);
+            metadata.build_id().zip(module.build_id()).is_some_and(|(theirs, ours)| theirs.id != ours.id);
         if other_code || other_id {
             let differing = if other_code { "code" } else { "build id" };
             let message = format!("it is from another build: its {differing} is not the module's");
@@ -143,7 +148,7 @@ impl<'a> DebugFile<'a> {
     }
 }
 
-/// Puts the offset into the message, as it is not one of the input.
+/// Moves the offset of an error into its message, because it is not an offset in the input.
 pub(super) fn in_debug_file(error: Error) -> Error {
     Error::new(ErrorKind::ExternalDebugInfo, format!("the external debug file: {error}"))
 }
@@ -163,6 +168,10 @@ fn check_component(layout: &Layout<'_>, options: &Options) -> Result<(), Error> 
             && let Some(custom) = &section.custom
         {
             metadata::check_unsigned(custom, options)?;
+            metadata::check_nothing_lost(
+                metadata::dropped_from_component(custom.name, options).as_slice(),
+                options,
+            )?;
         }
     }
     Ok(())

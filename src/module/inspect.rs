@@ -117,7 +117,7 @@ fn named_lifetimes(lifetimes: Vec<LocalLifetime>, names: &NameMap<'_>) -> Vec<Li
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// Its figures and outcome.
+    /// Its statistics and outcome.
     pub report: FunctionReport,
     /// Where the old body is in the input.
     pub old_body: Range<usize>,

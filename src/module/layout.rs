@@ -1,7 +1,7 @@
 //! Finds the sections of a file, and the modules inside a component, without reading their contents.
 
 use crate::common::{Error, ErrorKind};
-use crate::metadata::{self, CustomSection};
+use crate::metadata::{self, BuildId, CustomSection};
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, SectionId};
 use wasmparser::{BinaryReader, Parser};
@@ -180,6 +180,10 @@ pub struct CoreModule {
     pub source_map_url: Option<String>,
     /// The URL in its `external_debug_info` section.
     pub external_debug_info_url: Option<String>,
+    /// The id in its `build_id` section.
+    pub build_id: Option<Vec<u8>>,
+    /// Whether it has a DWARF section.
+    pub has_dwarf: bool,
 }
 
 /// Finds the core modules of a component at any depth, in file order. A module holds just itself.
@@ -192,11 +196,14 @@ pub struct CoreModule {
 pub fn core_modules(wasm: &[u8]) -> Result<Vec<CoreModule>, Error> {
     let describe = |module: &ModuleLayout<'_>| {
         let sections = module.custom_sections();
+        let build_id = sections.iter().find(|section| section.name == metadata::BUILD_ID);
         CoreModule {
             range: module.range.clone(),
             code: module.code(),
             source_map_url: metadata::url(&sections, metadata::SOURCE_MAP_LINK).map(String::from),
             external_debug_info_url: metadata::url(&sections, metadata::DEBUG_FILE_LINK).map(String::from),
+            build_id: build_id.map(|section| BuildId::read(section.data).id.to_vec()),
+            has_dwarf: sections.iter().any(|section| section.name.starts_with(metadata::DWARF_PREFIX)),
         }
     };
     Ok(Layout::read(wasm)?.modules.iter().map(describe).collect())

@@ -71,7 +71,7 @@ fn read(wasm: &[u8]) -> Result<(Layout<'_>, Vec<Code<'_>>), Error> {
 }
 
 /// Something that both files must have at the same place in their order.
-struct Landmark {
+struct OutlineItem {
     what: &'static str,
     /// The id, if it is a section.
     id: Option<u8>,
@@ -81,36 +81,41 @@ struct Landmark {
 }
 
 /// Lists all that gives a file's bodies their meaning.
-fn outline(layout: &Layout<'_>) -> Vec<Landmark> {
-    let mark = |what, start| Landmark { what, id: None, start, contents: 0..0 };
+fn outline(layout: &Layout<'_>) -> Vec<OutlineItem> {
+    let mark = |what, start| OutlineItem { what, id: None, start, contents: 0..0 };
     let section_mark = |what, section: &Section<'_>| {
         let Section { id, start, contents, custom } = section;
-        custom.is_none().then(|| Landmark { what, id: Some(*id), start: *start, contents: contents.clone() })
+        custom.is_none().then(|| OutlineItem {
+            what,
+            id: Some(*id),
+            start: *start,
+            contents: contents.clone(),
+        })
     };
-    let mut landmarks = Vec::new();
+    let mut items = Vec::new();
     let mut modules = layout.modules.iter();
     let parts = if layout.is_component() { &layout.parts[..] } else { &[Part::Module] };
     let mut position = 0;
     for part in parts {
         match part {
-            Part::Open(start) => landmarks.push(mark("a component", *start)),
-            Part::Close => landmarks.push(mark("the end of a component", position)),
+            Part::Open(start) => items.push(mark("a component", *start)),
+            Part::Close => items.push(mark("the end of a component", position)),
             Part::Section(section) => {
                 position = section.contents.end;
-                landmarks.extend(section_mark("a section of a component", section));
+                items.extend(section_mark("a section of a component", section));
             }
             Part::Module => {
                 let Some(module) = modules.next() else { continue };
                 position = module.range.end;
-                landmarks.push(mark("a core module", module.range.start));
+                items.push(mark("a core module", module.range.start));
                 // Validation ties the number of bodies to the function section, which is compared.
                 let sections = module.sections.iter().filter(|section| section.id != SectionId::Code as u8);
-                landmarks.extend(sections.filter_map(|section| section_mark(describe(section.id), section)));
-                landmarks.push(mark("the end of a module", position));
+                items.extend(sections.filter_map(|section| section_mark(describe(section.id), section)));
+                items.push(mark("the end of a module", position));
             }
         }
     }
-    landmarks
+    items
 }
 
 fn describe(section_id: u8) -> &'static str {
@@ -131,12 +136,12 @@ fn describe(section_id: u8) -> &'static str {
     }
 }
 
-/// Every outline ends by closing what its first landmark opened, so neither can be a prefix of the other.
+/// Every outline ends by closing what its first item opened, so neither can be a prefix of the other.
 fn compare_outlines(
     original: &[u8],
-    old: &[Landmark],
+    old: &[OutlineItem],
     rewritten: &[u8],
-    new: &[Landmark],
+    new: &[OutlineItem],
 ) -> Result<(), Error> {
     for (old, new) in old.iter().zip(new) {
         if old.what != new.what || old.id != new.id {

@@ -160,16 +160,20 @@ fn set_span(output: &mut write::Unit, id: UnitEntryId, start: Address, length: u
     // Before version 4, the end could only be an address.
     let end = match start {
         Address::Constant(start) if output.version() < 4 => {
-            AttributeValue::Address(Address::Constant(start + length))
+            AttributeValue::Address(Address::Constant(start.saturating_add(length)))
         }
-        _ => AttributeValue::Udata(length),
+        // wasm-opt takes any other form for an address.
+        _ => u32::try_from(length).map_or(AttributeValue::Data8(length), AttributeValue::Data4),
     };
     output.get_mut(id).set(constants::DW_AT_high_pc, end);
 }
 
 /// A scope with no code left gets an empty list: with no addresses at all, it would cover its parent.
 fn set_ranges(output: &mut write::Unit, id: UnitEntryId, ranges: &[Range<CodeOffset>]) {
-    if let [only] = ranges {
+    // wasm-opt ignores base addresses in lists, so before version 5 a unit gets the base zero and a list.
+    if let [only] = ranges
+        && (id != output.root() || output.version() >= 5)
+    {
         return set_span(output, id, constant(only.start), (only.end.0 - only.start.0).into());
     }
     if id == output.root() {

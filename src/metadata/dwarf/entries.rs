@@ -2,14 +2,15 @@
 
 use super::addresses::{self, Owner, Owners};
 use super::expressions::Steps;
-use super::link::{Converted, OldStrings};
-use super::{Bytes, Entry, Fault, lines, locations};
+use super::link::{Converted, OldStrings, Part};
+use super::{Bytes, Entry, Fault, lines, locations, macros};
 use crate::function::Maps;
 use crate::metadata::CodeMap;
 use gimli::write::{
     self, Address, AttributeValue, ConvertError, ConvertResult, ConvertUnit, DebugInfoRef, UnitEntryId,
+    Writer,
 };
-use gimli::{DebugInfoOffset, constants};
+use gimli::{DebugInfoOffset, DebugMacroOffset, constants};
 
 /// The unit that is being converted, and what its batch shares.
 pub(super) struct Batch<'b, 'u, 'a> {
@@ -28,17 +29,33 @@ pub(super) fn convert(
 ) -> Result<Converted, Fault> {
     let mut output = write::Dwarf::new();
     let mut sections = Converted::sections();
-    let mut strings = OldStrings::default();
+    let (mut strings, mut macro_section) = (OldStrings::default(), Part::default());
     let mut units = output.convert(input)?;
     while let Some((mut unit, mut entry)) = units.read_unit()? {
+        let macro_list = entry.attrs.iter().find(|attribute| macros::is_reference(attribute.name())).copied();
+        let mut line_table_files = None;
         if let Some(mut program) = unit.read_line_program(None, None)? {
             lines::convert(&mut program, code)?;
-            let (program, files) = program.program();
+            let (mut program, files) = program.program();
+            // Macros name the table's files, and gimli leaves out a table that has no rows.
+            if program.is_empty() && (macro_list.is_some() || entry.has_attr(constants::DW_AT_macro_info)) {
+                program.begin_sequence(Some(Address::Constant(0)));
+                program.end_sequence(0);
+            }
+            line_table_files = Some(files.clone());
             unit.set_line_program(program, files);
         }
         let root = unit.unit.root();
         let mut batch = Batch { unit, code, start, strings: &mut strings };
         batch.convert_entry(root, &entry, Owner::Nobody)?;
+        if let Some(list) = macro_list {
+            let old =
+                DebugMacroOffset(list.raw_value().offset_value().ok_or("a unit's macros have no offset")?);
+            let new = AttributeValue::DebugMacroRef(DebugMacroOffset(macro_section.len()));
+            let line_table = line_table_files.as_deref().map(|files| (sections.debug_line.offset(), files));
+            macros::convert(batch.unit.read_unit, old, line_table, &mut macro_section)?;
+            batch.unit.unit.get_mut(root).set(list.name(), new);
+        }
         let mut owners = Owners::default();
         while let Some(reserved) = batch.unit.read_entry(&mut entry)? {
             let id = batch.unit.add_entry(reserved, &entry);
@@ -49,7 +66,7 @@ pub(super) fn convert(
         batch.unit.write(&mut sections)?;
     }
     output.write(&mut sections)?;
-    Converted::new(sections, &strings)
+    Converted::new(sections, macro_section, &strings)
 }
 
 impl<'a> Batch<'_, '_, 'a> {
@@ -101,7 +118,7 @@ impl<'a> Batch<'_, '_, 'a> {
                 Some(self.strings.refer(unit.string_offset(index)?, &mut self.unit)?)
             }
             Old::DebugInfoRef(target) => Some(AttributeValue::DebugInfoRef(self.reference(target)?)),
-            // What these point at is not written.
+            // The macros are converted with their unit. What the others point at is not written.
             Old::DebugMacroRef(_)
             | Old::SecOffset(_)
             | Old::RangeListsRef(_)

@@ -1,12 +1,52 @@
 //! Line tables: each instruction gets the row that it had, and a row is written wherever that changes.
 
-use super::Bytes;
 use super::addresses::{constant, locate, saturate};
+use super::link::{Converted, OldStrings, Part};
+use super::{Bytes, Fault};
 use crate::metadata::CodeMap;
 use crate::metadata::code_map::CodeOffset;
-use gimli::write::{ConvertLineProgram, ConvertLineRow, ConvertResult, LineRow};
+use gimli::write::{self, ConvertLineProgram, ConvertLineRow, ConvertResult, LineRow};
+use gimli::{DebugLineOffset, Reader, Section};
+use std::collections::BTreeSet;
 
 type Program<'p, 'a> = ConvertLineProgram<'p, Bytes<'a>>;
+
+/// The tables of `.debug_line` that are not in `referenced`, as `-gline-directives-only` writes them.
+pub(super) fn unreferenced_tables(
+    dwarf: &gimli::Dwarf<Bytes<'_>>,
+    referenced: &BTreeSet<usize>,
+) -> gimli::Result<Vec<DebugLineOffset>> {
+    let (mut rest, mut tables) = (*dwarf.debug_line.reader(), Vec::new());
+    let size = rest.len();
+    // Zeros can pad the section.
+    while rest.slice().iter().take(4).any(|&byte| byte != 0) || rest.len() > 4 {
+        let offset = size - rest.len();
+        let (length, _) = rest.read_initial_length()?;
+        rest.skip(length)?;
+        if length > 0 && !referenced.contains(&offset) {
+            tables.push(DebugLineOffset(offset));
+        }
+    }
+    Ok(tables)
+}
+
+/// Converts a table that belongs to no unit.
+pub(super) fn convert_alone(
+    input: &gimli::Dwarf<Bytes<'_>>,
+    table: DebugLineOffset,
+    address_size: u8,
+    code: &CodeMap<'_>,
+) -> Result<Converted, Fault> {
+    let mut output = write::Dwarf::new();
+    let old = input.debug_line.program(table, address_size, None, None)?;
+    let mut program = output.read_line_program(input, old, None, None)?;
+    convert(&mut program, code)?;
+    let (program, _) = program.program();
+    output.line_programs.push(program);
+    let mut sections = Converted::sections();
+    output.write(&mut sections)?;
+    Converted::new(sections, Part::default(), &OldStrings::default())
+}
 
 pub(super) fn convert(program: &mut Program<'_, '_>, code: &CodeMap<'_>) -> ConvertResult<()> {
     let mut base = 0u64;

@@ -7,13 +7,14 @@ use gimli::write::{
 use gimli::{DebugStrOffset, LittleEndian, SectionId};
 
 /// The sections that conversion writes. `.debug_str` is not one: the input's is kept.
-const WRITTEN: [SectionId; 8] = [
+const WRITTEN: [SectionId; 9] = [
     SectionId::DebugAbbrev,
     SectionId::DebugInfo,
     SectionId::DebugLine,
     SectionId::DebugLineStr,
     SectionId::DebugLoc,
     SectionId::DebugLocLists,
+    SectionId::DebugMacro,
     SectionId::DebugRanges,
     SectionId::DebugRngLists,
 ];
@@ -86,8 +87,11 @@ impl Converted {
     }
 
     /// Fills in the offsets into sections that are kept, which depend on no other batch.
-    pub fn new(mut sections: Sections<Part>, strings: &OldStrings) -> Result<Self, Fault> {
-        let mut parts = WRITTEN.map(|id| sections.get_mut(id).map(std::mem::take).unwrap_or_default());
+    pub fn new(mut sections: Sections<Part>, mut macros: Part, strings: &OldStrings) -> Result<Self, Fault> {
+        let mut parts = WRITTEN.map(|id| match id {
+            SectionId::DebugMacro => std::mem::take(&mut macros),
+            _ => sections.get_mut(id).map(std::mem::take).unwrap_or_default(),
+        });
         for Part { bytes, relocations } in &mut parts {
             for relocation in relocations.extract_if(.., |relocation| rank(relocation.target).is_none()) {
                 let mut offset = relocation.addend as usize;

@@ -15,16 +15,17 @@ mod expressions;
 mod lines;
 mod link;
 mod locations;
+mod macros;
 mod survey;
 
-use super::sections::new_section;
+use super::edits::new_section;
 use super::{CodeLayout, CodeMap, CustomSection, Edits, Needs};
 use crate::common::pool::{catch_panic, largest_first};
 use crate::common::{Error, ErrorKind, NoteKind};
-use gimli::{EndianSlice, LittleEndian, SectionId};
+use gimli::{DebugLineOffset, EndianSlice, LittleEndian, SectionId};
 use std::ops::Range;
 
-pub(super) const PREFIX: &str = ".debug_";
+pub(crate) const PREFIX: &str = ".debug_";
 
 /// Copied: they hold no code address, and the new units keep the old offsets into them.
 const COPIED: [&str; 2] = [".debug_str", ".debug_macinfo"];
@@ -51,6 +52,9 @@ pub(super) struct Dwarf<'a> {
     sections: Vec<CustomSection<'a>>,
     /// Ranges of `.debug_info` that hold whole units, and refer to nothing outside themselves.
     batches: Vec<Range<usize>>,
+    /// The line tables that no unit refers to, and the size of an address in them.
+    lone_tables: Vec<DebugLineOffset>,
+    address_size: u8,
 }
 
 impl<'a> Dwarf<'a> {
@@ -59,9 +63,9 @@ impl<'a> Dwarf<'a> {
         code: &CodeLayout<'_>,
         needs: &mut Needs,
     ) -> Result<Self, Error> {
-        let mut dwarf = Self { sections, batches: Vec::new() };
-        let info = guarded(|| dwarf.check_sections())?;
-        let reader = dwarf.reader(0..info.data.len());
+        let mut dwarf = Self { sections, batches: Vec::new(), lone_tables: Vec::new(), address_size: 4 };
+        guarded(|| dwarf.check_sections())?;
+        let reader = dwarf.reader(0..dwarf.find(SectionId::DebugInfo).map_or(0, |info| info.data.len()));
         let headers = guarded(|| Ok(reader.units().collect::<Result<Vec<_>, _>>()?))?;
         let surveys = largest_first(
             &headers,
@@ -74,14 +78,27 @@ impl<'a> Dwarf<'a> {
             needs.ask_local(position, local, usage);
         }
         dwarf.batches = survey::batches(&surveys);
+        let referenced = surveys.iter().filter_map(|survey| survey.line_table).collect();
+        dwarf.lone_tables = guarded(|| Ok(lines::unreferenced_tables(&reader, &referenced)?))?;
+        dwarf.address_size = headers.first().map_or(dwarf.address_size, gimli::UnitHeader::address_size);
         Ok(dwarf)
     }
 
     pub fn rewrite(&self, code: &CodeMap<'_>, edits: &mut Edits) -> Result<(), Error> {
-        let batches = largest_first(&self.batches, Range::len, |(): &mut (), batch| {
+        let mut batches = largest_first(&self.batches, Range::len, |(): &mut (), batch| {
             guarded(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
         })?;
+        batches.extend(largest_first(
+            &self.lone_tables,
+            |_| 0,
+            |(): &mut (), &table| {
+                guarded(|| lines::convert_alone(&self.reader(0..0), table, self.address_size, code))
+            },
+        )?);
         let mut written = guarded(|| link::link(batches))?;
+
+        // Macros that no unit refers to were not converted, and must not vanish without a note.
+        written.retain(|(id, data)| *id != SectionId::DebugMacro || !data.is_empty());
 
         for section in &self.sections {
             match written.iter().position(|(id, _)| id.name() == section.name) {
@@ -94,26 +111,25 @@ impl<'a> Dwarf<'a> {
                     edits.drop(
                         section,
                         NoteKind::IndexDropped,
-                        "was dropped: it is an index, and would be stale",
+                        "is dropped: it is an index, and would be stale",
                     );
                 }
-                None => edits.drop(section, NoteKind::Dropped, "was dropped, as it cannot be rewritten"),
+                None => edits.drop(section, NoteKind::Dropped, "is dropped, as it cannot be rewritten"),
             }
         }
         // Moved code can call for lists where the input had none.
         let added = written.into_iter().filter(|(_, data)| !data.is_empty());
-        if let Some(info) = self.find(SectionId::DebugInfo) {
+        if let Some(first) = self.find(SectionId::DebugInfo).or(self.find(SectionId::DebugLine)) {
             edits
                 .replaced
-                .entry(info.start)
+                .entry(first.start)
                 .or_default()
                 .extend(added.map(|(id, data)| new_section(id.name(), data)));
         }
         Ok(())
     }
 
-    /// Returns `.debug_info`.
-    fn check_sections(&self) -> Result<CustomSection<'a>, Fault> {
+    fn check_sections(&self) -> Result<(), Fault> {
         let mut names: Vec<_> = self.sections.iter().map(|section| section.name).collect();
         names.sort_unstable();
         if let Some([name, _]) = names.array_windows().find(|[a, b]| a == b) {
@@ -122,7 +138,10 @@ impl<'a> Dwarf<'a> {
         if self.find(SectionId::DebugTypes).is_some() {
             return Err(survey::TYPE_UNITS.into());
         }
-        self.find(SectionId::DebugInfo).ok_or_else(|| "there is no `.debug_info` section".into())
+        if self.find(SectionId::DebugInfo).or(self.find(SectionId::DebugLine)).is_none() {
+            return Err("there is no `.debug_info` or `.debug_line` section".into());
+        }
+        Ok(())
     }
 
     fn find(&self, id: SectionId) -> Option<CustomSection<'a>> {

@@ -19,6 +19,8 @@ const MAX_DEPTH: isize = 500;
 pub(super) struct Survey {
     /// Each local that it names, with the position of its function.
     pub locals: Vec<(usize, LocalIndex, LocalUse)>,
+    /// The offset of its table in `.debug_line`.
+    pub line_table: Option<usize>,
     /// Its place in `.debug_info`.
     extent: Range<usize>,
     /// That, stretched over every entry that it refers to.
@@ -39,7 +41,8 @@ pub(super) fn survey<'a>(
     }
 
     let extent = header.offset().0..header.offset().0 + header.length_including_self();
-    let mut survey = Survey { locals: Vec::new(), reach: extent.clone(), extent };
+    let line_table = unit.line_program.as_ref().map(|program| program.header().offset().0);
+    let mut survey = Survey { locals: Vec::new(), line_table, reach: extent.clone(), extent };
     let mut owners = Owners::default();
     let mut entries = unit.entries_raw(None)?;
     let mut entry = Entry::null();
@@ -114,8 +117,12 @@ mod tests {
     fn units_share_a_batch_exactly_when_a_reference_crosses_between_them() {
         let span = |units: Range<usize>| units.start * 100..units.end * 100;
         let reaches = [0..3, 1..2, 2..3, 3..4, 4..5, 5..6, 4..7];
-        let survey =
-            |(unit, reach)| Survey { locals: Vec::new(), extent: span(unit..unit + 1), reach: span(reach) };
+        let survey = |(unit, reach)| Survey {
+            locals: Vec::new(),
+            line_table: None,
+            extent: span(unit..unit + 1),
+            reach: span(reach),
+        };
         let surveys: Vec<_> = reaches.into_iter().enumerate().map(survey).collect();
         assert_eq!(batches(&surveys), [0..3, 3..4, 4..7].map(span));
     }

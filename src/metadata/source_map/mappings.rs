@@ -5,6 +5,7 @@
 
 const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const CONTINUES: u8 = 32;
+pub(super) const SEVERAL_LINES: &str = "it has several lines, so it is not the map of a WebAssembly module";
 
 /// From `offset` in the module on, code has this position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +25,7 @@ pub(super) struct Position {
 pub(super) fn decode(mappings: &str) -> Result<Vec<Segment>, &'static str> {
     let line = mappings.trim_end_matches(';');
     if line.contains(';') {
-        return Err("it has several lines, so it is not the map of a WebAssembly module");
+        return Err(SEVERAL_LINES);
     }
     let mut state = [0i64; 5];
     let mut segments = Vec::new();
@@ -49,26 +50,31 @@ pub(super) fn decode(mappings: &str) -> Result<Vec<Segment>, &'static str> {
 }
 
 fn decode_number(digits: &mut impl Iterator<Item = u8>) -> Result<i64, &'static str> {
+    let bits = decode_unsigned(digits)? as i64;
+    Ok(if bits & 1 == 0 { bits >> 1 } else { -(bits >> 1) })
+}
+
+pub(super) fn decode_unsigned(digits: &mut impl Iterator<Item = u8>) -> Result<u64, &'static str> {
     let mut value = 0;
     // Seven digits hold the 32 bits and the sign that the format allows.
     for shift in (0..35).step_by(5) {
         let digit = match digits.next().ok_or("a number is cut short")? {
             letter @ b'A'..=b'Z' => letter - b'A',
             letter @ b'a'..=b'z' => letter - b'a' + 26,
-            figure @ b'0'..=b'9' => figure - b'0' + 52,
+            numeral @ b'0'..=b'9' => numeral - b'0' + 52,
             b'+' => 62,
             b'/' => 63,
             _ => return Err("its mappings are not base 64"),
         };
-        value |= i64::from(digit & !CONTINUES) << shift;
+        value |= u64::from(digit & !CONTINUES) << shift;
         if digit & CONTINUES == 0 {
-            return Ok(if value & 1 == 0 { value >> 1 } else { -(value >> 1) });
+            return Ok(value);
         }
     }
     Err("a number is too large")
 }
 
-pub(super) fn encode(segments: &[Segment]) -> String {
+pub(super) fn encode(segments: impl IntoIterator<Item = Segment>) -> String {
     let mut state = [0i64; 5];
     let mut mappings = String::new();
     for Segment { offset, position } in segments {
@@ -76,7 +82,7 @@ pub(super) fn encode(segments: &[Segment]) -> String {
             mappings.push(',');
         }
         let values =
-            std::iter::once(*offset as i64).chain(position.fields.into_iter().take(position.len.into()));
+            std::iter::once(offset as i64).chain(position.fields.into_iter().take(position.len.into()));
         for (previous, value) in state.iter_mut().zip(values) {
             encode_number(value - std::mem::replace(previous, value), &mut mappings);
         }
@@ -85,7 +91,10 @@ pub(super) fn encode(segments: &[Segment]) -> String {
 }
 
 fn encode_number(number: i64, mappings: &mut String) {
-    let mut rest = number.unsigned_abs() << 1 | u64::from(number < 0);
+    encode_unsigned(number.unsigned_abs() << 1 | u64::from(number < 0), mappings);
+}
+
+pub(super) fn encode_unsigned(mut rest: u64, mappings: &mut String) {
     while rest >= CONTINUES.into() {
         mappings.push(DIGITS[usize::from(rest as u8 % CONTINUES + CONTINUES)].into());
         rest >>= 5;
@@ -104,7 +113,7 @@ mod tests {
         assert_eq!(segments.iter().map(|segment| segment.offset).collect::<Vec<_>>(), [16, 18, 19]);
         assert_eq!(segments[1].position, Position::default());
         assert_eq!(segments[2].position, Position { fields: [1, -1, 512, 1], len: 4 });
-        assert_eq!(encode(&segments), text);
+        assert_eq!(encode(segments), text);
     }
 
     #[test]

@@ -1,123 +1,210 @@
 //! Source maps: each instruction keeps its position, and the rest of the file keeps its bytes.
+//!
+//! The segments of all sections of an index map go into one table by file offset. A plain map is
+//! treated as a single section at offset zero. The table is carried over to the new module, and cut into
+//! sections again.
 
+mod file_map;
+mod json;
 mod mappings;
+mod scopes;
+mod sources;
 
-use super::code_map::{CodeMap, CodeOffset};
+pub(crate) use file_map::{CopiedSection, FileMap};
+
+use super::identity::BuildId;
+use super::links::{self, SOURCE_MAP_LINK};
 use super::needs::Needs;
-use crate::common::{Error, ErrorKind};
+use crate::common::{Error, ErrorKind, Note, NoteKind};
+use json::{Edit, Object};
 use mappings::{Position, Segment};
-use serde_json::value::RawValue;
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-/// The keys under which tools repeat the module's build id.
-const ID_KEYS: [&str; 2] = ["debugId", "debug_id"];
+type Fault = Box<dyn std::error::Error>;
 
 pub(crate) struct SourceMap<'a> {
-    text: &'a str,
-    /// Where the value of `mappings` is in `text`.
-    mappings: Range<usize>,
-    /// Where the values of the `ID_KEYS` are.
-    ids: Vec<Range<usize>>,
-    segments: Vec<Segment>,
+    json: Cow<'a, [u8]>,
+    /// Each segment with the index of its section, by rising file offset.
+    segments: Vec<(Segment, usize)>,
 }
 
-/// A section of the input, and the file offset at which it starts in the output.
-pub(crate) struct CopiedSection {
-    pub old: Range<usize>,
-    pub new: usize,
+/// A section of an index map.
+struct Section<'t> {
+    whole: Object<'t>,
+    /// The file offset from which its columns count.
+    offset: usize,
+    map: Object<'t>,
+}
+
+/// The state of one rewrite of a map.
+struct Rewriter<'r> {
+    file: &'r FileMap<'r>,
+    /// The relative URL from the map's new folder to its old one.
+    base: Option<&'r str>,
+    /// The old and the new build id, in each form that the map may spell.
+    ids: Vec<(&'r [u8], &'r [u8])>,
+    dropped_keys: BTreeSet<String>,
+}
+
+fn unreadable(reason: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::SourceMap, format!("the source map cannot be read: {reason}"))
 }
 
 impl<'a> SourceMap<'a> {
-    pub fn read(json: &'a [u8], needs: &mut Needs) -> Result<Self, Error> {
+    pub fn read(json: Cow<'a, [u8]>, needs: &mut Needs) -> Result<Self, Error> {
         needs.ask_all_offsets();
-        Self::parse(json).map_err(|reason| {
-            Error::new(ErrorKind::SourceMap, format!("the source map cannot be read: {reason}"))
-        })
+        Ok(Self { segments: read_segments(&json).map_err(unreadable)?, json })
     }
 
-    fn parse(json: &'a [u8]) -> Result<Self, Box<dyn std::error::Error>> {
-        let text = str::from_utf8(json)?;
-        let mut object = text.trim_start_matches('\u{feff}');
-        // Servers may put this line first, so that the map cannot be run as a script.
-        if object.starts_with(")]}'") {
-            object = object.split_once('\n').map_or("", |(_, rest)| rest);
-        }
-        let keys: BTreeMap<String, &RawValue> = serde_json::from_str(object)?;
-        let place = |value: &RawValue| {
-            let start = value.get().as_ptr().addr() - text.as_ptr().addr();
-            start..start + value.get().len()
-        };
-        let mappings = keys.get("mappings").ok_or("it has no `mappings`")?;
-        Ok(Self {
-            text,
-            mappings: place(mappings),
-            ids: ID_KEYS.iter().filter_map(|&key| Some(place(keys.get(key)?))).collect(),
-            segments: mappings::decode(&serde_json::from_str::<String>(mappings.get())?)?,
-        })
+    pub fn read_inline(url: &str, needs: &mut Needs) -> Result<Self, Error> {
+        Self::read(links::decode_data_url(url).map_err(unreadable)?.into(), needs)
     }
 
-    /// `code_section` places the code section's contents, and `build_ids` are the old and the new one.
+    /// Returns the new map, and adds a note for each key that is dropped.
     pub fn rewrite(
         &self,
-        code: &CodeMap<'_>,
-        code_section: CopiedSection,
-        others: &[CopiedSection],
-        build_ids: Option<(&[u8], &[u8])>,
+        file: &FileMap<'_>,
+        base: Option<&str>,
+        build_id: Option<BuildId<'_>>,
+        notes: &mut Vec<Note>,
     ) -> Vec<u8> {
-        let mut segments = self.in_code(code, &code_section);
-        // Constant expressions can have positions too.
-        for section in others {
-            segments.push(Segment { offset: section.new, position: self.position_at(section.old.start) });
-            let moved = |segment: &Segment| Segment {
-                offset: segment.offset - section.old.start + section.new,
-                ..*segment
-            };
-            segments
-                .extend(self.segments[self.within(section.old.start + 1..section.old.end)].iter().map(moved));
-        }
-        segments.sort_by_key(|segment| segment.offset);
-        let mut current = Position::default();
-        segments.retain(|segment| std::mem::replace(&mut current, segment.position) != segment.position);
+        let renewed = build_id.filter(|_| !file.code.is_identity()).map(|old| (old, old.renew(file.code)));
+        // A bare id whose first byte passes for a length is spelt with that byte.
+        let ids = renewed
+            .iter()
+            .flat_map(|(old, new)| [(old.id, &new[new.len() - old.id.len()..]), (old.contents, &new[..])]);
+        let mut rewriter = Rewriter { file, base, ids: ids.collect(), dropped_keys: BTreeSet::new() };
 
-        let mut splices = vec![(&self.mappings, format!("\"{}\"", mappings::encode(&segments)))];
-        if let Some((old, new)) = build_ids {
-            splices.extend(
-                self.ids.iter().filter_map(|id| Some((id, replace_id(&self.text[id.clone()], old, new)?))),
-            );
-        }
-        splices.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
-        let mut text = self.text.to_owned();
-        for (range, value) in splices {
-            text.replace_range(range.clone(), &value);
-        }
+        let (root, sections) = parse(&self.json).expect("it was parsed when it was read");
+        let moved = self.move_segments(file);
+        let text = match sections {
+            None => rewriter.render_map(&root, &moved, 0, 0),
+            Some(sections) => {
+                let runs = moved.chunk_by(|left, right| left.1 == right.1);
+                let list: Vec<_> =
+                    runs.map(|run| rewriter.render_section(&sections[run[0].1], run)).collect();
+                root.render(|key, value| match key {
+                    "sections" => Edit::Replace(format!("[{}]", list.join(","))),
+                    _ => rewriter.edit(key, value),
+                })
+            }
+        };
+        notes.extend(rewriter.dropped_keys.iter().map(|key| {
+            let message = format!("is for a source map whose `{key}` cannot follow the code, and is dropped");
+            Note::new(NoteKind::Dropped, SOURCE_MAP_LINK, message)
+        }));
         text.into_bytes()
     }
 
-    /// The indices of the segments that start in `range`.
-    fn within(&self, range: Range<usize>) -> Range<usize> {
-        let before = |offset| self.segments.partition_point(|segment| segment.offset < offset);
-        before(range.start)..before(range.end)
-    }
-
-    fn position_at(&self, offset: usize) -> Position {
-        self.segments[self.within(0..offset + 1)]
-            .last()
-            .map_or(Position::default(), |segment| segment.position)
-    }
-
-    fn in_code(&self, code: &CodeMap<'_>, section: &CopiedSection) -> Vec<Segment> {
-        let old = &self.segments[self.within(section.old.clone())];
-        let starts: Vec<_> =
-            old.iter().map(|segment| CodeOffset((segment.offset - section.old.start) as u32)).collect();
-        let mut fragments = Vec::new();
-        code.fragments(&(CodeOffset(0)..CodeOffset(code.new_size())), &starts, &mut fragments);
-        let inherited = self.position_at(section.old.start);
-        let segments = fragments.iter().map(|fragment| Segment {
-            offset: section.new + fragment.start.0 as usize,
-            position: fragment.entry.map_or(inherited, |entry| old[entry].position),
+    /// The segments of the new module. Neighbours with equal positions stay apart, because V8 and
+    /// Binaryen do not let a segment reach into the next function.
+    fn move_segments(&self, file: &FileMap<'_>) -> Vec<(Segment, usize)> {
+        let starts: Vec<_> = self.segments.iter().map(|(segment, _)| segment.offset).collect();
+        let moved = file.move_table(&starts).into_iter().map(|(offset, entry)| {
+            let (position, section) = entry.map_or((Position::default(), 0), |entry| {
+                (self.segments[entry].0.position, self.segments[entry].1)
+            });
+            (Segment { offset, position }, section)
         });
-        segments.collect()
+        moved.collect()
+    }
+}
+
+/// The map's outermost object, and its sections if it is an index map.
+fn parse(json: &[u8]) -> Result<(Object<'_>, Option<Vec<Section<'_>>>), Fault> {
+    let root = Object::parse_file(str::from_utf8(json)?)?;
+    let Some(list) = root.get("sections").filter(|&list| list != "null") else { return Ok((root, None)) };
+    let mut sections: Vec<Section<'_>> = Vec::new();
+    for text in json::elements(list)? {
+        let whole = Object::parse(text)?;
+        let place = Object::parse(whole.get("offset").ok_or("a section has no `offset`")?)?;
+        if place.get("line").is_some_and(|line| line != "0") {
+            return Err(mappings::SEVERAL_LINES.into());
+        }
+        let offset =
+            serde_json::from_str::<u32>(place.get("column").ok_or("a section has no `column`")?)? as usize;
+        if sections.last().is_some_and(|previous| previous.offset > offset) {
+            return Err("its sections are out of order".into());
+        }
+        let map = Object::parse(whole.get("map").ok_or("a section has no `map` of its own")?)?;
+        sections.push(Section { whole, offset, map });
+    }
+    Ok((root, Some(sections)))
+}
+
+fn read_segments(json: &[u8]) -> Result<Vec<(Segment, usize)>, Fault> {
+    let decode = |map: &Object<'_>| -> Result<_, Fault> {
+        let text: String = serde_json::from_str(map.get("mappings").ok_or("it has no `mappings`")?)?;
+        Ok(mappings::decode(&text)?.into_iter())
+    };
+    let (root, sections) = parse(json)?;
+    let Some(sections) = sections else { return Ok(decode(&root)?.map(|segment| (segment, 0)).collect()) };
+    let mut segments = Vec::new();
+    for (index, section) in sections.iter().enumerate() {
+        // No position carries over from the section before.
+        segments.push((Segment { offset: section.offset, position: Position::default() }, index));
+        let end = sections.get(index + 1).map_or(usize::MAX, |next| next.offset);
+        let own = decode(&section.map)?
+            .map(|segment| Segment { offset: segment.offset.saturating_add(section.offset), ..segment });
+        segments.extend(own.take_while(|segment| segment.offset < end).map(|segment| (segment, index)));
+    }
+    Ok(segments)
+}
+
+impl Rewriter<'_> {
+    /// One run of a section's code. A section is repeated if another's code has moved into its range.
+    fn render_section(&mut self, section: &Section<'_>, run: &[(Segment, usize)]) -> String {
+        let offset = run[0].0.offset;
+        let run = &run[usize::from(run[0].0.position == Position::default())..];
+        section.whole.render(|key, _| match key {
+            "offset" => Edit::Replace(format!(r#"{{"line":0,"column":{offset}}}"#)),
+            "map" => Edit::Replace(self.render_map(&section.map, run, section.offset, offset)),
+            _ => Edit::Keep,
+        })
+    }
+
+    /// A plain map, whose columns counted from the file offset `old_origin` and now count from `origin`.
+    fn render_map(
+        &mut self,
+        map: &Object<'_>,
+        segments: &[(Segment, usize)],
+        old_origin: usize,
+        origin: usize,
+    ) -> String {
+        let file = self.file;
+        let relative =
+            |&(segment, _): &(Segment, usize)| Segment { offset: segment.offset - origin, ..segment };
+        let new_column =
+            |column: usize| file.dividing_point(column.checked_add(old_origin)?)?.checked_sub(origin);
+        let rebased = self.base.and_then(|base| sources::rebase(map, base));
+        map.render(|key, value| match (key, &rebased) {
+            ("mappings", _) => {
+                Edit::Replace(format!("\"{}\"", mappings::encode(segments.iter().map(relative))))
+            }
+            ("scopes", _) => {
+                scopes::translate(value, new_column).map_or_else(|| self.edit(key, value), Edit::Replace)
+            }
+            (_, Some((rebased_key, value))) if key == *rebased_key => Edit::Replace(value.clone()),
+            _ => self.edit(key, value),
+        })
+    }
+
+    /// What becomes of the keys that both kinds of map can have.
+    fn edit(&mut self, key: &str, value: &str) -> Edit {
+        match key {
+            "debugId" | "debug_id" => self
+                .ids
+                .iter()
+                .find_map(|(old, new)| replace_id(value, old, new))
+                .map_or(Edit::Keep, Edit::Replace),
+            // `rangeMappings` counts segments, and the other two hold columns.
+            "rangeMappings" | "generatedRanges" | "scopes" if !matches!(value, "null" | "\"\"" | "[]") => {
+                self.dropped_keys.insert(key.to_owned());
+                Edit::Remove
+            }
+            _ => Edit::Keep,
+        }
     }
 }
 
