@@ -12,17 +12,21 @@ use anyhow::{Context, Result};
 use args::{Cli, Command};
 use commands::{alloc, compact, compare, explain, manual, prove};
 use failure::Status;
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     heap::release_large_blocks();
     let cli = Cli::from_environment();
     terminal::set_colour(cli.global.color);
-    run(&cli).unwrap_or_else(|error| terminal::fail(&error)).into()
+    let status = run(&cli).unwrap_or_else(|error| terminal::fail(&error));
+    files::cleanup::remove_unused_folders();
+    status.into()
 }
 
 fn run(Cli { command, compact, global }: &Cli) -> Result<Status> {
-    if let Some(jobs) = global.jobs {
+    // With one thread, the IR comes in a fixed order and the times add up to the whole run.
+    if let Some(jobs) = compact.unstable.any().then_some(NonZeroUsize::MIN).or(global.jobs) {
         // The global pool, so that wasmtime and the compressors keep to the limit too.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).use_current_thread();
         pool.build_global().with_context(|| format!("cannot start {jobs} threads"))?;

@@ -1,82 +1,110 @@
-//! What a run tells people and programs: a summary line, `--stats`, `--json` and `--html`.
+//! Gathers `--stats`, `--json` and `--html` over all inputs. With none asked for, it does no work.
 
 use crate::args::{CompactArgs, GlobalArgs, ReportArgs};
-use crate::files::output::{self, Durability};
-use crate::files::place::Place;
-use crate::terminal;
+use crate::files::place::{Place, Stream};
+use crate::files::transaction::{self, Durability, Transaction};
 use crate::terminal::progress::Progress;
-use crate::terminal::stats;
+use crate::terminal::{self, stats};
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use wasm_regcompact::report::{Compression, Document, Input, html_page, html_section};
 use wasm_regcompact::{Compacted, Options};
 
-/// Gathers the reports that the flags ask for, over all inputs. With none asked for, it does no work.
+/// Inputs wait to be measured until they hold this many bytes, so that many small ones keep all threads busy.
+const BATCH_BYTES: usize = 32 << 20;
+
 pub struct Reporter<'a> {
     args: &'a ReportArgs,
     quiet: bool,
     compression: Compression,
     /// Standard output carries a file, so the table goes to standard error.
     stdout_taken: bool,
+    waiting: Vec<Unmeasured>,
     document: Document,
     html_sections: String,
 }
 
+/// An input that is compacted, and not yet in the report.
+pub struct Unmeasured {
+    pub place: Place,
+    pub old: Vec<u8>,
+    pub compacted: Compacted,
+    pub options: Options,
+}
+
 impl<'a> Reporter<'a> {
-    pub fn new(
-        CompactArgs { reports: args, output, strategy, .. }: &'a CompactArgs,
-        global: &GlobalArgs,
-    ) -> Result<Self> {
-        args.json.iter().chain(&args.html).try_for_each(output::check_writable)?;
-        let stdout_taken = [output, &args.json, &args.html].contains(&&Some(Place::Standard));
+    pub fn new(all: &'a CompactArgs, global: &GlobalArgs) -> Result<Self> {
+        let args = &all.reports;
+        args.json.iter().chain(&args.html).try_for_each(transaction::check_writable)?;
         Ok(Self {
             args,
             quiet: global.quiet,
-            compression: if strategy.is_fast() { Compression::Fast } else { Compression::Best },
-            stdout_taken,
+            compression: if all.strategy.is_fast() { Compression::Fast } else { Compression::Best },
+            stdout_taken: all.files_sent_to(Stream::Stdout) > 0,
+            waiting: Vec::new(),
             document: Document::default(),
             html_sections: String::new(),
         })
     }
 
-    pub fn add(&mut self, place: &Place, old: &[u8], compacted: &Compacted, options: &Options) -> Result<()> {
-        if !self.args.any() {
-            return Ok(());
-        }
-        let progress = Progress::start("measuring", &place.input_name(), self.quiet);
-        let mut input = Input::new(&place.to_string(), old, compacted, self.compression);
-        input.title = place.input_name();
-        if self.args.html.is_some() {
-            let section = html_section(self.document.inputs.len(), &input, old, options);
-            self.html_sections += &section.with_context(|| place.input_name())?;
-        }
-        drop(progress);
-        let gap = if self.document.inputs.is_empty() { "" } else { "\n" };
-        match self.args.stats.then(|| format!("{gap}{}", stats::render(&input))) {
-            Some(table) if self.stdout_taken => terminal::print_stderr(&table),
-            Some(table) => terminal::print_stdout(&table)?,
-            None => {}
-        }
-        self.document.inputs.push(input);
-        Ok(())
+    pub fn add(&mut self, input: Unmeasured) {
+        self.waiting.extend(self.args.any().then_some(input));
     }
 
     pub fn add_failure(&mut self, place: &Place, error: &anyhow::Error) {
         self.document.add_failure(place, format!("{error:#}"));
     }
 
-    /// Writes the report files. If no input could be compacted, older ones are left as they are.
-    pub fn finish(self) -> Result<()> {
-        if self.document.inputs.is_empty() {
-            return Ok(());
+    /// Measures the waiting inputs, if there are enough of them.
+    pub fn measure_full_batch(&mut self) -> Result<()> {
+        let bytes: usize = self.waiting.iter().map(|input| input.old.len()).sum();
+        if bytes >= BATCH_BYTES { self.measure() } else { Ok(()) }
+    }
+
+    fn measure(&mut self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let Some(first) = waiting.first() else { return Ok(()) };
+        let progress = Progress::start("measuring", &first.place.input_name(), self.quiet);
+        let measure = |(position, Unmeasured { place, old, compacted, options }): (usize, &Unmeasured)| {
+            let mut input = Input::new(&place.to_string(), old, compacted, self.compression);
+            input.title = place.input_name();
+            let position = self.document.inputs.len() + position;
+            let section = self.args.html.as_ref().map(|_| html_section(position, &input, old, options));
+            Ok((section.transpose().with_context(|| place.input_name())?, input))
+        };
+        let measured: Result<Vec<_>> = waiting.par_iter().enumerate().map(measure).collect();
+        drop(progress);
+
+        for (section, input) in measured? {
+            self.html_sections.extend(section);
+            let gap = if self.document.inputs.is_empty() { "" } else { "\n" };
+            match self.args.stats.then(|| format!("{gap}{}", stats::render(&input))) {
+                Some(table) if self.stdout_taken => terminal::print_stderr(&table),
+                Some(table) => terminal::print_stdout(&table)?,
+                None => {}
+            }
+            self.document.inputs.push(input);
         }
-        let mut files = Vec::new();
+        Ok(())
+    }
+
+    /// Returns the report files, ready to commit. If no input could be compacted, older ones stay.
+    pub fn finish(mut self) -> Result<Transaction> {
+        self.measure()?;
+        let mut files = Transaction::default();
+        if self.document.inputs.is_empty() {
+            return Ok(files);
+        }
         if let Some(place) = &self.args.json {
-            files.push((place, self.document.to_json()));
+            files.add(place, self.document.to_json().as_bytes(), Durability::Cached)?;
         }
         if let Some(place) = &self.args.html {
-            files.push((place, html_page(&self.document, &self.html_sections)));
+            files.add(
+                place,
+                html_page(&self.document, &self.html_sections).as_bytes(),
+                Durability::Cached,
+            )?;
         }
-        let files: Vec<_> = files.iter().map(|(place, text)| (*place, text.as_bytes())).collect();
-        output::write_all(&files, Durability::Cached)
+        Ok(files)
     }
 }

@@ -51,6 +51,32 @@ fn instances_and_lifted_functions_are_kept() {
 }
 
 #[test]
+fn only_the_core_modules_are_validated() {
+    // wasmtime 48 loads these imports, and wasmparser takes their names for the same.
+    let with = |module: &[u8]| {
+        component(&[
+            (7, b"\x01\x40\0\x01\0"),
+            (10, b"\x02\0\x03a-b\x01\0\0\x02ab\x01\0"),
+            (CORE_MODULE, module),
+        ])
+    };
+    let output = wasm_regcompact::compact(&with(&wasteful_module()), &Default::default()).unwrap().wasm;
+    assert_eq!(output, with(&compact(&wasteful_module(), |_| {}).wasm));
+}
+
+#[test]
+fn a_link_in_a_component_is_dropped_openly_and_never_in_place() {
+    let link = |wasm| with_custom(wasm, "sourceMappingURL", &sized("app.map"));
+    let plain = component(&[(CORE_MODULE, &wasteful_module())]);
+    for input in [link(plain.clone()), component(&[(CORE_MODULE, &link(wasteful_module()))])] {
+        let compacted = compact(&input, |_| {});
+        assert!(compacted.wasm == compact(&plain, |_| {}).wasm && compacted.report.notes[0].is_warning());
+        let kind = refusal(&input, |options| options.replaces_input = true);
+        assert!(matches!(kind, ErrorKind::DebugDataLoss | ErrorKind::SourceMapMissing));
+    }
+}
+
+#[test]
 fn errors_name_the_core_module() {
     let returning = |value| {
         let module = wasm(&format!("(module (func (result i32) {value}))"));

@@ -19,7 +19,7 @@ fn json_report(folder: &Folder, arguments: &str) -> Value {
 }
 
 #[test]
-fn json_figures_are_those_of_the_files() {
+fn json_statistics_are_those_of_the_files() {
     let folder = Folder::new();
     let report = &json_report(&folder, "in.wasm")["inputs"][0];
     assert_eq!(folder.names(), ["in.wasm"]);
@@ -77,6 +77,26 @@ fn json_keeps_every_field_of_version_1() {
             _ => assert_eq!(old, new, "{path}"),
         }
     }
+}
+
+#[test]
+fn fast_measures_at_a_lower_quality_and_says_so() {
+    let folder = Folder::new();
+    let report = &json_report(&folder, "in.wasm --fast")["inputs"][0];
+    let module = puzzles();
+    let brotli = std::io::BufReader::new(brotli::CompressorReader::new(&module[..], 4096, 5, 24));
+    assert_eq!(report["brotli_bytes"]["before"], brotli.bytes().count());
+    assert_eq!(report["brotli_quality"], 5);
+    folder.run("in.wasm --fast --stats").exits(0).prints("brotli -q 5");
+}
+
+#[test]
+fn a_devanagari_name_is_shown_as_it_is() {
+    let folder = Folder::new();
+    folder.write("good.wat", r#"(module (func (export "नमस्ते") (local i32)))"#);
+    folder.run("good.wat --stats").exits(0).prints("नमस्ते");
+    folder.write("bad.wat", r#"(module (func (export "नमस्ते") (local.get 1)))"#);
+    folder.run("bad.wat --stats").exits(1).says("(नमस्ते)");
 }
 
 #[test]

@@ -5,6 +5,8 @@ use crate::module::binary::{
     with_custom, without_custom,
 };
 use crate::support::fixture;
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde_json::{Value, json};
 use wasm_regcompact::{ErrorKind, NoteKind};
 
@@ -126,6 +128,120 @@ fn the_link_is_kept_replaced_added_or_dropped() {
     assert_eq!((notes(&stripped), custom(&stripped.wasm, LINK)), (vec![(NoteKind::Stripped, LINK)], None));
 }
 
+fn ledger() -> Vec<u8> {
+    without_custom(&std::fs::read(fixture("debug/ledger-O0-dwarf4.wasm")).unwrap(), ".debug_")
+}
+
+/// The new module, its map, and whether a key was dropped.
+fn rewritten(input: &[u8], map: &Value, base: Option<&str>) -> (Vec<u8>, Value, bool) {
+    let compacted = compact(input, |options| {
+        options.source_map = Some(map.to_string().into_bytes());
+        options.source_map_base = base.map(String::from);
+    });
+    let dropped = notes(&compacted) == [(NoteKind::Dropped, LINK)];
+    (compacted.wasm, serde_json::from_slice(&compacted.source_map.unwrap()).unwrap(), dropped)
+}
+
+#[test]
+fn functions_with_one_position_keep_a_segment_each() {
+    let starts =
+        |wasm| bodies(wasm).iter().map(|body| vec![body.range().start as i64, 0, 5, 0]).collect::<Segments>();
+    let input = ledger();
+    let (output, map, _) = rewritten(&input, &json!({"mappings": encode(&starts(&input))}), None);
+    assert_eq!(decode(map.to_string().as_bytes()), starts(&output));
+}
+
+#[test]
+fn every_instruction_keeps_its_section_and_position_in_an_index_map() {
+    let input = ledger();
+    let starts: Vec<_> =
+        bodies(&input).iter().flat_map(instructions).map(|(_, offset)| offset as i64).collect();
+    // The sections begin inside functions, so code moves between them.
+    let section = |starts: &[i64]| {
+        let mappings = encode(&starts.iter().map(|start| vec![start - starts[0], 0, *start, 0]).collect());
+        json!({"offset": {"line": 0, "column": starts[0]}, "map": {"sources": [starts[0].to_string()], "mappings": mappings}})
+    };
+    let old = json!({"version": 3, "sections": starts.chunks(7).map(section).collect::<Vec<_>>()});
+    let (output, new, _) = rewritten(&input, &old, None);
+
+    let column = |section: &Value| section["offset"]["column"].as_u64().unwrap() as usize;
+    let look_up = |map: &Value, offset: usize| {
+        let section =
+            map["sections"].as_array().unwrap().iter().rfind(|section| column(section) <= offset).unwrap();
+        let segments = decode(section["map"].to_string().as_bytes());
+        (section["map"]["sources"].clone(), position(&segments, offset - column(section)).to_vec())
+    };
+    assert!(new["sections"].as_array().unwrap().is_sorted_by(|left, right| column(left) < column(right)));
+    for (new_offset, old_offset) in origins(&input, &output, &options(|_| {})) {
+        assert_eq!(look_up(&new, new_offset), look_up(&old, old_offset), "at {new_offset:#x}");
+    }
+}
+
+#[test]
+fn an_inline_map_is_rewritten_even_if_it_comes_before_the_code() {
+    let map_for =
+        |wasm: &[u8]| json!({"mappings": encode(&vec![vec![bodies(wasm)[1].range().start as i64, 0, 5, 0]])});
+    let plain = ledger();
+    let linked = |url: String| [&with_custom(plain[..8].to_vec(), LINK, &sized(url)), &plain[8..]].concat();
+    let spellings: [fn(String) -> String; 2] = [
+        |json| format!("data:application/json;base64,{}", STANDARD_NO_PAD.encode(json)),
+        |json| format!("DATA:application/json,{}", json.replace('"', "%22")),
+    ];
+    for spell in spellings {
+        // Every such map has the same length, so the second link is true.
+        let input = linked(spell(map_for(&linked(spell(map_for(&plain).to_string()))).to_string()));
+        let output = compact(&input, |options| options.replaces_input = true).wasm;
+        let url = wasm_regcompact::core_modules(&output).unwrap().remove(0).source_map_url.unwrap();
+        let map = STANDARD.decode(url.split_once(";base64,").unwrap().1).unwrap();
+        assert_eq!(decode(&map), decode(map_for(&output).to_string().as_bytes()));
+    }
+    assert_eq!(refusal(&linked("data:;base64,!".to_owned()), |_| {}), ErrorKind::SourceMap);
+}
+
+#[test]
+fn scopes_follow_the_code_or_are_dropped_openly() {
+    let unsigned = |value: u64| match value as usize {
+        small @ ..32 => vec![BASE64[small]],
+        large @ ..1024 => vec![BASE64[large % 32 + 32], BASE64[large / 32]],
+        large => vec![BASE64[large % 32 + 32], BASE64[large / 32 % 32 + 32], BASE64[large / 1024]],
+    };
+    let scopes = |wasm: &[u8]| {
+        let body = bodies(wasm)[1].range();
+        let [start, length] =
+            [body.start, body.end - body.start].map(|value| String::from_utf8(unsigned(value)).unwrap());
+        format!("BAAA,CUA,EC{start}A,F{length}")
+    };
+    let input = ledger();
+    let (output, map, dropped) = rewritten(&input, &json!({"mappings": "", "scopes": scopes(&input)}), None);
+    assert_eq!((map["scopes"].as_str(), dropped), (Some(&*scopes(&output)), false));
+
+    for (key, value) in
+        [("scopes", "BAAA,DA,CUA,ECAA,GB,FA"), ("rangeMappings", "B"), ("generatedRanges", "AA")]
+    {
+        let old = json!({"mappings": "", key: value});
+        let (_, map, dropped) = rewritten(&input, &old, None);
+        assert_eq!((map, dropped), (json!({"mappings": ""}), true));
+        let in_place = refusal(&input, |options| {
+            options.source_map = Some(old.to_string().into_bytes());
+            options.replaces_input = true;
+        });
+        assert_eq!(in_place, ErrorKind::DebugDataLoss);
+    }
+}
+
+#[test]
+fn only_relative_sources_are_rebased() {
+    let rebased = |map: Value| rewritten(&wasteful_module(), &map, Some("../build")).1;
+    let sources = json!(["a.c", "../src/./b.c", "/usr/c.h", "https://code.example/d.c", "C:\\e.c", null]);
+    let expected =
+        json!(["../build/a.c", "../src/b.c", "/usr/c.h", "https://code.example/d.c", "C:\\e.c", null]);
+    assert_eq!(rebased(json!({"mappings": "", "sourceRoot": "", "sources": sources}))["sources"], expected);
+    for (old, new) in [("../src/", "../src/"), ("lib", "../build/lib"), ("webpack://app", "webpack://app")] {
+        let map = |root| json!({"mappings": "", "sourceRoot": root, "sources": ["a.c"]});
+        assert_eq!(rebased(map(old)), map(new));
+    }
+}
+
 #[test]
 fn unreadable_maps_are_refused() {
     for map in [
@@ -133,7 +249,9 @@ fn unreadable_maps_are_refused() {
         b"<html>",
         b"\xff",
         b"[]",
-        br#"{"sections":[]}"#,
+        br#"{"sections":7}"#,
+        br#"{"sections":[{"offset":{"line":1,"column":0},"map":{"mappings":""}}]}"#,
+        br#"{"sections":[{"offset":{"line":0,"column":0},"url":"other.map"}]}"#,
         br#"{"mappings":7}"#,
         br#"{"mappings":"A;A"}"#,
     ] {

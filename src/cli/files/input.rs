@@ -7,11 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 const MAGIC: &[u8] = b"\0asm";
 
 /// Twice what engines accept. It also ends the reading of an endless stream.
 const LARGEST_INPUT: u64 = 2 << 30;
+
+/// The start of a file that is read to tell its kind.
+const SNIFFED_BYTES: u64 = 4096;
 
 /// The parser quotes no line whose mistake is further to the right than this.
 const LONGEST_QUOTE: usize = 520;
@@ -46,7 +50,7 @@ pub struct Input {
 
 /// Reads a module or component in either format. An error names the file.
 pub fn read_wasm(place: &Place) -> Result<Input> {
-    let bytes = read(place)?;
+    let bytes = read_if(place, may_be_wasm)?;
     if bytes.starts_with(MAGIC) {
         return Ok(Input { wasm: bytes, was_text: false });
     }
@@ -62,9 +66,12 @@ pub fn read_pair(first: &Place, second: &Place) -> Result<(Vec<u8>, Vec<u8>)> {
     Ok((read_wasm(first)?.wasm, read_wasm(second)?.wasm))
 }
 
-/// Whether a file starts as a JSON object does.
-pub fn is_json(bytes: &[u8]) -> bool {
-    decode(bytes).is_some_and(|text| text.trim_start().starts_with('{'))
+/// Whether a file starts as a source map does. A linker's map of symbols often has the same name.
+pub fn is_json(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start));
+    let (text, ..) = encoding_rs::UTF_8.decode(&start);
+    read.is_ok() && ["{", ")]}'"].iter().any(|opening| text.trim_start().starts_with(opening))
 }
 
 /// Reads a text file. An error names the file.
@@ -75,25 +82,51 @@ pub fn read_text(place: &Place) -> Result<String> {
 
 /// Reads any file. An error names the file.
 pub fn read(place: &Place) -> Result<Vec<u8>> {
+    read_if(place, |_| true)
+}
+
+/// Keeps only the start of a file if `is_wanted` rejects that start.
+fn read_if(place: &Place, is_wanted: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
     let bytes = match place.path() {
-        None => read_all(io::stdin().lock(), 0),
-        Some(path) if path.is_dir() => bail!("{place}: this is a folder; name the files in it"),
+        None => read_all(io::stdin().lock(), 0, is_wanted),
+        Some(path) if path.is_dir() => bail!("{place}: this is a folder; name a file in it"),
         Some(path) => File::open(path).map_err(Into::into).and_then(|file| {
             let size = file.metadata()?.len();
-            read_all(file, size)
+            read_all(file, size, is_wanted)
         }),
     };
     bytes.with_context(|| format!("cannot read {}", place.input_name()))
 }
 
-fn read_all(source: impl Read, expected: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if expected <= LARGEST_INPUT {
-        bytes.reserve_exact(expected as usize);
-        source.take(LARGEST_INPUT + 1).read_to_end(&mut bytes)?;
+/// A stream that is not kept is still read to its end, so that an endless one is refused for its size.
+fn read_all(source: impl Read, expected: u64, is_wanted: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
+    const TOO_LARGE: &str = "it is larger than the limit of 2 GiB";
+    ensure!(expected <= LARGEST_INPUT, TOO_LARGE);
+    let (mut source, mut bytes) = (source.take(LARGEST_INPUT + 1), Vec::new());
+    source.by_ref().take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
+
+    let mut out_of_memory = false;
+    let mut has_more = bytes.len() as u64 == SNIFFED_BYTES && is_wanted(&bytes);
+    while has_more {
+        // One byte past the expected end shows that there is no more.
+        let room = (expected + 1).checked_sub(bytes.len() as u64).filter(|&room| room > 0);
+        let room = room.unwrap_or(bytes.len() as u64).min(source.limit());
+        out_of_memory = bytes.try_reserve_exact(room as usize).is_err();
+        has_more =
+            !out_of_memory && room > 0 && source.by_ref().take(room).read_to_end(&mut bytes)? as u64 == room;
     }
-    ensure!(expected.max(bytes.len() as u64) <= LARGEST_INPUT, "it is larger than the limit of 2 GiB");
+    if bytes.len() as u64 >= SNIFFED_BYTES {
+        io::copy(&mut source, &mut io::sink())?;
+    }
+    ensure!(source.limit() > 0, TOO_LARGE);
+    ensure!(!out_of_memory, "there is not enough memory");
     Ok(bytes)
+}
+
+/// Whether a file that starts with these bytes could be WebAssembly in either format.
+fn may_be_wasm(start: &[u8]) -> bool {
+    let (text, ..) = encoding_rs::UTF_8.decode(start);
+    start.starts_with(MAGIC) || matches!(text.trim_start().chars().next(), None | Some('(' | ';'))
 }
 
 /// UTF-8, or the encoding that a byte order mark names.

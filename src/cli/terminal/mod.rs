@@ -1,6 +1,7 @@
 //! Everything that is printed goes through here: colour only where it is wanted, no control
 //! characters from a file, and no panic on a closed pipe.
 
+pub mod passes;
 pub mod progress;
 pub mod stats;
 pub mod summary;

@@ -1,8 +1,12 @@
 //! The command, run as a user would run it.
 
+mod builds;
 mod files;
 mod inputs;
+mod links;
 mod side_files;
+#[cfg(target_os = "linux")]
+mod streams;
 mod subcommands;
 #[cfg(target_os = "linux")]
 mod terminal;
@@ -68,6 +72,21 @@ impl Folder {
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
+    }
+
+    /// The contents of every file in it, at any depth.
+    pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
+        let files = crate::support::files_under(self.0.path(), "").into_iter().filter(|path| path.is_file());
+        files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+    }
+
+    /// Runs the command, which must exit 1 and change no file.
+    #[track_caller]
+    pub fn refuses(&self, arguments: &str) -> Run {
+        let before = self.snapshot();
+        let run = self.run(arguments).exits(1);
+        assert!(self.snapshot() == before, "`{arguments}` changed a file");
+        run
     }
 
     /// A program that runs in this folder, whatever the caller's settings for colour.

@@ -1,33 +1,28 @@
 //! Source maps and external DWARF: which files are read and written, and where the links lead.
 
 use super::{Folder, puzzles};
+use crate::module::binary::{sized, with_custom, without_custom};
 use crate::support::fixture;
-use std::borrow::Cow;
-use wasm_encoder::{CustomSection, Encode, Module, RawSection, Section};
 use wasm_regcompact::{Options, compact, core_modules};
-use wasmparser::Parser;
 
 /// Two positions within the code of `puzzles`.
-const MAP: &str = r#"{"version":3,"sources":["puzzles.c"],"names":[],"mappings":"gKAAA,oGACA"}"#;
+pub const MAP: &str = r#"{"version":3,"sources":["puzzles.c"],"names":[],"mappings":"gKAAA,oGACA"}"#;
 
-fn with_link(mut module: Vec<u8>, section: &str, url: &str) -> Vec<u8> {
-    let mut data = Vec::new();
-    url.encode(&mut data);
-    CustomSection { name: section.into(), data: Cow::Owned(data) }.append_to(&mut module);
-    module
+pub fn with_link(module: Vec<u8>, section: &str, url: &str) -> Vec<u8> {
+    with_custom(module, section, &sized(url))
 }
 
-fn linked() -> Vec<u8> {
+pub fn linked() -> Vec<u8> {
     with_link(puzzles(), "sourceMappingURL", "in.wasm.map")
 }
 
-fn with_map() -> Folder {
+pub fn with_map() -> Folder {
     let folder = Folder::new();
     folder.write("in.wasm", linked()).write("in.wasm.map", MAP);
     folder
 }
 
-fn map_url(module: &[u8]) -> Option<String> {
+pub fn map_url(module: &[u8]) -> Option<String> {
     core_modules(module).unwrap().remove(0).source_map_url
 }
 
@@ -54,7 +49,7 @@ fn flags_choose_the_files_and_the_link() {
     folder.write("in.wasm", linked()).write("maps/old.json", MAP).write("dist/keep", "");
     let flags = "in.wasm -o dist/out.wasm --input-source-map maps/old.json --output-source-map maps/new.json";
     folder.run(flags).exits(0);
-    assert_eq!(map_url(&folder.read("dist/out.wasm")).unwrap(), "../maps/new.json");
+    assert_eq!(map_url(&folder.read("dist/out.wasm")).unwrap(), "new.json");
     assert!(folder.path("maps/new.json").is_file());
     folder.run(&format!("{flags} --output-source-map-url /static/m.json")).exits(0);
     assert_eq!(map_url(&folder.read("dist/out.wasm")).unwrap(), "/static/m.json");
@@ -122,13 +117,7 @@ fn module_and_map_are_written_together_or_not_at_all() {
 #[test]
 fn external_dwarf_is_rewritten_with_its_module() {
     let debug_file = std::fs::read(fixture("debug/ledger-O0-dwarf4.wasm")).unwrap();
-    let mut stripped = Module::new();
-    for payload in Parser::new(0).parse_all(&debug_file) {
-        if let Some((id @ 1.., range)) = payload.unwrap().as_section() {
-            stripped.section(&RawSection { id, data: &debug_file[range.start as usize..range.end as usize] });
-        }
-    }
-    let module = with_link(stripped.finish(), "external_debug_info", "in.debug.wasm");
+    let module = with_link(without_custom(&debug_file, ""), "external_debug_info", "in.debug.wasm");
     let folder = Folder::new();
     folder.write("in.wasm", &module).write("in.debug.wasm", &debug_file);
     folder

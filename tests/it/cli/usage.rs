@@ -24,7 +24,7 @@ fn bad_usage_exits_2_and_touches_nothing() {
         ("in.wasm other/in.wasm -o a.wasm", "-o takes one input"),
         ("in.wasm other/in.wasm --in-place --input-source-map m", "take one input"),
         ("in.wasm other/in.wasm --out-dir dist", "would both be written to"),
-        ("in.wasm ./in.wasm --in-place", "would both be written to"),
+        ("other --in-place --input-source-map m", "take one input"),
         ("- --in-place", "standard input has no name"),
         ("input --html other/../input", "would overwrite the module"),
         ("--json in.wasm other/in.wasm", "the report's own file name"),
@@ -36,6 +36,23 @@ fn bad_usage_exits_2_and_touches_nothing() {
         assert_eq!(folder.names(), ["in.wasm", "input", "other"], "{arguments}");
         assert_eq!([folder.read("in.wasm"), folder.read("input")], [puzzles(), puzzles()], "{arguments}");
     }
+}
+
+#[test]
+fn flags_of_wasm_opt_are_answered_with_advice() {
+    let folder = Folder::new();
+    for flag in ["-O", "-O3", "-Oz", "-g", "-all", "-osm", "--asyncify", "--enable-simd", "--pass-arg=a@b"] {
+        folder.run(&format!("in.wasm {flag} -o out.wasm")).exits(2).says("run wasm-opt first");
+    }
+    assert_eq!(folder.names(), ["in.wasm"]);
+}
+
+#[test]
+fn the_unstable_flags_show_the_passes_and_change_no_byte() {
+    let folder = Folder::new();
+    let run =
+        folder.run("in.wasm -o - --time-passes --print-after none").exits(0).says("no pass called `none`");
+    assert_eq!(run.says("\nprove ").says("\ntotal ").stdout, super::compacted(&puzzles()));
 }
 
 #[test]

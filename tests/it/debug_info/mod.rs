@@ -7,6 +7,7 @@ mod generated;
 mod reader;
 #[cfg(feature = "verify")]
 mod running;
+mod sections;
 
 use crate::module::binary::{
     bodies, compact, custom, custom_sections, instructions, notes, options, origins, refusal, sized,

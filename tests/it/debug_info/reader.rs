@@ -8,8 +8,8 @@ pub type Unit<'u, 'a> = gimli::UnitRef<'u, Bytes<'a>>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
 pub struct DebugInfo<'a> {
-    dwarf: gimli::Dwarf<Bytes<'a>>,
-    units: Vec<gimli::Unit<Bytes<'a>>>,
+    pub dwarf: gimli::Dwarf<Bytes<'a>>,
+    pub units: Vec<gimli::Unit<Bytes<'a>>>,
     /// The file offset of address zero.
     code_start: usize,
 }
@@ -38,7 +38,7 @@ impl<'a> DebugInfo<'a> {
         (file_offset - self.code_start) as u64
     }
 
-    fn entries(&self) -> Vec<(Unit<'_, 'a>, Entry<'a>)> {
+    pub fn entries(&self) -> Vec<(Unit<'_, 'a>, Entry<'a>)> {
         let mut entries = Vec::new();
         for unit in &self.units {
             let mut cursor = unit.entries();

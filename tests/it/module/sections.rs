@@ -91,6 +91,49 @@ fn the_build_id_is_new_for_new_code_and_keeps_its_length() {
 }
 
 #[test]
+fn a_bare_or_long_build_id_keeps_its_length() {
+    for old in [vec![3; 16], vec![90; 16], vec![0xff; 16], sized([7; 64])] {
+        let output = compact(&with_custom(wasteful_module(), "build_id", &old), |_| {}).wasm;
+        let new = custom(&output, "build_id").unwrap();
+        assert!(new.len() == old.len() && new != old, "{old:?} became {new:?}");
+    }
+}
+
+#[test]
+fn compilation_hints_follow_the_code_and_a_frequency_is_handed_on() {
+    let plain = wasm(
+        "(module (type (func)) (table 1 funcref)
+            (func (param i32) (local i32) nop local.get 0 local.set 1 local.get 1 call_indirect (type 0)))",
+    );
+    let hint = |offset: u8| [1, 0, 1, offset, 1, 38];
+    // The function itself, the call, and the `nop`, each before and after.
+    let hints = [
+        ("compilation_priority", 0, 0),
+        ("call_targets", 10, 3),
+        ("instr_freq", 10, 3),
+        ("instr_freq", 3, 1),
+    ];
+    for (kind, old, new) in hints {
+        let name = format!("metadata.code.{kind}");
+        let compacted =
+            compact(&with_custom(plain.clone(), &name, &hint(old)), |options| options.replaces_input = true);
+        assert_eq!(custom(&compacted.wasm, &name), Some(&hint(new)[..]), "{kind}");
+    }
+}
+
+#[test]
+fn the_tables_of_teavm_are_stripped_only_on_request() {
+    for name in ["teavm_line", "teavm_var"] {
+        let input = with_custom(wasteful_module(), name, b"\x04\x20");
+        assert_eq!(refusal(&input, |_| {}), ErrorKind::DebugDataLoss);
+        assert_eq!(
+            notes(&compact(&input, |options| options.strip_debug = true)),
+            [(NoteKind::Stripped, name)]
+        );
+    }
+}
+
+#[test]
 fn the_producer_is_recorded_once_and_only_on_request() {
     let ours = format!(r#"(processed-by "wasm-regcompact" "{}")"#, env!("CARGO_PKG_VERSION"));
     let input =

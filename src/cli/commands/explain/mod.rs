@@ -2,9 +2,11 @@
 
 mod listing;
 
-use crate::args::{ExplainArgs, GlobalArgs};
+use super::compact::with_way_out;
+use crate::args::{ExplainArgs, GlobalArgs, SectionArgs};
 use crate::failure::Failure;
-use crate::files::input;
+use crate::files::load::load;
+use crate::files::plan::plan_reading;
 use crate::terminal::text::{columns, count, demangle, function_label, number, percent_change, printable};
 use crate::terminal::{self, HEADING};
 use anyhow::{Context, Result};
@@ -30,17 +32,20 @@ impl Candidate<'_> {
 }
 
 pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
-    let wasm = input::read_wasm(&args.input)?.wasm;
-    let text = explain(&wasm, args, global).with_context(|| args.input.input_name())?;
-    terminal::print_stdout(&text)
-}
-
-fn explain(wasm: &[u8], args: &ExplainArgs, global: &GlobalArgs) -> Result<String> {
     let mut options = Options::default();
     options.strict = global.strict;
     options.strip_debug = args.strip_debug;
     options.linear_scan = args.strategy.linear_scan();
-    let mut inspector = Inspector::new(wasm, &options)?;
+    let input_debug_file = args.input_debug_file.clone();
+    let sections = SectionArgs { strip_debug: args.strip_debug, input_debug_file, ..SectionArgs::default() };
+    let mut job = plan_reading(&args.input, &sections);
+    let wasm = load(&mut job, &mut options)?.0.wasm;
+    let inspector = Inspector::new(&wasm, &options).map_err(|error| with_way_out(&error, &job, global))?;
+    let text = explain(&wasm, inspector, args).with_context(|| args.input.input_name())?;
+    terminal::print_stdout(&text)
+}
+
+fn explain(wasm: &[u8], mut inspector: Inspector<'_>, args: &ExplainArgs) -> Result<String> {
     let component = wasmparser::Parser::is_component(wasm);
     let candidates: Vec<_> = inspector
         .functions()

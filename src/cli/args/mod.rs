@@ -1,12 +1,13 @@
 //! The command line. The help text, the completions and the man page all come from here.
 
+mod combinations;
+mod parse;
+
 use crate::commands::alloc::AllocArgs;
-use crate::commands::compare::{CallArgs, CompareArgs, shield_negative_arguments};
+use crate::commands::compare::{CallArgs, CompareArgs};
 use crate::files::place::Place;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::error::ErrorKind;
-use clap::parser::ValueSource;
-use clap::{ArgGroup, Args, ColorChoice, CommandFactory, FromArgMatches, Parser, ValueHint};
+use clap::{ArgGroup, Args, ColorChoice, Parser, ValueHint};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wasm_regcompact::regalloc::ReuseOrder;
@@ -19,7 +20,7 @@ pub const EXIT_CODES: &str = "\
 
 pub const EXAMPLES: &str = "\
 wasm-regcompact app.wasm -o small.wasm
-wasm-regcompact dist/*.wasm --in-place --verify
+wasm-regcompact dist --in-place --verify
 wasm-regcompact app.wasm --stats
 wasm-regcompact explain app.wasm --function main";
 
@@ -79,7 +80,7 @@ pub enum Command {
     Man,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "General")]
 pub struct GlobalArgs {
     /// Use this many threads; the output does not depend on it [default: one per core]
@@ -103,16 +104,16 @@ fn parse_jobs(word: &str) -> Result<NonZeroUsize, &'static str> {
 #[derive(Args)]
 #[command(group = ArgGroup::new("destination"))]
 pub struct CompactArgs {
-    /// A module or component, binary or text; - is standard input
-    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::FilePath)]
+    /// A module or component, binary or text, or a folder of .wasm files; - is standard input
+    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<Place>,
     /// Write the result here; - is standard output
     #[arg(short, long, value_name = "FILE", group = "destination", value_hint = ValueHint::FilePath)]
     pub output: Option<Place>,
-    /// Replace each input with its result
+    /// Replace each input with its result, and its side files and compressed copies with theirs
     #[arg(long, group = "destination")]
     pub in_place: bool,
-    /// Write each result into this folder, which is made if need be
+    /// Write each result into this folder, which is made if need be; an input folder's tree is kept
     #[arg(long, value_name = "DIR", group = "destination")]
     pub out_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -123,6 +124,25 @@ pub struct CompactArgs {
     pub checks: CheckArgs,
     #[command(flatten)]
     pub sections: SectionArgs,
+    #[command(flatten)]
+    pub unstable: UnstableArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Unstable (these may change in any release, and use one thread)")]
+pub struct UnstableArgs {
+    /// Print each function's IR on standard error after this pass, or after `all`
+    #[arg(long, value_name = "PASS")]
+    pub print_after: Option<String>,
+    /// Print the time of each phase on standard error
+    #[arg(long)]
+    pub time_passes: bool,
+}
+
+impl UnstableArgs {
+    pub fn any(&self) -> bool {
+        self.print_after.is_some() || self.time_passes
+    }
 }
 
 #[derive(Args)]
@@ -159,10 +179,10 @@ pub struct ReportArgs {
     /// Print sizes and locals before and after, and the functions that stand out
     #[arg(long)]
     pub stats: bool,
-    /// Write the figures of every function as JSON; - is standard output
+    /// Write the statistics of every function as JSON; - is standard output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub json: Option<Place>,
-    /// Write a self-contained page with the figures and charts of live ranges; - is standard output
+    /// Write a self-contained page with the statistics and charts of live ranges; - is standard output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub html: Option<Place>,
 }
@@ -187,30 +207,30 @@ pub struct CheckArgs {
     pub calls: CallArgs,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Debug data and custom sections")]
 #[command(group = ArgGroup::new("side_files").multiple(true).conflicts_with("strip_debug"))]
 pub struct SectionArgs {
-    /// Drop DWARF and the links to a source map or debug file; names stay
+    /// Drop DWARF, TeaVM's tables and the links to a source map or debug file; names stay
     #[arg(long)]
     pub strip_debug: bool,
-    /// The input's source map [default: INPUT.map, if it exists]
+    /// The input's source map [default: the file that its link names, or else INPUT.map]
     #[arg(long, value_name = "FILE", group = "side_files")]
     pub input_source_map: Option<PathBuf>,
-    /// Where to write the new source map [default: OUTPUT.map]
+    /// Where to write the new source map [default: where the link leads from the output, or else OUTPUT.map]
     #[arg(long, value_name = "FILE", group = "side_files")]
-    pub output_source_map: Option<PathBuf>,
-    /// The link to the source map to put in the output [default: the path from the output to it]
+    pub output_source_map: Option<Place>,
+    /// The link to the source map to put in the output [default: the old link, or the path to the new file]
     #[arg(long, value_name = "URL", group = "side_files")]
     pub output_source_map_url: Option<String>,
-    /// The file with the input's DWARF, which its external_debug_info section names
+    /// The file with the input's DWARF [default: the file that its link names]
     #[arg(long, value_name = "FILE", group = "side_files")]
     pub input_debug_file: Option<PathBuf>,
-    /// Where to write the new debug file
-    #[arg(long, value_name = "FILE", group = "side_files", requires = "input_debug_file")]
-    pub output_debug_file: Option<PathBuf>,
-    /// The link to the debug file to put in the output [default: the path from the output to it]
-    #[arg(long, value_name = "URL", group = "side_files", requires = "input_debug_file")]
+    /// Where to write the new debug file [default: where the link leads from the output, or else OUTPUT.debug.wasm]
+    #[arg(long, value_name = "FILE", group = "side_files")]
+    pub output_debug_file: Option<Place>,
+    /// The link to the debug file to put in the output [default: the old link, or the path to the new file]
+    #[arg(long, value_name = "URL", group = "side_files")]
     pub output_debug_file_url: Option<String>,
     /// Drop the relocations that wasm-ld --emit-relocs leaves in a linked module
     #[arg(long)]
@@ -237,29 +257,9 @@ pub struct ExplainArgs {
     /// Show the result as it is when DWARF is dropped
     #[arg(long)]
     pub strip_debug: bool,
+    /// The file with the input's DWARF [default: the file that its link names]
+    #[arg(long, value_name = "FILE", conflicts_with = "strip_debug")]
+    pub input_debug_file: Option<PathBuf>,
     #[command(flatten)]
     pub strategy: StrategyArgs,
-}
-
-impl Cli {
-    /// Parses the process's arguments, or exits: with 0 after `--help`, with 2 after a mistake.
-    pub fn from_environment() -> Self {
-        let mut command = Self::command();
-        let matches = command
-            .try_get_matches_from_mut(shield_negative_arguments(std::env::args_os()))
-            .unwrap_or_else(|error| error.exit());
-        // A flag of the main job before a subcommand would be ignored in silence.
-        let given = |arg: &&clap::Arg| {
-            !arg.is_global_set()
-                && matches.ids().any(|id| id == arg.get_id())
-                && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
-        };
-        let stray = command.get_arguments().find(given).map(ToString::to_string);
-        if let (Some(name), Some(stray)) = (matches.subcommand_name(), stray) {
-            command
-                .error(ErrorKind::ArgumentConflict, format!("'{stray}' cannot come before '{name}'"))
-                .exit();
-        }
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-    }
 }

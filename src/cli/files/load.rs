@@ -1,0 +1,31 @@
+//! Reads the files of one job, as one consistent set.
+
+use super::input::{self, Input};
+use super::lock::{Access, Stamp, lock_folders};
+use super::plan::{Job, SideFile};
+use anyhow::Result;
+use wasm_regcompact::Options;
+
+/// Reads a job's module, and puts its side files and their links into `options`. It also returns a stamp of
+/// each file, if the job replaces them.
+pub fn load(job: &mut Job, options: &mut Options) -> Result<(Input, Vec<Stamp>)> {
+    if let Some(refusal) = job.refusal.take() {
+        return Err(refusal);
+    }
+    let piped = job.piped.take();
+    let paths = || job.files().filter_map(|file| file.input?.file());
+    let _locks = lock_folders(paths(), Access::Read)?;
+    let stamps = paths().filter(|_| job.replaces_input).map(Stamp::of).collect();
+
+    let module = piped.map_or_else(|| input::read_wasm(&job.input), Ok)?;
+    let read = |side: &SideFile| side.input.as_ref().map(input::read).transpose();
+    if let Some(map) = &job.source_map {
+        (options.source_map, options.source_map_url) = (read(map)?, map.url.clone());
+    }
+    if let Some(file) = &job.debug_file {
+        (options.external_debug_info, options.external_debug_info_url) = (read(file)?, file.url.clone());
+    }
+    options.source_map_base = job.source_map_base.clone();
+    options.replaces_input = job.replaces_input;
+    Ok((module, stamps))
+}

@@ -1,0 +1,210 @@
+//! Decides which files a run reads and writes, and refuses what would lose one or leave it stale.
+//!
+//! ```text
+//! dist/app.wasm ──link──► dist/maps/app.json          one build: a job for app.wasm,
+//!       │ ╰─────────────► dist/app.wasm.gz            with its map, its debug file
+//!       ╰──build id─────► dist/app.debug.wasm         and its compressed copy
+//! ```
+//!
+//! Each input is read once for its links, and so is each module beside an input that is replaced.
+
+mod clashes;
+mod folders;
+mod module;
+mod neighbours;
+mod side_files;
+
+pub use side_files::SideFile;
+
+use super::input::Input;
+use super::place::{Place, beside, resolve};
+use super::{copies, transaction};
+use crate::args::{CompactArgs, SectionArgs};
+use crate::failure::Failure;
+use anyhow::Result;
+use module::Module;
+use neighbours::Neighbours;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+/// Jobs that share a file or a build id, so that all are written or none.
+pub type Build = Vec<Job>;
+
+/// The files of one module.
+pub struct Job {
+    pub input: Place,
+    /// `None` when only reports or checks are wanted.
+    pub output: Option<Place>,
+    pub replaces_input: bool,
+    pub source_map: Option<SideFile>,
+    /// The relative URL from the map's new folder to its old one, if the two differ.
+    pub source_map_base: Option<String>,
+    pub debug_file: Option<SideFile>,
+    /// Why the link to the source map, and to the debug file, is not followed.
+    pub unfollowed_map: Option<String>,
+    pub unfollowed_debug_file: Option<String>,
+    /// What to say of other files once the job is written.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    /// The build id and the size of the code. Jobs in which both are equal must get the same new code.
+    pub identity: Option<(Vec<u8>, usize)>,
+    /// Why the job cannot be done.
+    pub(super) refusal: Option<anyhow::Error>,
+    /// The module, if it came from a stream and so cannot be read again.
+    pub(super) piped: Option<Input>,
+}
+
+/// One file of a job.
+pub struct JobFile<'j> {
+    pub kind: &'static str,
+    pub input: Option<&'j Place>,
+    pub output: Option<&'j Place>,
+}
+
+impl Job {
+    /// The module, and then its side files.
+    pub fn files(&self) -> impl Iterator<Item = JobFile<'_>> {
+        let sides = [("source map", &self.source_map), ("debug file", &self.debug_file)];
+        let sides = sides.into_iter().filter_map(|(kind, side)| {
+            side.as_ref().map(|side| JobFile {
+                kind,
+                input: side.input.as_ref(),
+                output: side.output.as_ref(),
+            })
+        });
+        [JobFile { kind: "module", input: Some(&self.input), output: self.output.as_ref() }]
+            .into_iter()
+            .chain(sides)
+    }
+
+    /// The resolved path of each file that it writes.
+    fn destinations(&self) -> impl Iterator<Item = PathBuf> {
+        self.files().filter_map(|file| file.output?.file().map(resolve))
+    }
+
+    /// A job that has only its module.
+    fn new(module: &mut Module) -> Self {
+        let (piped, refusal) = match module.contents.take().transpose() {
+            Ok(piped) => (piped, None),
+            Err(error) => (None, Some(error)),
+        };
+        Self {
+            input: module.input.clone(),
+            output: module.output.clone(),
+            replaces_input: module.is_replaced,
+            source_map: None,
+            source_map_base: None,
+            debug_file: None,
+            unfollowed_map: None,
+            unfollowed_debug_file: None,
+            warnings: Vec::new(),
+            notes: Vec::new(),
+            identity: module.build_id.clone().map(|id| (id, module.code_bytes)),
+            refusal,
+            piped,
+        }
+    }
+
+    /// Runs a step of its planning, unless an earlier one has refused the job.
+    fn try_step(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
+        if self.refusal.is_none() {
+            self.refusal = step(self).err();
+        }
+    }
+}
+
+/// Fails only on a mistake in the flags. A job that cannot be done carries its own refusal.
+pub fn plan(args: &CompactArgs) -> Result<Vec<Build>> {
+    let sections = &args.sections;
+    let mut modules = folders::expand(args);
+    let debug_inputs = module::pair_debug_files(&modules, sections);
+    let mut jobs = Vec::new();
+    let mut neighbours = Neighbours::new(&modules);
+    for index in (0..modules.len()).filter(|&index| !debug_inputs.contains(&Some(index))) {
+        let mut job = Job::new(&mut modules[index]);
+        let (module, debug_input) = (&modules[index], debug_inputs[index].map(|other| &modules[other]));
+        job.try_step(|job| side_files::add(job, module, debug_input, sections));
+        job.try_step(|job| check_destinations(job, args));
+        job.try_step(|job| check_files_left_behind(job, module, sections));
+        job.try_step(|job| if sections.strip_debug { Ok(()) } else { neighbours.check(job, module) });
+        jobs.push(job);
+    }
+    clashes::check(args, &mut jobs)?;
+    Ok(group(jobs))
+}
+
+/// The job of a module that is only looked at.
+pub fn plan_reading(input: &Place, sections: &SectionArgs) -> Job {
+    let mut module = Module::read(input.clone(), None);
+    let mut job = Job::new(&mut module);
+    job.try_step(|job| side_files::add(job, &module, None, sections));
+    job
+}
+
+fn check_destinations(job: &Job, CompactArgs { output, sections, .. }: &CompactArgs) -> Result<()> {
+    let sides = [&sections.output_source_map, &sections.output_debug_file];
+    [output].into_iter().chain(sides).flatten().try_for_each(transaction::check_writable)?;
+    for file in job.files().filter_map(|file| file.output?.file()) {
+        copies::find(file).map_err(|failure| anyhow::Error::new(failure).context(job.input.input_name()))?;
+    }
+    Ok(())
+}
+
+/// Refuses, or warns of, each file beside the outputs that describes the old code and is not rewritten.
+fn check_files_left_behind(job: &mut Job, module: &Module, sections: &SectionArgs) -> Result<()> {
+    let Some(output) = module.output.as_ref().and_then(Place::file) else { return Ok(()) };
+    let written: Vec<_> = job.destinations().collect();
+    let unwritten_maps = |file| {
+        beside(file, "map").filter(|map| super::input::is_json(map) && !written.contains(&resolve(map)))
+    };
+    let replaced_debug_file = job.debug_file.as_ref().and_then(SideFile::replaced_file);
+    let mut needed = beside(output, "teadbg").chain(replaced_debug_file.into_iter().flat_map(unwritten_maps));
+    if let Some(file) = needed.next().filter(|_| !sections.strip_debug) {
+        let message = format!("{}: {} holds code offsets, and would go stale", module.name(), file.display());
+        return Err(Failure::new(message)
+            .with_help("move that file away, or give it up with --strip-debug")
+            .into());
+    }
+
+    let linked = [&module.map_link, &module.debug_link].map(|link| link.as_ref()?.target.clone());
+    let linked =
+        linked.into_iter().flatten().filter(|file| module.is_replaced && !written.contains(&resolve(file)));
+    let tables =
+        module.path.iter().map(PathBuf::as_path).chain([output]).flat_map(|file| beside(file, "teadbg"));
+    let stale: BTreeMap<_, _> =
+        unwritten_maps(output).chain(linked).chain(tables).map(|file| (resolve(&file), file)).collect();
+    let warn =
+        |file: &PathBuf| format!("{} is left as it was, and does not fit the new code", file.display());
+    job.warnings.extend(stale.values().map(warn));
+    Ok(())
+}
+
+/// Joins the jobs that write one file or have one identity. Builds keep the order of their first jobs.
+fn group(jobs: Vec<Job>) -> Vec<Build> {
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    enum Shared<'j> {
+        File(PathBuf),
+        Identity(&'j (Vec<u8>, usize)),
+    }
+    // A union-find forest, in which each root is the first job of its build.
+    let mut parents: Vec<_> = (0..jobs.len()).collect();
+    let root = |parents: &[usize], mut job: usize| {
+        while parents[job] != job {
+            job = parents[job];
+        }
+        job
+    };
+    let mut first_users = BTreeMap::new();
+    for (index, job) in jobs.iter().enumerate().filter(|(_, job)| job.output.is_some()) {
+        for shared in job.destinations().map(Shared::File).chain(job.identity.iter().map(Shared::Identity)) {
+            let [ours, theirs] =
+                [index, *first_users.entry(shared).or_insert(index)].map(|job| root(&parents, job));
+            parents[ours.max(theirs)] = ours.min(theirs);
+        }
+    }
+    let mut builds = BTreeMap::<_, Build>::new();
+    for (index, job) in jobs.into_iter().enumerate() {
+        builds.entry(root(&parents, index)).or_default().push(job);
+    }
+    builds.into_values().collect()
+}

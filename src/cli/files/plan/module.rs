@@ -1,0 +1,141 @@
+//! What a module's section headers say about the other files of its build.
+
+use crate::args::SectionArgs;
+use crate::failure::Failure;
+use crate::files::input::{self, Input};
+use crate::files::place::{Place, resolve};
+use crate::files::url::Link;
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+pub struct Module {
+    pub input: Place,
+    pub output: Option<Place>,
+    /// Where its side files are looked for. A stream has no path.
+    pub path: Option<PathBuf>,
+    /// That path, through any symbolic links.
+    pub real_path: Option<PathBuf>,
+    pub is_replaced: bool,
+    /// The error if it is refused, or else its bytes if it cannot be read again.
+    pub contents: Option<Result<Input>>,
+    pub file_bytes: usize,
+    pub is_component: bool,
+    // The rest is empty for a component: no convention ties a file to a module inside one.
+    pub code_bytes: usize,
+    pub has_dwarf: bool,
+    pub build_id: Option<Vec<u8>>,
+    pub map_link: Option<Link>,
+    pub debug_link: Option<Link>,
+    /// The real path of the file that `debug_link` names.
+    debug_target: Option<PathBuf>,
+}
+
+impl Module {
+    fn unread(input: Place, output: Option<Place>) -> Self {
+        // Standard input may be open on the very file that is written.
+        let source = resolve(input.path().unwrap_or(Path::new("/dev/stdin")));
+        let replaced = output.as_ref().and_then(Place::file).filter(|output| resolve(output) == source);
+        let path = input.file().or(replaced).map(Path::to_owned);
+        Self {
+            real_path: path.is_some().then_some(source),
+            is_replaced: replaced.is_some(),
+            path,
+            input,
+            output,
+            contents: None,
+            file_bytes: 0,
+            is_component: false,
+            code_bytes: 0,
+            has_dwarf: false,
+            build_id: None,
+            map_link: None,
+            debug_link: None,
+            debug_target: None,
+        }
+    }
+
+    pub fn refused(input: Place, error: anyhow::Error) -> Self {
+        Self { contents: Some(Err(error)), ..Self::unread(input, None) }
+    }
+
+    /// Keeps no bytes of a file, so that a folder of modules is never in memory at once.
+    pub fn read(input: Place, output: Option<Place>) -> Self {
+        let mut module = Self::unread(input, output);
+        module.contents = match input::read_wasm(&module.input) {
+            Ok(contents) if contents.was_text && module.is_replaced => {
+                let failure = Failure::new(format!(
+                    "{}: this is text, and would be replaced by a binary",
+                    module.name()
+                ));
+                Some(Err(failure.with_help("write the result elsewhere, with -o or --out-dir").into()))
+            }
+            Ok(contents) => {
+                module.read_sections(&contents.wasm);
+                (contents.was_text || module.input.stream().is_some()).then_some(Ok(contents))
+            }
+            Err(error) => Some(Err(error)),
+        };
+        module
+    }
+
+    fn read_sections(&mut self, wasm: &[u8]) {
+        self.file_bytes = wasm.len();
+        self.is_component = wasmparser::Parser::is_component(wasm);
+        // A fault in the module is reported when it is compacted.
+        let core = wasm_regcompact::core_modules(wasm).unwrap_or_default().pop();
+        let Some(core) = core.filter(|_| !self.is_component) else { return };
+        let link = |url| Link::new(url, self.path.as_deref());
+        self.map_link = core.source_map_url.map(link);
+        self.debug_link = core.external_debug_info_url.map(link);
+        self.debug_target = self.debug_link.as_ref().and_then(|link| link.target.as_deref()).map(resolve);
+        self.build_id = core.build_id.filter(|id| !id.is_empty());
+        (self.code_bytes, self.has_dwarf) = (core.code.len(), core.has_dwarf);
+    }
+
+    pub fn name(&self) -> String {
+        self.input.input_name()
+    }
+
+    /// Whether the two have one build id, and code of one size unless one of them holds only DWARF.
+    pub fn is_same_build(&self, other: &Self) -> bool {
+        let sizes = [self.code_bytes, other.code_bytes];
+        self.build_id.is_some()
+            && self.build_id == other.build_id
+            && (sizes[0] == sizes[1] || sizes.contains(&0))
+    }
+
+    /// Whether `other` holds the DWARF of this module. Nothing in a debug file marks it as one.
+    pub fn has_debug_file(&self, other: &Self) -> bool {
+        if !other.has_dwarf || other.real_path == self.real_path {
+            return false;
+        }
+        match &self.debug_link {
+            Some(_) if self.debug_target.is_some() => self.debug_target == other.real_path,
+            // The link leads to a server, so the file is known by its code or by its name.
+            Some(link) => {
+                let name = other.path.as_deref().and_then(Path::file_name).and_then(|name| name.to_str());
+                self.is_same_build(other)
+                    || other.code_bytes == self.code_bytes
+                    || other.code_bytes == 0 && link.file_name().as_deref() == name
+            }
+            None => {
+                self.is_same_build(other) && (!self.has_dwarf || other.code_bytes == 0) && self.code_bytes > 0
+            }
+        }
+    }
+}
+
+/// For each input, the other input that is its debug file. Such an input gets no job of its own.
+pub fn pair_debug_files(modules: &[Module], sections: &SectionArgs) -> Vec<Option<usize>> {
+    let mut pairs = vec![None; modules.len()];
+    let with_dwarf: Vec<_> = (0..modules.len()).filter(|&index| modules[index].has_dwarf).collect();
+    for (index, module) in modules.iter().enumerate().filter(|_| !sections.strip_debug) {
+        // No input is both a debug file and the owner of one, so a cycle of links leaves a job.
+        if !pairs.contains(&Some(index)) {
+            let is_its_file =
+                |&other: &usize| pairs[other].is_none() && module.has_debug_file(&modules[other]);
+            pairs[index] = with_dwarf.iter().copied().find(is_its_file);
+        }
+    }
+    pairs
+}

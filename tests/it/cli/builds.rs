@@ -1,0 +1,140 @@
+//! Folders, pairs and compressed copies: the files of one build change together or not at all.
+
+use super::links::new_mappings;
+use super::side_files::{MAP, linked, with_link, with_map};
+use super::{Folder, compacted, puzzles};
+use crate::module::binary::{custom, sized, with_custom, without_custom};
+use crate::support::fixture;
+use std::io::Read;
+
+const LINK: &str = "external_debug_info";
+
+/// A module whose DWARF pins locals, so that its code comes out differently without it.
+fn whole(id: Option<&str>) -> Vec<u8> {
+    let module = without_custom(&std::fs::read(fixture("debug/ledger-O0-dwarf4.wasm")).unwrap(), "build_id");
+    id.into_iter().fold(module, |module, id| with_custom(module, "build_id", &sized(id)))
+}
+
+fn stripped(wasm: &[u8]) -> Vec<u8> {
+    without_custom(wasm, ".debug_")
+}
+
+#[track_caller]
+fn assert_changed_alike(folder: &Folder, module: &str, debug_file: &str, original: &[u8]) {
+    let expected = compacted(original);
+    assert_ne!(compacted(&stripped(original)), stripped(&expected));
+    assert_eq!(without_custom(&folder.read(module), LINK), stripped(&expected));
+    assert_eq!(folder.read(debug_file), expected);
+}
+
+#[test]
+fn a_folder_gives_every_module_under_it_and_a_total() {
+    let folder = Folder::new();
+    folder
+        .write("dist/a.wasm", puzzles())
+        .write("dist/lib/deep/B.WASM", puzzles())
+        .write("dist/a.wat", "(module)");
+    // The second run does not take the results of the first for inputs.
+    for _ in 0..2 {
+        let run = folder.run("dist --out-dir dist/small").exits(0);
+        let total = format!(
+            "total of 2 modules: {}",
+            wasm_regcompact::report::text::number(2 * puzzles().len() as u64)
+        );
+        assert!(run.stderr.lines().last().unwrap().starts_with(&total), "{}", run.stderr);
+    }
+    assert_eq!(folder.read("dist/small/lib/deep/B.WASM"), compacted(&puzzles()));
+    assert_eq!(folder.read("dist/a.wasm"), puzzles());
+
+    folder
+        .write("dist/small/bad.wasm", "")
+        .run("dist ./dist/a.wasm --in-place")
+        .exits(1)
+        .says("1 of 5 inputs failed");
+    assert_eq!(
+        (folder.read("dist/a.wasm"), folder.read("dist/a.wat")),
+        (compacted(&puzzles()), b"(module)".into())
+    );
+    folder.write("docs/index.html", "").refuses("docs --out-dir unused/out").says("holds no .wasm file");
+    assert!(!folder.path("unused").exists());
+}
+
+#[test]
+fn a_module_and_its_debug_file_change_alike_however_they_are_paired() {
+    let pairings =
+        [(Some("app.debug.wasm"), None), (Some("https://symbols.example/1"), None), (None, Some("id"))];
+    for (link, id) in pairings {
+        for inputs in ["dist", "dist/app.wasm dist/app.debug.wasm", "dist/app.debug.wasm dist/app.wasm"] {
+            let (folder, original) = (Folder::new(), whole(id));
+            let module =
+                link.into_iter().fold(stripped(&original), |module, url| with_link(module, LINK, url));
+            folder.write("dist/app.wasm", module).write("dist/app.debug.wasm", &original);
+            folder.refuses("dist/app.debug.wasm --in-place").says("name both");
+            for (flags, root) in [("--out-dir out", "out"), ("--in-place", "dist")] {
+                folder.run(&format!("{inputs} {flags}")).exits(0);
+                let module = format!("{root}/app.wasm");
+                assert_changed_alike(&folder, &module, &format!("{root}/app.debug.wasm"), &original);
+                assert_eq!(custom(&folder.read(&module), LINK), link.map(sized).as_deref());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_linked_debug_file_needs_no_flag() {
+    let (folder, original) = (Folder::new(), whole(None));
+    folder
+        .write("in.wasm", with_link(stripped(&original), LINK, "symbols/in"))
+        .write("symbols/in", &original);
+    folder.run("explain in.wasm -f settle").exits(0);
+    folder.run("in.wasm -o b.wasm").exits(0);
+    assert_changed_alike(&folder, "b.wasm", "b.wasm.debug.wasm", &original);
+    folder.run("in.wasm --in-place").exits(0);
+    assert_changed_alike(&folder, "in.wasm", "symbols/in", &original);
+}
+
+#[test]
+fn half_of_a_pair_is_never_replaced() {
+    let (folder, original) = (Folder::new(), whole(Some("id")));
+    folder.write("app.wasm", stripped(&original)).write("app.debug.wasm", &original);
+    folder.refuses("app.wasm --in-place").says("app.debug.wasm is of the same build");
+    folder.refuses("app.wasm app.debug.wasm --in-place --max-locals 0");
+    folder.write("signed.wasm", with_custom(stripped(&original), "signature", b""));
+    folder.refuses("app.wasm app.debug.wasm signed.wasm --in-place").says("app.wasm: not written");
+
+    // A plain copy depends on nothing.
+    let folder = Folder::new();
+    folder.write("app.wasm", &original).write("backup.wasm", &original).run("app.wasm --in-place").exits(0);
+}
+
+#[test]
+fn modules_that_share_a_map_change_together() {
+    let folder = with_map();
+    folder.write("copy.wasm", linked()).refuses("copy.wasm --in-place").says("in.wasm links to in.wasm.map");
+    folder.write("other.wasm", with_link(stripped(&whole(None)), "sourceMappingURL", "in.wasm.map"));
+    folder.refuses(". --in-place").says("belongs to several modules");
+    std::fs::remove_file(folder.path("other.wasm")).unwrap();
+    folder.run(". --in-place").exits(0);
+    let map: serde_json::Value = serde_json::from_slice(&folder.read("in.wasm.map")).unwrap();
+    assert_eq!((&map["mappings"], folder.read("copy.wasm")), (&new_mappings(), folder.read("in.wasm")));
+}
+
+#[test]
+fn compressed_copies_are_refreshed_and_none_is_added() {
+    let folder = with_map();
+    folder.write("in.wasm.gz", "old").write("in.wasm.br", "old").write("in.wasm.map.gz", MAP);
+    folder.write("in.wasm.zst", "old").refuses("in.wasm --in-place").says("in.wasm.zst would keep the old");
+    std::fs::remove_file(folder.path("in.wasm.zst")).unwrap();
+    folder.run("in.wasm --in-place").exits(0);
+
+    for (name, extension) in [("in.wasm", "gz"), ("in.wasm", "br"), ("in.wasm.map", "gz")] {
+        let (copy, mut contents) = (folder.read(&format!("{name}.{extension}")), Vec::new());
+        match extension {
+            "gz" => flate2::read::GzDecoder::new(&copy[..]).read_to_end(&mut contents),
+            _ => brotli::Decompressor::new(&copy[..], 4096).read_to_end(&mut contents),
+        }
+        .unwrap();
+        assert_eq!(contents, folder.read(name), "{name}.{extension}");
+    }
+    assert_eq!(folder.names(), ["in.wasm", "in.wasm.br", "in.wasm.gz", "in.wasm.map", "in.wasm.map.gz"]);
+}
