@@ -1,29 +1,27 @@
-//! The world around a module: stand-ins for its imports, the trace of their calls, and its limits.
+//! The host of an instance: stub functions, the trace of their calls, and the limit on growth.
 
 use super::Side;
 use super::describe::describe;
 use super::outline::Kind;
 use super::plan::Paired;
-use super::report::{Mismatch, printable};
-use super::terrain::Terrain;
-use super::values::{Maker, Style};
+use super::report::Mismatch;
+use super::seeded_heap::SeededHeap;
+use super::values::{Style, ValueGenerator};
 use fastrand::Rng;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use wasmtime::{
-    AsContextMut, Extern, ExternType, Func, FuncType, Global, ImportType, Instance, Memory, MemoryType,
-    ResourceLimiter, Result, StoreContextMut, Table, Tag, Trap, Val, ValType, format_err,
+    AsContextMut, Extern, Func, FuncType, Global, Instance, Memory, ResourceLimiter, Result, StoreContextMut,
+    Trap, Val, format_err,
 };
 
 /// A call of the host is slow, so it is charged like this many instructions.
 const FUEL_PER_CALL: u64 = 500;
 /// Calls after this many are compared by a digest alone.
 const CALLS_KEPT: usize = 1000;
-/// How much memory a stand-in looks at behind each argument that could be a pointer.
-const GLIMPSE_BYTES: usize = 32;
-/// The least size of an imported memory. Side modules declare none, but need room for a stack.
-const IMPORTED_MEMORY_BYTES: u64 = 1 << 20;
+/// How much memory a stub looks at behind each argument that could be a pointer.
+const DIGESTED_BYTES: usize = 32;
 
 pub(super) type Context<'a> = StoreContextMut<'a, Host>;
 
@@ -34,29 +32,29 @@ pub(super) struct Host {
     pub instance: Option<Instance>,
     pub memory: Option<Memory>,
     /// A few numeric globals, cheap enough to read at every call.
-    pub counters: Vec<Global>,
+    pub watched_globals: Vec<Global>,
     /// By address. Filled when a function reference is first described.
     pub function_names: HashMap<usize, String>,
     pub functions_named: bool,
-    /// Decides the answers of stand-ins.
+    /// Decides the answers of stubs.
     pub rng: Rng,
     pub trace: Trace,
-    pub allowance: Allowance,
+    pub growth_budget: GrowthBudget,
 }
 
 impl Host {
-    pub fn new(side: Side, referents: Arc<[Paired]>, allowance: Allowance) -> Self {
+    pub fn new(side: Side, referents: Arc<[Paired]>, growth_budget: GrowthBudget) -> Self {
         Host {
             side,
             referents,
             instance: None,
             memory: None,
-            counters: Vec::new(),
+            watched_globals: Vec::new(),
             function_names: HashMap::new(),
             functions_named: false,
             rng: Rng::with_seed(0),
             trace: Trace::default(),
-            allowance,
+            growth_budget,
         }
     }
 }
@@ -74,7 +72,7 @@ pub(super) fn referents(store: &mut Context<'_>, kind: Kind) -> Vec<(String, Ext
     all.iter().filter(|paired| paired.item(side).kind == kind).filter_map(find).collect()
 }
 
-/// The calls of stand-ins during one call of the module.
+/// The calls of stubs during one call of the module.
 #[derive(Default)]
 pub(super) struct Trace {
     first_calls: Vec<String>,
@@ -104,15 +102,15 @@ impl Trace {
 }
 
 /// How many more bytes memories, tables and the garbage-collected heap may take.
-pub(super) struct Allowance {
+pub(super) struct GrowthBudget {
     bytes: usize,
     /// Growth was refused that the module's own limits allow.
     pub exceeded: bool,
 }
 
-impl Allowance {
+impl GrowthBudget {
     pub fn of(bytes: usize) -> Self {
-        Allowance { bytes, exceeded: false }
+        GrowthBudget { bytes, exceeded: false }
     }
 
     fn grant(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> Result<bool> {
@@ -126,7 +124,7 @@ impl Allowance {
     }
 }
 
-impl ResourceLimiter for Allowance {
+impl ResourceLimiter for GrowthBudget {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         self.grant(current, desired, maximum, 1)
     }
@@ -143,18 +141,21 @@ impl ResourceLimiter for Allowance {
 }
 
 /// A function that records its calls and gives seeded answers.
-pub(super) fn stand_in(store: &mut Context<'_>, name: String, ty: FuncType) -> Func {
+pub(super) fn stub(store: &mut Context<'_>, name: String, ty: FuncType) -> Func {
     let (label, signature) = (name.clone(), ty.clone());
     let function = Func::new(store.as_context_mut(), ty, move |mut caller, arguments, results| {
         let store = &mut caller.as_context_mut();
         let fuel = store.get_fuel()?.checked_sub(FUEL_PER_CALL).ok_or(Trap::OutOfFuel)?;
         store.set_fuel(fuel)?;
-        let call =
-            format!("{name}({}), seeing state {:08x}", describe(store, arguments), glimpse(store, arguments));
+        let call = format!(
+            "{name}({}), seeing state {:08x}",
+            describe(store, arguments),
+            visible_state_digest(store, arguments)
+        );
         store.data_mut().trace.record(call);
         let seed = store.data_mut().rng.u64(..);
-        let answers =
-            Maker::new(seed, Style::Answer, &Terrain::default(), &[]).values(store, signature.results());
+        let answers = ValueGenerator::new(seed, Style::Answer, &SeededHeap::default(), &[])
+            .values(store, signature.results());
         results.copy_from_slice(&answers.ok_or_else(|| format_err!("no result can be made for {name}"))?);
         Ok(())
     });
@@ -165,73 +166,21 @@ pub(super) fn stand_in(store: &mut Context<'_>, name: String, ty: FuncType) -> F
 
 /// A digest of the state that a real host would most likely read, so that a write cannot cross a call
 /// unseen: the memory behind the arguments, and the first globals.
-fn glimpse(store: &mut Context<'_>, arguments: &[Val]) -> u32 {
+fn visible_state_digest(store: &mut Context<'_>, arguments: &[Val]) -> u32 {
     let mut digest = DefaultHasher::new();
-    read_counters(store).hash(&mut digest);
+    read_watched_globals(store).hash(&mut digest);
     let memory = store.data().memory.map_or(&[][..], |memory| memory.data(&*store));
     for argument in arguments {
         let address = argument.i32().map(|it| u64::from(it as u32)).or(argument.i64().map(|it| it as u64));
         let rest =
             address.and_then(|address| memory.get(usize::try_from(address).ok()?..)).unwrap_or_default();
-        rest[..rest.len().min(GLIMPSE_BYTES)].hash(&mut digest);
+        rest[..rest.len().min(DIGESTED_BYTES)].hash(&mut digest);
     }
     digest.finish() as u32
 }
 
-pub(super) fn read_counters(store: &mut Context<'_>) -> String {
-    let counters = store.data().counters.clone();
-    let values: Vec<_> = counters.iter().map(|global| global.get(store.as_context_mut())).collect();
+pub(super) fn read_watched_globals(store: &mut Context<'_>) -> String {
+    let watched_globals = store.data().watched_globals.clone();
+    let values: Vec<_> = watched_globals.iter().map(|global| global.get(store.as_context_mut())).collect();
     describe(store, &values)
-}
-
-/// What imported constants hold. They often place segments, which only zero is sure to keep in bounds.
-#[derive(Clone, Copy)]
-pub(super) enum Constants {
-    Seeded(u64),
-    Zero,
-}
-
-/// Something that satisfies an import. It depends on the import's name and type, not on its position.
-pub(super) fn provide(
-    store: &mut Context<'_>,
-    import: &ImportType<'_>,
-    constants: Constants,
-) -> Result<Extern> {
-    let name = printable(&format!("{}.{}", import.module(), import.name()));
-    let seed = if let Constants::Seeded(seed) = constants { seed } else { 0 };
-    let seed = name.bytes().fold(seed, |seed, byte| Rng::with_seed(seed ^ u64::from(byte)).u64(..));
-    let make = |store: &mut Context<'_>, ty: &ValType| {
-        let value = Maker::new(seed, Style::Small, &Terrain::default(), &[]).value(store, ty);
-        value.ok_or_else(|| format_err!("no value of type {ty} can be made for the import {name}"))
-    };
-    Ok(match import.ty() {
-        ExternType::Func(ty) => stand_in(store, name.clone(), ty).into(),
-        ExternType::Tag(ty) => Tag::new(store, &ty)?.into(),
-        ExternType::Memory(ty) => {
-            let roomy = (IMPORTED_MEMORY_BYTES / ty.page_size())
-                .clamp(ty.minimum(), ty.maximum().unwrap_or(u64::MAX));
-            let mut builder = MemoryType::builder();
-            builder.min(roomy).max(ty.maximum()).memory64(ty.is_64()).page_size_log2(ty.page_size_log2());
-            Memory::new(store, builder.build()?)?.into()
-        }
-        ExternType::Table(ty) => {
-            let element = ValType::from(ty.element().clone());
-            let filler = element.default_value().map_or_else(|| make(store, &element), Ok)?;
-            Table::new(store, ty, filler.ref_().expect("tables hold references"))?.into()
-        }
-        ExternType::Global(ty) => {
-            let integer = match constants {
-                // A mutable integer is most often a stack pointer.
-                _ if ty.mutability().is_var() => IMPORTED_MEMORY_BYTES / 2 + 16 * (seed % 64),
-                Constants::Seeded(_) => 16 * (seed % 64),
-                Constants::Zero => 0,
-            };
-            let value = match ty.content() {
-                ValType::I32 => Val::I32(integer as i32),
-                ValType::I64 => Val::I64(integer as i64),
-                other => make(store, other)?,
-            };
-            Global::new(store, ty, value)?.into()
-        }
-    })
 }

@@ -1,15 +1,15 @@
-//! Keeps an instance of each module in the same state, call after call, until they part.
+//! Keeps an instance of each module in the same state, call after call, until they differ.
 //!
 //! Outcomes and host calls are compared at once. Large state is compared only every few calls, and a
 //! mismatch there is traced to its call by a replay. A call without a verdict leaves the two instances
 //! at different points, so they are rebuilt by a replay of the calls before it.
 
 use super::Side;
-use super::host::Constants;
+use super::imports::Linkage;
 use super::machine::{Call, Depth, Ending, Machine, Observation};
 use super::plan::{Plan, SIDES};
 use super::report::{Mismatch, Stop};
-use super::terrain::Terrain;
+use super::seeded_heap::SeededHeap;
 use std::sync::Arc;
 use wasmtime::Trap;
 
@@ -24,41 +24,41 @@ enum Step<'a> {
     SetStackPointer { address: usize },
 }
 
-/// The way to a state of both modules. Unlike their instances, it can be shared between threads.
+/// A state of both modules, as the steps that lead to it. Unlike instances, threads can share it.
 #[derive(Clone)]
-pub(super) struct Script<'a> {
+pub(super) struct Checkpoint<'a> {
     plan: &'a Plan,
-    constants: Constants,
+    linkage: Linkage<'a>,
     /// Every step that gave a verdict, with its text for the report.
     history: Vec<(Step<'a>, String)>,
     /// How many of those have had the state after them compared.
-    settled: usize,
+    compared: usize,
 }
 
-impl<'a> Script<'a> {
+impl<'a> Checkpoint<'a> {
     /// New instances that have been through these steps.
-    pub fn perform(&self) -> Result<Lockstep<'a>, Stop> {
-        let machines = instantiate(self.plan, self.constants)?;
-        let mut lockstep = Lockstep { script: self.clone(), machines, culprit: None };
+    pub fn restore(&self) -> Result<Lockstep<'a>, Stop> {
+        let machines = instantiate(self.plan, self.linkage)?;
+        let mut lockstep = Lockstep { checkpoint: self.clone(), machines, differing_call: None };
         self.history.iter().try_for_each(|(step, _)| lockstep.repeat(step))?;
         Ok(lockstep)
     }
 }
 
 pub(super) struct Lockstep<'a> {
-    script: Script<'a>,
+    checkpoint: Checkpoint<'a>,
     machines: [Machine<'a>; 2],
     /// The call that showed a difference.
-    pub culprit: Option<Call<'a>>,
+    pub differing_call: Option<Call<'a>>,
 }
 
 impl<'a> Lockstep<'a> {
-    pub fn new(plan: &'a Plan, constants: Constants) -> Result<Self, Stop> {
-        Script { plan, constants, history: Vec::new(), settled: 0 }.perform()
+    pub fn new(plan: &'a Plan, linkage: Linkage<'a>) -> Result<Self, Stop> {
+        Checkpoint { plan, linkage, history: Vec::new(), compared: 0 }.restore()
     }
 
-    pub fn script(&self) -> &Script<'a> {
-        &self.script
+    pub fn checkpoint(&self) -> &Checkpoint<'a> {
+        &self.checkpoint
     }
 
     /// Compares all the state of new instances, whether or not code can write it.
@@ -82,8 +82,8 @@ impl<'a> Lockstep<'a> {
         Ok(())
     }
 
-    pub fn survey(&self) -> Terrain {
-        self.machines[0].survey()
+    pub fn locate_heap(&self) -> SeededHeap {
+        self.machines[0].locate_heap()
     }
 
     pub fn weight(&self) -> usize {
@@ -91,24 +91,24 @@ impl<'a> Lockstep<'a> {
     }
 
     /// Writes seeded data, and puts the stack in the middle of it if there is none yet.
-    pub fn furnish(&mut self, address: usize, bytes: Arc<[u8]>) -> Result<(), Stop> {
-        if self.script.plan.same_declarations && self.machines[0].unset_stack_pointer().is_some() {
+    pub fn seed_heap(&mut self, address: usize, bytes: Arc<[u8]>) -> Result<(), Stop> {
+        if self.checkpoint.plan.same_declarations && self.machines[0].unset_stack_pointer().is_some() {
             let address = address + bytes.len() / 2;
-            self.intervene(
+            self.apply(
                 Step::SetStackPointer { address },
                 format!("(the stack pointer set to {address:#x})"),
             )?;
         }
-        self.intervene(Step::Write { address, bytes }, format!("(seeded data written at {address:#x})"))
+        self.apply(Step::Write { address, bytes }, format!("(seeded data written at {address:#x})"))
     }
 
-    fn intervene(&mut self, step: Step<'a>, shown: String) -> Result<(), Stop> {
+    fn apply(&mut self, step: Step<'a>, shown: String) -> Result<(), Stop> {
         self.repeat(&step)?;
-        self.script.history.push((step, shown));
+        self.checkpoint.history.push((step, shown));
         Ok(())
     }
 
-    /// Makes a call on both. Its verdict is provisional until [`Self::settle`].
+    /// Makes a call on both. Its verdict is provisional until [`Self::compare_written_state`].
     pub fn call(&mut self, call: Call<'a>) -> Result<Observation, Stop> {
         let first = self.machines[0].call(&call);
         if !first.ending.is_verdict() {
@@ -118,41 +118,42 @@ impl<'a> Lockstep<'a> {
         if !second.ending.is_verdict() {
             return self.rewind(second);
         }
-        self.script.history.push((Step::Call(call), first.call.clone()));
-        if let Err(mismatch) = first.compare(&second).and_then(|()| self.compare(Depth::Counters)) {
-            return Err(self.blame(self.script.history.len() - 1, mismatch));
+        self.checkpoint.history.push((Step::Call(call), first.call.clone()));
+        if let Err(mismatch) = first.compare(&second).and_then(|()| self.compare(Depth::WatchedGlobals)) {
+            return Err(self.difference_at(self.checkpoint.history.len() - 1, mismatch));
         }
-        if self.script.history.len() - self.script.settled >= self.weight().div_ceil(BYTES_PER_CALL) {
-            self.settle()?;
+        if self.checkpoint.history.len() - self.checkpoint.compared >= self.weight().div_ceil(BYTES_PER_CALL)
+        {
+            self.compare_written_state()?;
         }
         Ok(first)
     }
 
     fn rewind(&mut self, observation: Observation) -> Result<Observation, Stop> {
-        *self = self.script.perform()?;
+        *self = self.checkpoint.restore()?;
         Ok(observation)
     }
 
     /// Compares the state that calls have written since the last time.
-    pub fn settle(&mut self) -> Result<(), Stop> {
-        if self.script.settled == self.script.history.len() {
+    pub fn compare_written_state(&mut self) -> Result<(), Stop> {
+        if self.checkpoint.compared == self.checkpoint.history.len() {
             return Ok(());
         }
         let Err(mismatch) = self.compare(Depth::Writable) else {
-            self.script.settled = self.script.history.len();
+            self.checkpoint.compared = self.checkpoint.history.len();
             return Ok(());
         };
-        let last = self.script.history.len() - 1;
-        let mut agreed = self.script.clone();
-        agreed.history.truncate(agreed.settled);
-        let mut replay = agreed.perform()?;
-        for position in self.script.settled..last {
-            replay.repeat(&self.script.history[position].0)?;
+        let last = self.checkpoint.history.len() - 1;
+        let mut agreed = self.checkpoint.clone();
+        agreed.history.truncate(agreed.compared);
+        let mut replay = agreed.restore()?;
+        for position in self.checkpoint.compared..last {
+            replay.repeat(&self.checkpoint.history[position].0)?;
             if let Err(earlier) = replay.compare(Depth::Writable) {
-                return Err(self.blame(position, earlier));
+                return Err(self.difference_at(position, earlier));
             }
         }
-        Err(self.blame(last, mismatch))
+        Err(self.difference_at(last, mismatch))
     }
 
     fn compare(&mut self, depth: Depth) -> Result<(), Mismatch> {
@@ -160,17 +161,19 @@ impl<'a> Lockstep<'a> {
         first.compare(second, depth)
     }
 
-    fn blame(&mut self, position: usize, mismatch: Mismatch) -> Stop {
-        let (step, shown) = &self.script.history[position];
+    fn difference_at(&mut self, position: usize, mismatch: Mismatch) -> Stop {
+        let (step, shown) = &self.checkpoint.history[position];
         if let Step::Call(call) = step {
-            self.culprit = Some(call.clone());
+            self.differing_call = Some(call.clone());
         }
-        mismatch
-            .after(shown, self.script.history[..position].iter().map(|(_, shown)| shown.clone()).collect())
+        mismatch.after(
+            shown,
+            self.checkpoint.history[..position].iter().map(|(_, shown)| shown.clone()).collect(),
+        )
     }
 }
 
-fn instantiate(plan: &Plan, constants: Constants) -> Result<[Machine<'_>; 2], Stop> {
+fn instantiate<'a>(plan: &'a Plan, linkage: Linkage<'a>) -> Result<[Machine<'a>; 2], Stop> {
     let failure =
         |side: Side, error| Stop::because(format_args!("the {side} module cannot be instantiated"), error);
     let one_traps =
@@ -178,7 +181,7 @@ fn instantiate(plan: &Plan, constants: Constants) -> Result<[Machine<'_>; 2], St
     let traps = |error: &wasmtime::Error| {
         error.downcast_ref().is_some_and(|trap| !matches!(trap, Trap::OutOfFuel | Trap::AllocationTooLarge))
     };
-    match SIDES.map(|side| Machine::new(plan, side, constants)) {
+    match SIDES.map(|side| Machine::new(plan, side, linkage)) {
         [Ok(first), Ok(second)] => Ok([first, second]),
         [Err(error), Ok(_)] if traps(&error) => Err(one_traps([error.to_string(), "succeeded".into()])),
         [Ok(_), Err(error)] if traps(&error) => Err(one_traps(["succeeded".into(), error.to_string()])),

@@ -1,13 +1,14 @@
-//! One instance of one module: makes a call on it, and compares its state with its twin's.
+//! One instance of one module: makes a call on it, and compares its state with the other module's.
 
 use super::Side;
 use super::describe::describe;
-use super::host::{Allowance, Constants, Context, Host, Trace, provide};
+use super::host::{Context, GrowthBudget, Host, Trace};
+use super::imports::{Linkage, provide_all};
 use super::outline::Item;
 use super::plan::{Paired, Plan, Target};
-use super::report::{Mismatch, printable};
-use super::terrain::Terrain;
-use super::values::{Maker, Style};
+use super::report::{Mismatch, one_line};
+use super::seeded_heap::SeededHeap;
+use super::values::{Style, ValueGenerator};
 use fastrand::Rng;
 use std::sync::Arc;
 use wasmtime::{AsContextMut, Extern, Func, Global, Instance, Memory, RootScope, Store, Table, Trap, Val};
@@ -15,7 +16,7 @@ use wasmtime::{AsContextMut, Extern, Func, Global, Instance, Memory, RootScope, 
 /// What a module may take before any of its code runs: a full 32-bit memory, and as much again.
 const INITIAL_BYTES: u64 = 8 << 30;
 /// How many numeric globals are compared after every call.
-const COUNTERS: usize = 16;
+const WATCHED_GLOBALS: usize = 16;
 /// A memory of this size belongs to a whole program, with a runtime.
 const PROGRAM_BYTES: usize = 1 << 20;
 /// Comparing a global or a table element takes about as long as comparing this much memory.
@@ -35,7 +36,7 @@ pub(super) struct Call<'a> {
 pub(super) enum Arguments<'a> {
     /// Numbers and nulls, which belong to no store.
     Given(Vec<Val>),
-    Seeded(Style, &'a Terrain),
+    Seeded(Style, &'a SeededHeap),
 }
 
 /// How a call ended, from the most telling to the least.
@@ -79,7 +80,7 @@ impl Observation {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Depth {
     /// The first numeric globals.
-    Counters,
+    WatchedGlobals,
     /// All that code can write.
     Writable,
     All,
@@ -92,46 +93,46 @@ pub(super) struct Machine<'a> {
     instance: Instance,
     /// One for each of [`Plan::state`].
     state: Vec<Extern>,
-    /// Which of `state` are [`Host::counters`].
-    counters: Vec<usize>,
+    /// Which of `state` are [`Host::watched_globals`].
+    watched_globals: Vec<usize>,
 }
 
 impl<'a> Machine<'a> {
     /// Instantiates a module, without calling its start function.
-    pub fn new(plan: &'a Plan, side: Side, constants: Constants) -> wasmtime::Result<Self> {
+    pub fn new(plan: &'a Plan, side: Side, linkage: Linkage<'_>) -> wasmtime::Result<Self> {
         let module = &plan.modules[side as usize];
-        let allowance = Allowance::of(usize::try_from(INITIAL_BYTES).unwrap_or(usize::MAX));
-        let mut store = Store::new(module.engine(), Host::new(side, Arc::clone(&plan.referents), allowance));
-        store.limiter(|host| &mut host.allowance);
+        let growth_budget = GrowthBudget::of(usize::try_from(INITIAL_BYTES).unwrap_or(usize::MAX));
+        let mut store =
+            Store::new(module.engine(), Host::new(side, Arc::clone(&plan.referents), growth_budget));
+        store.limiter(|host| &mut host.growth_budget);
         store.set_fuel(plan.instantiation_fuel)?;
-        let imports = module.imports().map(|import| provide(&mut store.as_context_mut(), &import, constants));
-        let imports = imports.collect::<wasmtime::Result<Vec<_>>>()?;
+        let imports = provide_all(&mut store.as_context_mut(), plan, side, linkage)?;
         let instance = Instance::new(&mut store, module, &imports)?;
         let export = |paired: &Paired| instance.get_export(&mut store, &paired.item(side).handle());
         let state: Vec<_> =
             plan.state.iter().map(export).map(|it| it.expect("all state is exported")).collect();
         let numeric =
             |item: &Extern| item.clone().into_global().filter(|it| !it.ty(&store).content().is_ref());
-        let (counters, globals) = state
+        let (watched_globals, globals) = state
             .iter()
             .enumerate()
             .filter_map(|(at, item)| Some((at, numeric(item)?)))
-            .take(COUNTERS)
+            .take(WATCHED_GLOBALS)
             .unzip();
         let host = store.data_mut();
         host.instance = Some(instance);
         host.memory = state.iter().find_map(|item| item.clone().into_memory());
-        host.counters = globals;
-        Ok(Machine { plan, side, store, instance, state, counters })
+        host.watched_globals = globals;
+        Ok(Machine { plan, side, store, instance, state, watched_globals })
     }
 
-    pub fn survey(&self) -> Terrain {
-        let survey =
-            |memory: Memory| Terrain::survey(memory.data(&self.store), memory.ty(&self.store).is_64());
-        self.store.data().memory.map(survey).unwrap_or_default()
+    pub fn locate_heap(&self) -> SeededHeap {
+        let locate =
+            |memory: Memory| SeededHeap::locate(memory.data(&self.store), memory.ty(&self.store).is_64());
+        self.store.data().memory.map(locate).unwrap_or_default()
     }
 
-    /// Writes to the first memory, at an address that [`Self::survey`] found.
+    /// Writes to the first memory, at an address that [`Self::locate_heap`] found.
     pub fn write(&mut self, address: usize, bytes: &[u8]) {
         if let Some(memory) = self.store.data().memory {
             memory.data_mut(&mut self.store)[address..][..bytes.len()].copy_from_slice(bytes);
@@ -140,7 +141,7 @@ impl<'a> Machine<'a> {
 
     /// The first global, if it looks like a stack pointer that a runtime has yet to set, as Go's does.
     pub fn unset_stack_pointer(&mut self) -> Option<Global> {
-        let (global, memory) = (*self.store.data().counters.first()?, self.store.data().memory?);
+        let (global, memory) = (*self.store.data().watched_globals.first()?, self.store.data().memory?);
         let compiled =
             memory.data_size(&self.store) >= PROGRAM_BYTES && global.ty(&self.store).mutability().is_var();
         (compiled && global.get(&mut self.store).i32() == Some(0)).then_some(global)
@@ -155,7 +156,7 @@ impl<'a> Machine<'a> {
     pub fn call(&mut self, call: &Call<'_>) -> Observation {
         let host = self.store.data_mut();
         host.rng = Rng::with_seed(!call.seed);
-        host.allowance = Allowance::of(call.memory_limit);
+        host.growth_budget = GrowthBudget::of(call.memory_limit);
         let mut scope = RootScope::new(&mut self.store);
         let store = &mut scope.as_context_mut();
         store.set_fuel(call.fuel).expect("the engine counts fuel");
@@ -164,9 +165,10 @@ impl<'a> Machine<'a> {
         let function = function.unwrap_or_else(|| Func::wrap(store.as_context_mut(), || {}));
         let arguments = match &call.arguments {
             Arguments::Given(values) => Some(values.clone()),
-            Arguments::Seeded(style, terrain) => {
+            Arguments::Seeded(style, heap) => {
                 let ty = function.ty(&store);
-                Maker::new(call.seed, *style, terrain, &call.target.constants).values(store, ty.params())
+                ValueGenerator::new(call.seed, *style, heap, &call.target.constants)
+                    .values(store, ty.params())
             }
         };
         let shown =
@@ -198,7 +200,7 @@ impl<'a> Machine<'a> {
 
     pub fn compare(&mut self, other: &mut Self, depth: Depth) -> Result<(), Mismatch> {
         let positions = match depth {
-            Depth::Counters => self.counters.clone(),
+            Depth::WatchedGlobals => self.watched_globals.clone(),
             Depth::Writable | Depth::All => (0..self.state.len()).collect(),
         };
         let (mut first, mut second) = (RootScope::new(&mut self.store), RootScope::new(&mut other.store));
@@ -228,7 +230,7 @@ fn run(store: &mut Context<'_>, function: Func, arguments: &[Val], shares_memory
     let result = function.call(store.as_context_mut(), arguments, &mut results);
     let exception = store.take_pending_exception();
     let undecided = |why: &str| (Ending::Undecided, format!("no verdict: {why}"));
-    if store.data().allowance.exceeded {
+    if store.data().growth_budget.exceeded {
         return undecided("out of memory");
     }
     match (result, exception) {
@@ -246,7 +248,7 @@ fn run(store: &mut Context<'_>, function: Func, arguments: &[Val], shares_memory
                 undecided("it waits for another thread")
             }
             Some(trap) => (Ending::Failed, trap.to_string()),
-            None => undecided(&printable(&error.root_cause().to_string())),
+            None => undecided(&one_line(&error.root_cause().to_string())),
         },
     }
 }

@@ -13,6 +13,8 @@ pub struct Options {
     pub invocations: Vec<Invocation>,
     /// Also call each inner function whose body differs, where the two modules declare the same things.
     pub inner_functions: bool,
+    /// Also make every call with compatible imports bound to one global, memory, table or tag.
+    pub alias_imports: bool,
     /// How many seeded calls each function gets. With none, only `invocations` are run.
     pub calls_per_function: u32,
     /// Roughly how many instructions one seeded call may run. A start function and each of
@@ -30,6 +32,7 @@ impl Default for Options {
             seed: 0,
             invocations: Vec::new(),
             inner_functions: true,
+            alias_imports: true,
             calls_per_function: 8,
             fuel: 1_000_000,
             memory_limit: 16 << 20,
@@ -46,7 +49,7 @@ impl Options {
     }
 
     /// The fuel for code that is expected to do real work.
-    pub(super) fn generous_fuel(&self) -> u64 {
+    pub(super) fn long_call_fuel(&self) -> u64 {
         self.fuel.saturating_mul(1000)
     }
 
@@ -76,7 +79,7 @@ pub enum Progress {
     Running {
         /// How many have had all their calls.
         done: usize,
-        /// How many will be called.
+        /// How many will be called. A function counts once for each binding of the imports.
         total: usize,
     },
 }

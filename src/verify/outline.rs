@@ -1,17 +1,17 @@
-//! Reads what a core module declares, and makes a copy whose insides the host can reach.
+//! Reads what a core module declares.
 
 use std::collections::BTreeSet;
-use wasm_encoder::reencode::{self, Reencode, RoundtripReencoder};
-use wasm_encoder::{ExportKind, ExportSection, ImportSection, MemorySection, RawSection, SectionId};
+use wasm_encoder::SectionId;
 use wasmparser::{
-    BinaryReaderError, ConstExpr, ElementItems, Export, ExternalKind, FunctionBody, GlobalType, Import,
-    KnownCustom, MemoryType, Name, Operator, Parser, Payload, TableInit, TypeRef, WasmFeatures,
+    BinaryReaderError, CompositeInnerType, ConstExpr, ElementItems, Export, ExternalKind, FuncType,
+    FunctionBody, GlobalType, Import, KnownCustom, MemoryType, Name, Operator, Parser, Payload, TableInit,
+    TypeRef, WasmFeatures,
 };
 
 type Result<T> = std::result::Result<T, BinaryReaderError>;
 
 /// An index space of a module.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Kind {
     Function,
     Table,
@@ -50,7 +50,7 @@ impl Item {
         Item { kind: Kind::Function, index }
     }
 
-    /// Its name among the exports of [`Outline::opened`].
+    /// Its name among the exports of the instrumented module.
     pub fn handle(self) -> String {
         format!("{} {}", self.kind.noun(), self.index)
     }
@@ -60,11 +60,17 @@ impl Item {
 #[derive(Default)]
 pub(super) struct Outline<'a> {
     /// The id and contents of each standard section.
-    sections: Vec<(u8, &'a [u8])>,
+    pub sections: Vec<(u8, &'a [u8])>,
     counts: [u32; 5],
     pub imports: Vec<(Import<'a>, Item)>,
     pub exports: Vec<Export<'a>>,
-    defined_memories: Vec<MemoryType>,
+    /// By type index. `None` for a type that is no function type.
+    pub types: Vec<Option<FuncType>>,
+    /// The type index of each tag.
+    pub tag_types: Vec<u32>,
+    /// The type index of each of `bodies`.
+    pub body_types: Vec<u32>,
+    pub defined_memories: Vec<MemoryType>,
     pub globals: Vec<GlobalType>,
     pub start: Option<u32>,
     pub bodies: Vec<FunctionBody<'a>>,
@@ -74,26 +80,16 @@ pub(super) struct Outline<'a> {
     names: Vec<(u32, &'a str)>,
     pub shares_memory: bool,
     pub writes_tables: bool,
-    pub has_legacy_exceptions: bool,
+    /// The positions in `bodies` of those with a legacy `try`.
+    pub legacy_bodies: BTreeSet<usize>,
 }
 
 impl<'a> Outline<'a> {
-    /// Outlines a module, or each core module of a component at any depth.
-    pub fn all(wasm: &'a [u8]) -> Result<Vec<Self>> {
-        let (mut outlines, mut open) = (Vec::new(), None);
-        let mut parser = Parser::new(0);
+    pub fn new(wasm: &'a [u8]) -> Result<Self> {
+        let (mut outline, mut parser) = (Outline::default(), Parser::new(0));
         parser.set_features(WasmFeatures::all());
-        for payload in parser.parse_all(wasm) {
-            match (payload?, &mut open) {
-                (Payload::Version { encoding: wasmparser::Encoding::Module, .. }, _) => {
-                    open = Some(Outline::default());
-                }
-                (Payload::End(_), _) => outlines.extend(open.take()),
-                (payload, Some(outline)) => outline.read(payload, wasm)?,
-                (_, None) => {}
-            }
-        }
-        Ok(outlines)
+        parser.parse_all(wasm).try_for_each(|payload| outline.read(payload?, wasm))?;
+        Ok(outline)
     }
 
     fn read(&mut self, payload: Payload<'a>, wasm: &'a [u8]) -> Result<()> {
@@ -106,8 +102,24 @@ impl<'a> Outline<'a> {
                     self.read_import(import?);
                 }
             }
-            Payload::FunctionSection(functions) => self.counts[Kind::Function as usize] += functions.count(),
-            Payload::TagSection(tags) => self.counts[Kind::Tag as usize] += tags.count(),
+            Payload::TypeSection(groups) => {
+                for group in groups {
+                    self.types.extend(group?.into_types().map(|ty| match ty.composite_type.inner {
+                        CompositeInnerType::Func(function) => Some(function),
+                        _ => None,
+                    }));
+                }
+            }
+            Payload::FunctionSection(functions) => {
+                self.counts[Kind::Function as usize] += functions.count();
+                self.body_types = functions.into_iter().collect::<Result<_>>()?;
+            }
+            Payload::TagSection(tags) => {
+                for tag in tags {
+                    self.declare(Kind::Tag);
+                    self.tag_types.push(tag?.func_type_idx);
+                }
+            }
             Payload::TableSection(tables) => {
                 for table in tables {
                     self.declare(Kind::Table);
@@ -163,6 +175,7 @@ impl<'a> Outline<'a> {
         match import.ty {
             TypeRef::Memory(memory) => self.shares_memory |= memory.shared,
             TypeRef::Global(global) => self.globals.push(global),
+            TypeRef::Tag(tag) => self.tag_types.push(tag.func_type_idx),
             _ => {}
         }
         self.imports.push((import, item));
@@ -193,7 +206,7 @@ impl<'a> Outline<'a> {
         use Operator::{TableCopy, TableFill, TableGrow, TableInit, TableSet, Try};
         for operator in body.get_operators_reader()? {
             match operator? {
-                Try { .. } => self.has_legacy_exceptions = true,
+                Try { .. } => _ = self.legacy_bodies.insert(self.bodies.len()),
                 TableSet { .. }
                 | TableGrow { .. }
                 | TableFill { .. }
@@ -244,57 +257,5 @@ impl<'a> Outline<'a> {
     pub fn declares_the_same_as(&self, other: &Self) -> bool {
         let declares = |section: &&(u8, &[u8])| section.0 != SectionId::Code as u8;
         self.sections.iter().filter(declares).eq(other.sections.iter().filter(declares))
-    }
-
-    /// A copy with the same code that exports `items` by their handles, and leaves its start function
-    /// for the host to call. Its memories are unshared, so the host may read them and no wait can block.
-    pub fn opened(&self, items: &BTreeSet<Item>) -> std::result::Result<Vec<u8>, reencode::Error> {
-        use SectionId::{Code, Data, DataCount, Element, Start};
-        let mut exports = ExportSection::new();
-        for item in items {
-            use ExportKind::{Func, Global, Memory, Table, Tag};
-            exports.export(
-                &item.handle(),
-                [Func, Table, Memory, Global, Tag][item.kind as usize],
-                item.index,
-            );
-        }
-        let follows_exports = |id| [Start, Element, DataCount, Code, Data].map(u8::from).contains(&id);
-        let (before, after): (Vec<_>, Vec<_>) =
-            self.sections.iter().partition(|(id, _)| !follows_exports(*id));
-        let mut module = wasm_encoder::Module::new();
-        before.into_iter().try_for_each(|&(id, data)| self.copy_section(&mut module, id, data))?;
-        module.section(&exports);
-        after.into_iter().try_for_each(|&(id, data)| self.copy_section(&mut module, id, data))?;
-        Ok(module.finish())
-    }
-
-    fn copy_section(
-        &self,
-        module: &mut wasm_encoder::Module,
-        id: u8,
-        data: &[u8],
-    ) -> std::result::Result<(), reencode::Error> {
-        let unshared = |memory| MemoryType { shared: false, ..memory };
-        if id == SectionId::Import as u8 {
-            let mut imports = ImportSection::new();
-            for (import, _) in &self.imports {
-                let ty = match import.ty {
-                    TypeRef::Memory(memory) => TypeRef::Memory(unshared(memory)),
-                    other => other,
-                };
-                imports.import(import.module, import.name, RoundtripReencoder.entity_type(ty)?);
-            }
-            module.section(&imports);
-        } else if id == SectionId::Memory as u8 {
-            let mut memories = MemorySection::new();
-            for &memory in &self.defined_memories {
-                memories.memory(unshared(memory).into());
-            }
-            module.section(&memories);
-        } else if id != SectionId::Export as u8 && id != SectionId::Start as u8 {
-            module.section(&RawSection { id, data });
-        }
-        Ok(())
     }
 }

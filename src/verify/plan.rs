@@ -3,9 +3,13 @@
 //! Modules that differ only in their bodies are paired by index, so all their state is compared. Any
 //! others are paired by the names of their imports and exports.
 
+use super::binding::{Binding, ImportKey};
+use super::instrument::instrument;
 use super::outline::{Item, Kind, Outline};
-use super::report::{Mismatch, Stop, printable};
+use super::report::{Mismatch, Stop};
 use super::{Options, Side};
+use crate::common::pool::catch_panic;
+use crate::common::printable;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use wasmparser::Operator;
@@ -38,6 +42,10 @@ pub(super) struct Target {
 /// Two compiled modules, with what to call and what to compare.
 pub(super) struct Plan {
     pub modules: [Module; 2],
+    /// The imports of each module, in order.
+    pub imports: [Vec<ImportKey>; 2],
+    /// Every call is made under each of these. The first has no aliases.
+    pub bindings: Vec<Binding>,
     pub same_declarations: bool,
     pub shares_memory: bool,
     pub writes_tables: bool,
@@ -54,10 +62,6 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(outlines: [&Outline<'_>; 2], options: &Options) -> Result<Self, Stop> {
-        if let Some(side) = SIDES.into_iter().find(|&side| outlines[side as usize].has_legacy_exceptions) {
-            let cause = "uses legacy exceptions, which wasmtime cannot run";
-            return Err(Stop::Obstacle(format!("the {side} module {cause}")));
-        }
         let [first, second] = outlines;
         let same_declarations = first.declares_the_same_as(second);
         let exports = pair_exports(outlines).map_err(|mismatch| mismatch.after("loading", Vec::new()))?;
@@ -77,18 +81,29 @@ impl Plan {
         let compile = |side: Side| {
             let called = targets.iter().chain(&start).filter_map(|target| target.functions[side as usize]);
             let watched = state.iter().chain(&referents).map(|paired| paired.item(side));
-            let failure = format!("wasmtime cannot run the {side} module");
-            let opened = outlines[side as usize].opened(&watched.chain(called.map(Item::function)).collect());
-            let opened = opened.map_err(|error| Stop::because(&failure, error))?;
-            Module::from_binary(&engine, &opened).map_err(|error| Stop::because(&failure, error))
+            let items = watched.chain(called.map(Item::function)).collect();
+            compile(&engine, outlines[side as usize], &items, side)
         };
-        let modules = rayon::join(|| compile(Side::First), || compile(Side::Second));
+        let modules = match rayon::join(|| compile(Side::First), || compile(Side::Second)) {
+            (Ok(_), Err(Stop::Crash(_))) => {
+                let sides = ["succeeded".into(), "crashed wasmtime".into()];
+                return Err(
+                    Mismatch { subject: "the outcome".into(), sides }.after("compilation", Vec::new())
+                );
+            }
+            (first, second) => [first?, second?],
+        };
         let plan = Plan {
-            modules: [modules.0?, modules.1?],
+            imports: outlines.map(ImportKey::all),
+            bindings: match options.alias_imports {
+                true => Binding::all(outlines, &modules),
+                false => vec![Binding::default()],
+            },
+            modules,
             same_declarations,
             shares_memory: first.shares_memory || second.shares_memory,
             writes_tables: first.writes_tables || second.writes_tables,
-            instantiation_fuel: options.generous_fuel(),
+            instantiation_fuel: options.long_call_fuel(),
             start,
             targets,
             state,
@@ -121,6 +136,21 @@ fn shape(ty: &FuncType) -> String {
     let (params, results): (Vec<_>, Vec<_>) =
         (ty.params().map(name).collect(), ty.results().map(name).collect());
     format!("({}) -> ({})", params.join(", "), results.join(", "))
+}
+
+fn compile(
+    engine: &Engine,
+    outline: &Outline<'_>,
+    exports: &BTreeSet<Item>,
+    side: Side,
+) -> Result<Module, Stop> {
+    let failure = format!("wasmtime cannot run the {side} module");
+    let wasm = instrument(outline, exports).map_err(|error| Stop::because(&failure, error))?;
+    catch_panic(|| Module::from_binary(engine, &wasm))
+        .map_err(|_| {
+            Stop::Crash(format!("wasmtime crashed while it compiled the {side} module, which is valid"))
+        })?
+        .map_err(|error| Stop::because(&failure, error))
 }
 
 fn engine() -> wasmtime::Result<Engine> {
@@ -163,7 +193,8 @@ fn inner_targets(outlines: [&Outline<'_>; 2]) -> Vec<Target> {
     };
     let target = |item: Item| {
         let name = outlines.iter().find_map(|outline| outline.function_name(item.index));
-        let label = name.map_or_else(|| item.handle(), |name| format!("{} {name:?}", item.handle()));
+        let label =
+            name.map_or_else(|| item.handle(), |name| format!("{} \"{}\"", item.handle(), printable(name)));
         Target::new(&label, [Some(item.index); 2], outlines)
     };
     outlines[0].items(Kind::Function).filter(differs).map(target).collect()
@@ -176,9 +207,9 @@ fn pair_exports(outlines: [&Outline<'_>; 2]) -> Result<Vec<Paired>, Mismatch> {
     });
     for name in by_name.iter().flat_map(BTreeMap::keys) {
         let noun = |side: usize| by_name[side].get(name).map_or("missing", |item| item.kind.noun());
-        Mismatch::check(format_args!("the export {name:?}"), noun(0), noun(1))?;
+        Mismatch::check(format_args!("the export \"{}\"", printable(name)), noun(0), noun(1))?;
     }
-    let pair = |name| Paired { label: printable(name), items: [by_name[0][name], by_name[1][name]] };
+    let pair = |name| Paired { label: printable(name).into(), items: [by_name[0][name], by_name[1][name]] };
     Ok(outlines[0].exports.iter().map(|export| pair(export.name)).collect())
 }
 
@@ -204,7 +235,8 @@ fn pair_by_name(mut paired: Vec<Paired>, [first, second]: [&Outline<'_>; 2]) -> 
     });
     for (key @ (module, name, _), &item) in &first {
         if let Some(&other) = second.get(key) {
-            paired.push(Paired { label: printable(&format!("{module}.{name}")), items: [item, other] });
+            paired
+                .push(Paired { label: printable(&format!("{module}.{name}")).into(), items: [item, other] });
         }
     }
     for Paired { label, items } in &mut paired {

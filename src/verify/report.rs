@@ -1,5 +1,6 @@
 //! What a comparison found. Names from a module are escaped in all text here.
 
+use crate::common::printable;
 use std::fmt;
 
 /// What [`compare`](super::compare) found.
@@ -18,13 +19,17 @@ pub struct Report {
     pub calls: usize,
     /// Calls that gave none.
     pub undecided_calls: usize,
-    /// What each of the caller's own invocations did, in order, up to the first difference.
+    /// The most bindings of imports that one core module ran under. It is 1 if no imports were aliased.
+    pub bindings: usize,
+    /// What each of the caller's own invocations did with no imports aliased, up to the first difference.
     pub invoked: Vec<Invoked>,
     /// The first difference. The comparison stops there.
     pub difference: Option<Difference>,
     /// Why a module, or a part of it, could not be run.
     /// It is never empty when the verdict is [`Verdict::NothingRan`].
     pub obstacles: Vec<String>,
+    /// wasmtime panicked. One of `obstacles` says so.
+    pub engine_crashed: bool,
 }
 
 impl Report {
@@ -32,7 +37,7 @@ impl Report {
     pub fn verdict(&self) -> Verdict {
         match (&self.difference, self.calls) {
             (Some(_), _) => Verdict::Different,
-            (None, 0) => Verdict::NothingRan,
+            (None, calls) if calls == 0 || self.engine_crashed => Verdict::NothingRan,
             (None, _) => Verdict::Same,
         }
     }
@@ -45,6 +50,8 @@ impl Report {
         self.uncallable += later.uncallable;
         self.calls += later.calls;
         self.undecided_calls += later.undecided_calls;
+        self.bindings = self.bindings.max(later.bindings);
+        self.engine_crashed |= later.engine_crashed;
         self.invoked.extend(later.invoked);
         self.difference = self.difference.take().or(later.difference);
         for obstacle in later.obstacles {
@@ -62,7 +69,7 @@ pub enum Verdict {
     Same,
     /// See [`Report::difference`].
     Different,
-    /// No call gave a verdict. See [`Report::obstacles`].
+    /// No call gave a verdict, or wasmtime crashed. See [`Report::obstacles`].
     NothingRan,
 }
 
@@ -84,9 +91,11 @@ pub struct Invoked {
 pub struct Difference {
     /// The position of the core module, when components are compared.
     pub module: Option<usize>,
+    /// How the imports were bound, such as `env.a and env.b are one global`, if there was a choice.
+    pub binding: Option<String>,
     /// The call, such as `add(1, 2)`, `function 12 "parse"(0)` or `instantiation`.
     pub call: String,
-    /// The calls made before it on the same instances, which may have set the scene.
+    /// The calls made before it on the same instances, whose writes it may depend on.
     pub earlier_calls: Vec<String>,
     /// What differs, such as `the outcome` or `memory 0 at 0x400`.
     pub subject: String,
@@ -103,6 +112,7 @@ impl fmt::Display for Difference {
         }
         write!(f, "{} differs after {}", self.subject, self.call)?;
         write!(f, "\n  first:  {}\n  second: {}", self.first, self.second)?;
+        self.binding.iter().try_for_each(|binding| write!(f, "\n  imports: {binding}"))?;
         self.earlier_calls.iter().try_for_each(|call| write!(f, "\n  earlier call: {call}"))
     }
 }
@@ -139,7 +149,7 @@ pub enum Error {
         message: String,
     },
     /// An invocation names no exported function, or its arguments do not fit.
-    #[error("cannot invoke {name:?}: {message}")]
+    #[error("cannot invoke \"{}\": {message}", printable(name))]
     #[non_exhaustive]
     Invocation {
         /// The name that was asked for.
@@ -153,18 +163,24 @@ pub enum Error {
 pub(super) enum Stop {
     Differs(Box<Difference>),
     Obstacle(String),
+    /// wasmtime panicked.
+    Crash(String),
 }
 
 impl Stop {
     /// An obstacle that wasmtime or wasmparser gave the cause of.
     pub fn because(what: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Stop::Obstacle(format!("{what}: {}", printable(&format!("{cause:#}"))))
+        Stop::Obstacle(format!("{what}: {}", one_line(&format!("{cause:#}"))))
     }
 
     pub fn record_in(self, report: &mut Report) {
         match self {
             Stop::Differs(difference) => report.difference = Some(*difference),
             Stop::Obstacle(obstacle) => report.obstacles.push(obstacle),
+            Stop::Crash(message) => {
+                report.engine_crashed = true;
+                report.obstacles.push(message);
+            }
         }
     }
 }
@@ -187,11 +203,19 @@ impl Mismatch {
     pub fn after(self, call: &str, earlier_calls: Vec<String>) -> Stop {
         let Mismatch { subject, sides: [first, second] } = self;
         let call = call.into();
-        Stop::Differs(Box::new(Difference { module: None, call, earlier_calls, subject, first, second }))
+        Stop::Differs(Box::new(Difference {
+            module: None,
+            binding: None,
+            call,
+            earlier_calls,
+            subject,
+            first,
+            second,
+        }))
     }
 }
 
-/// Text from a module, made safe to show in a terminal.
-pub(super) fn printable(text: &str) -> String {
-    text.escape_debug().to_string().replace("\\\"", "\"").replace("\\'", "'")
+/// A message of wasmtime's or wasmparser's, which may span lines and quote the module.
+pub(super) fn one_line(message: &str) -> String {
+    printable(&message.replace('\n', ": ")).into()
 }

@@ -2,8 +2,9 @@
 //!
 //! What is made depends only on the seed and the type, so each module gets its own equal copy.
 
-use super::host::{Context, stand_in};
-use super::terrain::Terrain;
+use super::host::{Context, stub};
+use super::seeded_heap::SeededHeap;
+use crate::common::printable;
 use fastrand::Rng;
 use wasmtime::{
     AnyRef, ArrayRef, ArrayRefPre, ArrayType, AsContextMut, ExnRef, ExnRefPre, ExnType, ExternRef, FieldType,
@@ -52,17 +53,17 @@ pub(super) enum Style {
 }
 
 /// A source of seeded values.
-pub(super) struct Maker<'a> {
+pub(super) struct ValueGenerator<'a> {
     rng: Rng,
     style: Style,
-    terrain: &'a Terrain,
+    heap: &'a SeededHeap,
     constants: &'a [i64],
     objects: u32,
 }
 
-impl<'a> Maker<'a> {
-    pub fn new(seed: u64, style: Style, terrain: &'a Terrain, constants: &'a [i64]) -> Self {
-        Maker { rng: Rng::with_seed(seed), style, terrain, constants, objects: 0 }
+impl<'a> ValueGenerator<'a> {
+    pub fn new(seed: u64, style: Style, heap: &'a SeededHeap, constants: &'a [i64]) -> Self {
+        ValueGenerator { rng: Rng::with_seed(seed), style, heap, constants, objects: 0 }
     }
 
     /// A value of each type, unless one of them cannot be made.
@@ -98,7 +99,7 @@ impl<'a> Maker<'a> {
         let small = rng.i64(0..10);
         let chosen = match (self.style, rng.u8(..8)) {
             (Style::Answer, 0..=4) => Some(0),
-            (Style::Pointers, 0..=5) | (Style::Mixed, 0..=1) => self.terrain.pointer(rng).map(|to| to as i64),
+            (Style::Pointers, 0..=5) | (Style::Mixed, 0..=1) => self.heap.pointer(rng).map(|to| to as i64),
             (Style::Boundary, 0..=6) | (Style::Mixed, 2) => rng.choice(BOUNDARY_INTEGERS),
             (Style::Mixed, 3..=4) => {
                 let nudge = [0, 0, 1, -1][rng.usize(..4)];
@@ -143,7 +144,7 @@ impl<'a> Maker<'a> {
                 self.object(store, &bytes.into(), depth)
             }
             HeapType::ConcreteFunc(ty) => {
-                Some(stand_in(store, format!("callback {}", self.rng.u8(..)), ty.clone()).into())
+                Some(stub(store, format!("callback {}", self.rng.u8(..)), ty.clone()).into())
             }
             HeapType::ConcreteStruct(ty) => {
                 let fields =
@@ -185,7 +186,7 @@ pub(super) fn parse_arguments(texts: &[String], ty: &FuncType) -> Result<Vec<Val
         return Err(format!("it takes ({}), but got {} arguments", types.join(", "), texts.len()));
     }
     let argument = |(text, ty): (&String, ValType)| {
-        parse(text, &ty).ok_or_else(|| format!("{text:?} is not a value of type {ty}"))
+        parse(text, &ty).ok_or_else(|| format!("\"{}\" is not a value of type {ty}", printable(text)))
     };
     texts.iter().zip(ty.params()).map(argument).collect()
 }

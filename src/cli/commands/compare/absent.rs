@@ -1,4 +1,4 @@
-//! Stands for `compare` and `--verify` in a build without wasmtime, and says how to get them.
+//! Replaces `compare` and `--verify` in a build without wasmtime, and says how to get them.
 
 use super::{CallArgs, CompareArgs};
 use crate::args::GlobalArgs;

@@ -40,7 +40,8 @@ fn compare(names: [&str; 2], wasm: [&[u8]; 2], calls: &CallArgs, global: &Global
             }
         });
     }
-    let report = verify::compare(wasm[0], wasm[1], &options).map_err(|error| match error {
+    let report = without_panic_output(|| verify::compare(wasm[0], wasm[1], &options));
+    let report = report.map_err(|error| match error {
         Error::Invalid { side, message, .. } => {
             anyhow!("{}: {message}", names[usize::from(side == Side::Second)])
         }
@@ -55,7 +56,9 @@ fn compare(names: [&str; 2], wasm: [&[u8]; 2], calls: &CallArgs, global: &Global
         return Err(failure.with_details(lines).with_details(difference.to_string().lines()).into());
     }
     if report.verdict() == Verdict::NothingRan {
-        let mut failure = Failure::new(format!("no verdict on {both}: nothing could be run to its end"));
+        let cause =
+            if report.engine_crashed { "the engine failed" } else { "nothing could be run to its end" };
+        let mut failure = Failure::new(format!("no verdict on {both}: {cause}"));
         failure.status = Status::NoVerdict;
         return Err(failure.with_details(lines).with_details(&report.obstacles).into());
     }
@@ -68,6 +71,15 @@ fn compare(names: [&str; 2], wasm: [&[u8]; 2], calls: &CallArgs, global: &Global
     Ok(lines)
 }
 
+/// The library reports a panic of wasmtime's, so the default hook's text would only add noise.
+fn without_panic_output<T>(work: impl FnOnce() -> T) -> T {
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(|_| {}));
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    std::panic::set_hook(hook);
+    result.unwrap_or_else(|_| panic!("the comparison failed outside the engine"))
+}
+
 fn coverage(report: &Report) -> String {
     let mut text = format!(
         "{} ran, {} gave no verdict, {} compared",
@@ -75,6 +87,9 @@ fn coverage(report: &Report) -> String {
         number(report.no_verdict as u64),
         count(report.calls as u64, "call")
     );
+    if report.bindings > 1 {
+        text += &format!(" under {} of the imports", count(report.bindings as u64, "binding"));
+    }
     if report.uncallable > 0 {
         text += &format!(", {} could not be called", count(report.uncallable as u64, "function"));
     }

@@ -1,14 +1,16 @@
 //! Decides which calls are made on two core modules, makes them in parallel, and counts the verdicts.
 
-use super::host::Constants;
-use super::lockstep::{Lockstep, Script};
+use super::binding::Binding;
+use super::imports::{Constants, Linkage};
+use super::lockstep::{Checkpoint, Lockstep};
 use super::machine::{Arguments, Call, Ending, Observation};
 use super::outline::Outline;
 use super::plan::{Plan, Target};
-use super::report::{Stop, printable};
-use super::terrain::Terrain;
+use super::report::Stop;
+use super::seeded_heap::SeededHeap;
 use super::values::{Style, parse_arguments};
 use super::{Error, Invoked, Options, Progress, Report, Side};
+use crate::common::printable;
 use fastrand::Rng;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -35,8 +37,9 @@ pub(super) fn run(outlines: [&Outline<'_>; 2], options: &Options) -> Result<Repo
     let mut report = Report::default();
     let result = match Plan::new(outlines, options) {
         Ok(plan) => {
-            let campaign = Campaign { plan: &plan, options };
-            campaign.run(campaign.invocations()?, &mut report)
+            let run = DifferentialRun { plan: &plan, options };
+            run.under_each_binding(&run.invocations()?, &mut report);
+            Ok(())
         }
         Err(stop) => Err(stop),
     };
@@ -47,7 +50,7 @@ pub(super) fn run(outlines: [&Outline<'_>; 2], options: &Options) -> Result<Repo
 }
 
 #[derive(Clone, Copy)]
-struct Campaign<'a> {
+struct DifferentialRun<'a> {
     plan: &'a Plan,
     options: &'a Options,
 }
@@ -55,7 +58,7 @@ struct Campaign<'a> {
 /// The best ending of each function's calls so far, by its indices. Better ones sort first.
 type Endings = BTreeMap<[Option<u32>; 2], Ending>;
 
-/// The calls that one part of a campaign made.
+/// The calls that one part of a run made.
 #[derive(Default)]
 struct Tally {
     endings: Endings,
@@ -70,7 +73,7 @@ impl Tally {
         let ending = match &result {
             Ok(observation) => observation.ending,
             Err(Stop::Differs(_)) => Ending::Failed,
-            Err(Stop::Obstacle(_)) => Ending::Undecided,
+            Err(Stop::Obstacle(_) | Stop::Crash(_)) => Ending::Undecided,
         };
         self.report.calls += usize::from(ending.is_verdict());
         self.report.undecided_calls += usize::from(ending == Ending::Undecided);
@@ -100,19 +103,19 @@ impl Tally {
     }
 }
 
-impl<'a> Campaign<'a> {
+impl<'a> DifferentialRun<'a> {
     fn export(self, name: &str) -> Option<&'a Target> {
         let label = printable(name);
         self.plan.targets.iter().find(|target| target.label == label)
     }
 
-    /// A call that is expected to do real work, and gets the room for it.
-    fn generous(self, target: &'a Target, arguments: Vec<wasmtime::Val>) -> Call<'a> {
+    /// A call with the higher limits that start-up and the caller's own calls get.
+    fn long_call(self, target: &'a Target, arguments: Vec<wasmtime::Val>) -> Call<'a> {
         Call {
             target,
             arguments: Arguments::Given(arguments),
             seed: self.options.seed,
-            fuel: self.options.generous_fuel(),
+            fuel: self.options.long_call_fuel(),
             memory_limit: self.options.memory_limit.saturating_mul(100),
         }
     }
@@ -125,7 +128,7 @@ impl<'a> Campaign<'a> {
             let signature = self.plan.signature(target, Side::First).expect("targets are exported");
             let arguments = parse_arguments(&invocation.arguments, &signature)
                 .map_err(|message| Error::Invocation { name: invocation.name.clone(), message })?;
-            calls.push(self.generous(target, arguments));
+            calls.push(self.long_call(target, arguments));
         }
         Ok(calls)
     }
@@ -138,24 +141,43 @@ impl<'a> Campaign<'a> {
         };
         let initialiser =
             INITIALISERS.iter().find_map(|name| self.export(name).filter(nullary)).filter(|_| !invoked);
-        self.plan.start.iter().chain(initialiser).map(move |target| self.generous(target, Vec::new()))
+        self.plan.start.iter().chain(initialiser).map(move |target| self.long_call(target, Vec::new()))
     }
 
-    fn run(self, invocations: Vec<Call<'a>>, report: &mut Report) -> Result<(), Stop> {
-        let mut tally = Tally::default();
-        let result = self.prepare(&mut tally).and_then(|(prepared, fuel_used)| {
-            invoke(&prepared, invocations, &mut tally)?;
-            self.explore(&prepared, fuel_used, &mut tally);
-            Ok(())
-        });
-        report.absorb(tally.into_report());
-        result
+    fn under_each_binding(self, invocations: &[Call<'a>], report: &mut Report) {
+        let mut total = Tally::default();
+        for (position, binding) in self.plan.bindings.iter().enumerate() {
+            let mut tally = Tally::default();
+            let result = self.prepare(binding, &mut tally).and_then(|(prepared, fuel_used)| {
+                invoke(&prepared, invocations, &mut tally)?;
+                self.make_seeded_calls(&prepared, fuel_used, position, &mut tally);
+                Ok(())
+            });
+            let found = &mut tally.report;
+            result.unwrap_or_else(|stop| stop.record_in(found));
+            found.bindings = position + 1;
+            if let Some(difference) = found.difference.as_mut().filter(|_| self.plan.bindings.len() > 1) {
+                difference.binding = Some(binding.describe());
+            }
+            if position > 0 {
+                found.invoked.clear();
+                found.obstacles.retain(|obstacle| !total.report.obstacles.contains(obstacle));
+                for obstacle in &mut found.obstacles {
+                    *obstacle = format!("where {}: {obstacle}", binding.describe());
+                }
+            }
+            total.absorb(tally);
+            if total.report.difference.is_some() {
+                break;
+            }
+        }
+        report.absorb(total.into_report());
     }
 
-    /// Instances that are ready for calls, and the fuel that it took to get them so.
-    fn prepare(self, tally: &mut Tally) -> Result<(Lockstep<'a>, u64), Stop> {
-        let mut lockstep = Lockstep::new(self.plan, Constants::Seeded(self.options.seed))
-            .or_else(|_| Lockstep::new(self.plan, Constants::Zero))?;
+    /// Instances that are ready for calls, and the fuel that their start-up took.
+    fn prepare(self, binding: &'a Binding, tally: &mut Tally) -> Result<(Lockstep<'a>, u64), Stop> {
+        let link = |constants| Lockstep::new(self.plan, Linkage { binding, constants });
+        let mut lockstep = link(Constants::Seeded(self.options.seed)).or_else(|_| link(Constants::Zero))?;
         // One module may have in its data what the other's start function computes.
         if self.plan.start.is_none() {
             lockstep.compare_initial_state()?;
@@ -174,39 +196,48 @@ impl<'a> Campaign<'a> {
             }
             tally.report.obstacles.push(format!("{obstacle}; the other functions were called without it"));
         }
-        lockstep.settle()?;
+        lockstep.compare_written_state()?;
         if self.plan.start.is_some() {
             lockstep.compare_initial_state()?;
         }
         Ok((lockstep, fuel_used))
     }
 
-    /// Makes the seeded calls. Each batch of functions starts from a copy of `prepared`.
-    fn explore(self, prepared: &Lockstep<'a>, fuel_used: u64, tally: &mut Tally) {
-        let Campaign { plan, options } = self;
+    /// Each batch of functions starts from a copy of `prepared`.
+    fn make_seeded_calls(
+        self,
+        prepared: &Lockstep<'a>,
+        fuel_used: u64,
+        earlier_bindings: usize,
+        tally: &mut Tally,
+    ) {
+        let DifferentialRun { plan, options } = self;
         if options.calls_per_function == 0 {
             return;
         }
-        let terrain = prepared.survey();
+        let heap = prepared.locate_heap();
         let mut rng = Rng::with_seed(options.seed);
-        let heaps: Vec<Arc<[u8]>> =
-            (0..HEAPS.min(plan.targets.len())).map(|_| terrain.heap(&mut rng).into()).collect();
+        let heap_contents: Vec<Arc<[u8]>> =
+            (0..HEAPS.min(plan.targets.len())).map(|_| heap.contents(&mut rng).into()).collect();
         let seeded: Vec<_> = plan.targets.iter().map(|target| (target, rng.u64(..))).collect();
         let batch_size =
             (prepared.weight() / BYTES_PER_FUNCTION).max((fuel_used / options.fuel.max(1)) as usize).max(1);
-        let explorer =
-            Explorer { options, origin: prepared.script().clone(), terrain: &terrain, heaps: &heaps };
+        let calls = SeededCalls {
+            options,
+            origin: prepared.checkpoint().clone(),
+            heap: &heap,
+            heap_contents: &heap_contents,
+        };
 
-        let (done, total) = (Mutex::new(0), seeded.len());
-        options.announce(Progress::Running { done: 0, total });
+        let (done, total) = (earlier_bindings * seeded.len(), plan.bindings.len() * seeded.len());
+        options.announce(Progress::Running { done, total });
+        let done = Mutex::new(done);
         // Only the earliest difference is reported, so later batches need not run.
         let first_differing = AtomicUsize::new(usize::MAX);
         let run_batch = |(position, batch): (usize, &[_])| {
             let mut tally = Tally::default();
             if position < first_differing.load(Ordering::Relaxed) {
-                explorer
-                    .run_batch(batch, &mut tally)
-                    .unwrap_or_else(|stop| stop.record_in(&mut tally.report));
+                calls.run_batch(batch, &mut tally).unwrap_or_else(|stop| stop.record_in(&mut tally.report));
                 let mut done = done.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
                 *done += batch.len();
                 options.announce(Progress::Running { done: *done, total });
@@ -222,34 +253,36 @@ impl<'a> Campaign<'a> {
     }
 }
 
-fn invoke<'a>(prepared: &Lockstep<'a>, invocations: Vec<Call<'a>>, tally: &mut Tally) -> Result<(), Stop> {
+fn invoke<'a>(prepared: &Lockstep<'a>, invocations: &[Call<'a>], tally: &mut Tally) -> Result<(), Stop> {
     if invocations.is_empty() {
         return Ok(());
     }
-    let mut lockstep = prepared.script().perform()?;
+    let mut lockstep = prepared.checkpoint().restore()?;
     for call in invocations {
-        let Observation { call, outcome, ending, .. } = tally.call(&mut lockstep, call)?;
-        lockstep.settle()?;
+        let Observation { call, outcome, ending, .. } = tally.call(&mut lockstep, call.clone())?;
+        lockstep.compare_written_state()?;
         tally.report.invoked.push(Invoked { call, outcome, decided: ending.is_verdict() });
     }
     Ok(())
 }
 
 /// Makes seeded calls.
-struct Explorer<'a> {
+struct SeededCalls<'a> {
     options: &'a Options,
-    origin: Script<'a>,
-    terrain: &'a Terrain,
-    heaps: &'a [Arc<[u8]>],
+    origin: Checkpoint<'a>,
+    heap: &'a SeededHeap,
+    heap_contents: &'a [Arc<[u8]>],
 }
 
-impl<'a> Explorer<'a> {
+impl<'a> SeededCalls<'a> {
     fn run_batch(&self, batch: &[(&'a Target, u64)], tally: &mut Tally) -> Result<(), Stop> {
-        let mut lockstep = self.origin.perform()?;
+        let mut lockstep = self.origin.restore()?;
         let calls = batch
             .iter()
             .try_for_each(|&(target, seed)| self.run_function(&mut lockstep, target, seed, tally));
-        calls.and_then(|()| lockstep.settle()).map_err(|stop| self.alone(lockstep.culprit).unwrap_or(stop))
+        calls
+            .and_then(|()| lockstep.compare_written_state())
+            .map_err(|stop| self.difference_in_isolation(lockstep.differing_call).unwrap_or(stop))
     }
 
     fn run_function(
@@ -264,12 +297,12 @@ impl<'a> Explorer<'a> {
         let mut undecided = 0;
         for (position, &style) in STYLES.iter().cycle().take(calls_per_function as usize).enumerate() {
             // The first call sees the memory as the module left it.
-            if let (1, Some(scratch), Some(heap)) =
-                (position % STYLES.len(), &self.terrain.scratch, rng.choice(self.heaps))
+            if let (1, Some(scratch), Some(contents)) =
+                (position % STYLES.len(), &self.heap.scratch, rng.choice(self.heap_contents))
             {
-                lockstep.furnish(scratch.start, Arc::clone(heap))?;
+                lockstep.seed_heap(scratch.start, Arc::clone(contents))?;
             }
-            let arguments = Arguments::Seeded(style, self.terrain);
+            let arguments = Arguments::Seeded(style, self.heap);
             let call = Call { target, arguments, seed: rng.u64(..), fuel, memory_limit };
             undecided += usize::from(!tally.call(lockstep, call)?.ending.is_verdict());
             if undecided == MAX_UNDECIDED {
@@ -280,9 +313,9 @@ impl<'a> Explorer<'a> {
     }
 
     /// The difference that a call shows with no other call before it, which is easier to repeat.
-    fn alone(&self, culprit: Option<Call<'a>>) -> Option<Stop> {
-        let mut lockstep = self.origin.perform().ok()?;
-        let stop = lockstep.call(culprit?).and_then(|_| lockstep.settle()).err()?;
+    fn difference_in_isolation(&self, differing_call: Option<Call<'a>>) -> Option<Stop> {
+        let mut lockstep = self.origin.restore().ok()?;
+        let stop = lockstep.call(differing_call?).and_then(|_| lockstep.compare_written_state()).err()?;
         matches!(stop, Stop::Differs(_)).then_some(stop)
     }
 }

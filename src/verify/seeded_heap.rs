@@ -7,13 +7,13 @@ use fastrand::Rng;
 use std::ops::Range;
 
 const SCRATCH_BYTES: usize = 16 << 10;
-/// Static data is looked for in blocks of this size, up to [`SURVEYED_BYTES`].
+/// Static data is looked for in blocks of this size, up to [`SCANNED_BYTES`].
 const BLOCK_BYTES: usize = 256;
-const SURVEYED_BYTES: usize = 32 << 20;
+const SCANNED_BYTES: usize = 32 << 20;
 
-/// The layout of a module's first memory, once the module has started.
+/// Where the seeded heap and the static data lie in a module's first memory, once it has started.
 #[derive(Default)]
-pub(super) struct Terrain {
+pub(super) struct SeededHeap {
     /// The highest stretch that holds only zeros.
     pub scratch: Option<Range<usize>>,
     /// Where blocks of static data start.
@@ -23,13 +23,13 @@ pub(super) struct Terrain {
     wide: bool,
 }
 
-impl Terrain {
-    pub fn survey(memory: &[u8], wide: bool) -> Self {
+impl SeededHeap {
+    pub fn locate(memory: &[u8], wide: bool) -> Self {
         let zeros = vec![0; SCRATCH_BYTES];
         let free = memory.chunks_exact(SCRATCH_BYTES).rposition(|chunk| chunk == zeros);
-        let blocks = memory[..memory.len().min(SURVEYED_BYTES)].chunks_exact(BLOCK_BYTES).enumerate();
+        let blocks = memory[..memory.len().min(SCANNED_BYTES)].chunks_exact(BLOCK_BYTES).enumerate();
         let data = blocks.filter(|(_, block)| **block != zeros[..BLOCK_BYTES]);
-        Terrain {
+        SeededHeap {
             scratch: free.map(|chunk| chunk * SCRATCH_BYTES..(chunk + 1) * SCRATCH_BYTES),
             data: data.map(|(block, _)| block * BLOCK_BYTES).collect(),
             size: memory.len(),
@@ -48,7 +48,7 @@ impl Terrain {
     }
 
     /// Contents for the scratch space. Pointers only lead forward, so that every linked list ends.
-    pub fn heap(&self, rng: &mut Rng) -> Vec<u8> {
+    pub fn contents(&self, rng: &mut Rng) -> Vec<u8> {
         let Some(scratch) = &self.scratch else { return Vec::new() };
         let word_bytes = if self.wide { 8 } else { 4 };
         let mut heap = Vec::with_capacity(SCRATCH_BYTES);
