@@ -3,6 +3,7 @@
 //! `SEEDS=1000..2000 cargo test seeded::generated` runs other seeds than the usual few.
 
 use crate::fuzzing::generator::{Dice, Exceptions};
+use crate::fuzzing::shapes::Shapes;
 use crate::fuzzing::{self, editing, node, oracle};
 use crate::support::{files_under, fixture, skipped, wasm};
 use fastrand::Rng;
@@ -86,7 +87,8 @@ fn the_generator_is_varied_and_its_code_runs_to_the_end() {
     let legacy: Vec<_> = seeds(0..60).map(|seed| generate(seed, Exceptions::Legacy)).collect();
     let all: String = standard.iter().chain(&legacy).map(|module| oracle::text(module)).collect();
     let constructs = "$v300 br_table br_on_null br_on_non_null br_on_cast_fail try_table catch_all_ref throw_ref \
-        delegate rethrow return_call shared i32.trunc_f32 ref.cast i64.div_s local.tee select nan:0x1234";
+        delegate rethrow return_call shared i32.trunc_f32 ref.cast i64.div_s local.tee select nan:0x1234 \
+        $memory_alias $table_alias $number_alias";
     for construct in constructs.split_whitespace() {
         assert!(all.contains(construct), "no module has {construct}");
     }
@@ -100,6 +102,37 @@ fn the_generator_is_varied_and_its_code_runs_to_the_end() {
         returned += report.returned;
     }
     assert!(returned * 2 > functions && returned < functions, "{returned} of {functions} functions returned");
+}
+
+#[test]
+fn the_oracle_sees_each_shape_that_engines_get_wrong() {
+    let shapes = |code: &str| {
+        let module = wasm(&format!(
+            "(module (func $make (result anyref) unreachable) (func $work)
+               (func (param $n i32) (local $saved i32) (local $object anyref) {code}))"
+        ));
+        Shapes::of(&module).pop().unwrap()
+    };
+    let count_down = "loop local.get $n i32.const 1 i32.sub local.tee $n br_if 0 end";
+    let widen = "i32.const 0 ref.i31 local.get $n if (param (ref i31)) (result i31ref) nop";
+    let hold = "call $make local.set $object call $work";
+    let clear = "ref.null any local.set $object";
+    for (input, output, gained) in [
+        (
+            format!("local.get $n local.set $saved {count_down} local.get $saved drop"),
+            format!("local.get $n {count_down} drop"),
+            "an operand waits",
+        ),
+        ("i32.const 0 drop ".repeat(18), "i32.const 0 ".repeat(18) + "return", "the operand stack grew"),
+        (format!("{widen} else end drop"), format!("{widen} end drop"), "an `if`"),
+        (format!("{hold} {clear} call $work"), format!("{hold} call $work {clear}"), "a released object"),
+        (format!("{hold} {clear} {count_down}"), format!("{hold} {count_down}"), "a released object"),
+        ("call $make drop call $work".into(), "call $make call $work return".into(), "a released object"),
+    ] {
+        let (before, after) = (shapes(&input), shapes(&output));
+        assert!(after.gained_over(&before).is_some_and(|shape| shape.starts_with(gained)), "{output}");
+        assert_eq!([before.gained_over(&before), after.gained_over(&after)], [None; 2], "{output}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Edits the instructions of a module: to spoil a right rewrite, and to shrink a failing input.
+//! Edits the instructions of a module: to mutate a right rewrite, and to shrink a failing input.
 
 use super::generator::Dice;
 use super::oracle;
@@ -182,7 +182,7 @@ impl Body {
         Some(())
     }
 
-    /// Smaller bodies that differ from this one from `start` on, the boldest first.
+    /// Smaller bodies that differ from this one from `start` on, the largest cuts first.
     fn reductions(&self, start: usize) -> Vec<(Range<usize>, Vec<Vec<u8>>)> {
         let ends: Vec<_> = self.run_ends(start).collect();
         let rest = ends.last().filter(|&&end| end > start + 1);

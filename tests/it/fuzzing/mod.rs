@@ -3,14 +3,21 @@
 //! Each takes any bytes, and panics with the module that shows a finding.
 
 pub mod editing;
+#[cfg(feature = "verify")]
+mod executed;
 pub mod generator;
 pub mod node;
 pub mod oracle;
+#[cfg(feature = "verify")]
+mod running;
+pub mod shapes;
 
-use arbitrary::{Arbitrary, Unstructured};
-use editing::{Program, shrink};
+#[cfg(feature = "verify")]
+pub use executed::{checker, generated, legacy, smith};
+
+use editing::shrink;
 use generator::{Dice, Exceptions};
-use oracle::{Ending, Finding};
+use oracle::Finding;
 use wasm_regcompact::ErrorKind;
 use wasm_regcompact::regalloc::ReuseOrder;
 
@@ -30,97 +37,12 @@ pub fn bytes(data: &[u8]) {
     }
 }
 
-/// A module from wasm-smith comes out valid, proved, no larger, and the same in wasmtime.
-pub fn smith(data: &[u8]) {
-    let mut source = Unstructured::new(data);
-    let Ok(config) = wasm_smith::Config::arbitrary(&mut source) else { return };
-    // Small enough to compile and to compare quickly, and with code in it.
-    let config = wasm_smith::Config {
-        min_types: 1,
-        max_types: config.max_types.clamp(1, 12),
-        min_funcs: 1,
-        max_funcs: 6,
-        max_imports: config.max_imports.min(4),
-        max_globals: config.max_globals.min(8),
-        export_everything: true,
-        max_data_segments: config.max_data_segments.min(2),
-        max_element_segments: config.max_element_segments.min(2),
-        max_memories: config.max_memories.min(2),
-        max_tables: config.max_tables.min(2),
-        max_instructions: config.max_instructions.max(100),
-        allowed_instructions: wasm_smith::InstructionKinds::all(),
-        max_memory32_bytes: 1 << 18,
-        max_memory64_bytes: 1 << 18,
-        max_table_elements: 16,
-        ..config
-    };
-    if let Ok(module) = wasm_smith::Module::new(config, &mut source) {
-        require(&module.to_bytes(), |input| {
-            oracle::run_both(input, &oracle::compact(input)?, Ending::Unknown)
-        });
-    }
-}
-
-/// So does a module from our own generator, whichever way its slots are assigned.
-pub fn generated(data: &[u8]) {
-    let input = generate(&mut Dice::new(data), Exceptions::Standard);
-    // Three in eight get a scan.
-    let scan = data.last().and_then(|&last| SCANS.get(usize::from(last % 8))).copied();
-    require(&input, |input| oracle::run_both(input, &oracle::compact_with(input, scan, 1)?, Ending::Certain));
-}
-
-/// All but the running, which takes most of the time. So this can have legacy exceptions too.
+/// A module from our own generator passes every check but execution, which takes most of the time.
 pub fn proved(data: &[u8]) {
     let mut dice = Dice::new(data);
     let exceptions = if dice.one_in(4) { Exceptions::Legacy } else { Exceptions::Standard };
     let scan = dice.pick(&SCANS);
     require(&generate(&mut dice, exceptions), |input| oracle::compact_thoroughly(input, scan));
-}
-
-/// A module with legacy exceptions, and a rewrite of it spoiled as in [`checker`], run the same in Node.
-pub fn legacy(data: &[u8]) {
-    let input = generate(&mut Dice::new(data), Exceptions::Legacy);
-    require(&input, |input| oracle::run_both_in_node(input, &oracle::compact(input)?));
-    judge_mutants(&input, &reversed(data), oracle::run_both_in_node);
-}
-
-/// Whatever the checker still proves after mutations of a right output runs the same.
-pub fn checker(data: &[u8]) {
-    let input = generate(&mut Dice::new(data), Exceptions::Standard);
-    judge_mutants(&input, &reversed(data), |input, mutant| oracle::run_both(input, mutant, Ending::Certain));
-}
-
-/// The generator draws from the front of the bytes, so mutations draw from the back.
-fn reversed(data: &[u8]) -> Vec<u8> {
-    data.iter().rev().copied().collect()
-}
-
-fn judge_mutants(input: &[u8], choices: &[u8], run_both: impl Fn(&[u8], &[u8]) -> Result<(), Finding>) {
-    let dice = &mut Dice::new(choices);
-    require(input, |input| oracle::compact(input).map(drop));
-    // The input is a right output too, and has more locals to confuse.
-    let start = if dice.one_in(4) { input.to_vec() } else { oracle::compact(input).unwrap() };
-    // Proving is cheap and running is not, so the mutations that pass pile up, and run once.
-    let mut mutant = Program::parse(&start);
-    let mut survivors = vec![mutant.to_wasm()];
-    for _ in 0..48 {
-        let mut next = mutant.clone();
-        next.mutate(dice);
-        let wasm = next.to_wasm();
-        if next != mutant && wasm_regcompact::prove(input, &wasm).is_ok() {
-            survivors.push(wasm);
-            mutant = next;
-        }
-    }
-    let judge = |wasm: &Vec<u8>| oracle::validate(wasm).and_then(|()| run_both(input, wasm)).err();
-    if survivors.last().and_then(judge).is_some() {
-        let (guilty, finding) =
-            survivors.iter().enumerate().find_map(|(at, it)| Some((at, judge(it)?))).unwrap();
-        let before = guilty.checked_sub(1).map_or(input, |at| &survivors[at]);
-        let change = editing::changed_lines(&oracle::text(before), &oracle::text(&survivors[guilty]));
-        let (input, wrong) = (oracle::text(input), oracle::text(&survivors[guilty]));
-        panic!("{input}\nwas proved equal to\n{wrong}\nalthough {finding}\nThe last change was\n{change}");
-    }
 }
 
 /// A module from our own generator.
@@ -132,8 +54,11 @@ pub fn generate(dice: &mut Dice<'_>, exceptions: Exceptions) -> Vec<u8> {
 }
 
 /// Panics if `check` fails, with as small a module as still fails in the same way.
-fn require(input: &[u8], check: impl Fn(&[u8]) -> Result<(), Finding>) {
-    let Err(finding) = check(input) else { return };
+fn require<T>(input: &[u8], check: impl Fn(&[u8]) -> Result<T, Finding>) -> T {
+    let finding = match check(input) {
+        Ok(result) => return result,
+        Err(finding) => finding,
+    };
     let small = shrink(input, |smaller| check(smaller).is_err_and(|other| other.fault == finding.fault));
     let finding = check(&small).err().unwrap_or(finding);
     let output = oracle::compact(&small).map(|output| format!("\nIt became\n{}", oracle::text(&output)));

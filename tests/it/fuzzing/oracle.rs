@@ -1,16 +1,19 @@
 //! What must hold of every rewrite, whatever the module.
 
 use super::node;
+use super::shapes::Shapes;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::panic::catch_unwind;
 use wasm_regcompact::regalloc::ReuseOrder;
-use wasm_regcompact::verify::{self, Verdict};
 use wasm_regcompact::{ErrorKind, Options};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-/// Features that a rewrite could be tempted to bring in.
-const TEMPTING: [WasmFeatures; 5] = [
+#[cfg(feature = "verify")]
+pub use super::running::{Ending, run_both};
+
+/// Features that a rewrite could bring in by mistake.
+const OPTIONAL_FEATURES: [WasmFeatures; 5] = [
     WasmFeatures::MULTI_VALUE,
     WasmFeatures::SIGN_EXTENSION,
     WasmFeatures::REFERENCE_TYPES,
@@ -18,7 +21,7 @@ const TEMPTING: [WasmFeatures; 5] = [
     WasmFeatures::FUNCTION_REFERENCES,
 ];
 
-/// A broken promise.
+/// A property that does not hold.
 #[derive(Debug)]
 pub struct Finding {
     /// Which one. Shrinking keeps this the same.
@@ -29,7 +32,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(fault: &'static str, details: impl fmt::Display) -> Self {
+    pub(super) fn new(fault: &'static str, details: impl fmt::Display) -> Self {
         Finding { fault, refusal: None, details: details.to_string() }
     }
 }
@@ -42,7 +45,7 @@ impl fmt::Display for Finding {
 
 impl std::error::Error for Finding {}
 
-fn ensure(holds: bool, fault: &'static str, details: impl fmt::Display) -> Result<(), Finding> {
+pub(super) fn ensure(holds: bool, fault: &'static str, details: impl fmt::Display) -> Result<(), Finding> {
     if holds { Ok(()) } else { Err(Finding::new(fault, details)) }
 }
 
@@ -70,7 +73,8 @@ fn sizes(wasm: &[u8]) -> Vec<(usize, u64)> {
     Parser::new(0).parse_all(wasm).map_while(Result::ok).filter_map(size).collect()
 }
 
-/// Compacts a module. No function may fall back or grow, and the output needs no new feature.
+/// Compacts a module. No function may fall back, grow, or gain a shape that an engine gets wrong, and the
+/// output needs no new feature.
 pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
     compact_with(input, None, 1)
 }
@@ -101,7 +105,12 @@ pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: usize) -> Resu
         let details = format_args!("body {position} went from {before:?} to {after:?} bytes and locals");
         ensure(after.0 <= before.0 && after.1 <= before.1, "a function grew", details)?;
     }
-    for feature in TEMPTING {
+    for (position, (before, after)) in Shapes::of(input).iter().zip(Shapes::of(&output)).enumerate() {
+        after
+            .gained_over(before)
+            .map_or(Ok(()), |shape| Err(Finding::new(shape, format_args!("body {position}"))))?;
+    }
+    for feature in OPTIONAL_FEATURES {
         let needs = |wasm| validate_with(WasmFeatures::all() - feature, wasm).is_err();
         ensure(
             !needs(&output) || needs(input),
@@ -112,38 +121,7 @@ pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: usize) -> Resu
     Ok(output)
 }
 
-/// Which calls of a module are known to end soon.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
-    /// All, so a call without a verdict is a finding: the rewrite may have made a loop endless.
-    Certain,
-    /// Some call of every function, and there is one.
-    Sometimes,
-    Unknown,
-}
-
-pub fn run_both(input: &[u8], output: &[u8], ending: Ending) -> Result<(), Finding> {
-    let mut options = verify::Options::default();
-    match ending {
-        Ending::Certain => (options.fuel, options.calls_per_function) = (20_000_000, 16),
-        Ending::Sometimes => options.calls_per_function = 32,
-        Ending::Unknown => (options.fuel, options.memory_limit) = (5_000, 1 << 20),
-    }
-    let report =
-        verify::compare(input, output, &options).map_err(|error| Finding::new("it cannot run", error))?;
-    if let Some(difference) = &report.difference {
-        return Err(Finding::new("it runs differently", difference));
-    }
-    let ran = report.verdict() == Verdict::Same && report.obstacles.is_empty();
-    let enough = match ending {
-        Ending::Certain => ran && report.undecided_calls == 0,
-        Ending::Sometimes => ran && report.no_verdict == 0,
-        Ending::Unknown => true,
-    };
-    ensure(enough, "too little gave a verdict", format_args!("{report:?}"))
-}
-
-/// For legacy exceptions. The caller has checked that Node is installed.
+/// Runs legacy exceptions without a translation. The caller has checked that Node is installed.
 pub fn run_both_in_node(input: &[u8], output: &[u8]) -> Result<(), Finding> {
     let transcripts = node::transcripts(&[input, output]);
     let differing = transcripts[0].iter().zip(&transcripts[1]).find(|(first, second)| first != second);

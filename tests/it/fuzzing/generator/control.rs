@@ -24,7 +24,7 @@ impl Function<'_, '_> {
     /// Takes `params` off the stack and leaves `results`. Emits nothing if it returns false.
     pub(super) fn construct(&mut self, params: &[Type], results: &[Type], phi: Option<usize>) -> bool {
         let shape = Shape { params, results, phi };
-        let loops = self.profile.has(Family::Loops) && self.loops < MAX_LOOPS;
+        let loops = self.may_loop();
         let tries = self.profile.has(Family::Exceptions);
         match self.dice.below(12) {
             0 | 1 if loops => self.counted_loop(shape),
@@ -150,6 +150,22 @@ impl Function<'_, '_> {
         }
         let trips = 2 + self.dice.below(3);
         format!("local.get $v{counter} i32.const 1 i32.add local.tee $v{counter} i32.const {trips} i32.lt_u")
+    }
+
+    pub(super) fn may_loop(&self) -> bool {
+        self.profile.has(Family::Loops) && self.loops < MAX_LOOPS
+    }
+
+    /// A loop around `body`, without parameters or results.
+    pub(super) fn simple_loop(&mut self, body: impl FnOnce(&mut Self)) {
+        let again = self.counter();
+        self.loops += 1;
+        self.within("loop", Shape::EMPTY, |this| {
+            this.innermost().closed = true;
+            body(this);
+            this.emit(format!("{again} br_if 0"));
+        });
+        self.loops -= 1;
     }
 
     /// A loop whose one back edge is at the bottom, or that has none.
@@ -344,12 +360,12 @@ impl Function<'_, '_> {
         self.emit(format!("i32.const 5 i32.rem_u br_table {depths}{}", self.depth(default)));
     }
 
-    /// `if (condition) leave`.
-    pub(super) fn guarded_exit(&mut self) -> bool {
+    /// `if (condition) { before; leave }`.
+    pub(super) fn exit_if(&mut self, before: impl FnOnce(&mut Self)) -> bool {
         if self.profile.has(Family::Branches) {
             self.condition();
             self.within("if", Shape::EMPTY, |this| {
-                this.statements();
+                before(this);
                 this.exit();
             });
         }
@@ -371,10 +387,12 @@ impl Function<'_, '_> {
             }
             (0..=2, ..) if self.may_throw() => {
                 self.value(Type::I32);
-                let tag = self.dice.word("$number $bare");
+                let imported = self.profile.has(Family::Imports);
+                let tag =
+                    self.dice.word(if imported { "$number $bare $number_alias" } else { "$number $bare" });
                 self.emit(format!("throw {tag}"));
             }
-            (3, ..) if self.reckless() => self.emit("unreachable"),
+            (3, ..) if self.omits_guard() => self.emit("unreachable"),
             (4 | 5, Some(label), _) => self.table_branch(label),
             (0..=8, Some(label), _) => {
                 self.carry(label, &[]);
@@ -388,12 +406,12 @@ impl Function<'_, '_> {
     fn leave_function(&mut self) {
         let results = &self.signature.results[..];
         if self.profile.has(Family::TailCalls) {
-            self.emit("local.get $hash call $note");
+            self.emit("local.get $hash call $record");
             if let Some(callee) = self.callee(|other| other == results) {
                 return self.emit(format!("return_call $f{callee}"));
             } else if results == [Type::I32] {
                 self.value(Type::I32);
-                let callee = if self.may_throw() { "$may_throw" } else { "$stir" };
+                let callee = if self.may_throw() { "$may_throw" } else { "$clobber" };
                 return self.emit(format!("return_call {callee}"));
             }
         }

@@ -10,7 +10,7 @@ impl<'data> Dice<'data> {
         Dice(Unstructured::new(data))
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         self.0.is_empty()
     }
 

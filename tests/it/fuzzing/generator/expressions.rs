@@ -106,7 +106,7 @@ impl Function<'_, '_> {
                     let temporary = self.locals.fresh(ty);
                     self.set(temporary);
                     temporaries[position] = Some(temporary);
-                    self.interlude();
+                    self.maybe_statement();
                 }
             }
         }
@@ -120,19 +120,19 @@ impl Function<'_, '_> {
                 self.operand(operand);
             }
             if self.profile.has(Family::Waiting) {
-                self.interlude();
+                self.maybe_statement();
             }
         }
     }
 
-    pub(super) fn interlude(&mut self) {
+    pub(super) fn maybe_statement(&mut self) {
         if self.dice.one_in(4) {
             self.nested_statement();
         }
     }
 
     fn operand(&mut self, operand: Operand) -> Type {
-        let guarded = matches!(operand, Operand::Value(_) | Operand::Condition) || !self.reckless();
+        let guarded = matches!(operand, Operand::Value(_) | Operand::Condition) || !self.omits_guard();
         let ty = match operand {
             Operand::Value(ty) | Operand::Address(ty) | Operand::Divisor(ty) | Operand::Truncated(ty) => ty,
             Operand::Index | Operand::Condition => Type::I32,
@@ -232,7 +232,7 @@ impl Function<'_, '_> {
             Some(Heap::Base) => format!("{number} i64.const 3 struct.new $base"),
             Some(Heap::Derived) => format!("{number} i64.const 4 ref.null none struct.new $derived"),
             Some(Heap::Array) => format!("{number} i32.const 2 array.new $array"),
-            Some(_) => format!("ref.func {}", self.dice.word("$twice $stir")),
+            Some(_) => format!("ref.func {}", self.dice.word("$twice $clobber")),
             None => format!("{number} ref.i31 extern.convert_any"),
         }
     }

@@ -7,9 +7,11 @@
 mod control;
 mod dice;
 mod expressions;
+mod hazards;
 mod locals;
 mod operators;
 mod prelude;
+mod repeats;
 mod statements;
 mod types;
 
@@ -18,17 +20,18 @@ use locals::Locals;
 use prelude::Profile;
 use types::{Type, list};
 
-/// Whether a module may use legacy exceptions, which only Node can run.
+/// Which kind of exception handling a module may use.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exceptions {
     Standard,
-    /// Leaves out what Node 20 lacks, and floats, whose NaNs it does not canonicalise.
+    /// These modules also run in Node 20. So they leave out what it lacks, floats, whose NaNs it does not
+    /// canonicalise, and imported state, whose types it does not tell.
     Legacy,
 }
 
 /// The text of a module. Its generated functions come last, and are exported as `f0`, `f1` and so on.
 pub fn module(dice: &mut Dice<'_>, exceptions: Exceptions) -> String {
-    let profile = Profile::roll(dice, exceptions);
+    let profile = Profile::choose(dice, exceptions);
     let (mut text, mut earlier) = (profile.prelude(), Vec::new());
     for _ in 0..=dice.below(3) {
         let signature = Signature { params: profile.types(dice, 4), results: profile.results(dice) };
@@ -56,7 +59,7 @@ struct Label {
     caught: bool,
 }
 
-/// A function in the making. Code is typed as if it were reachable, so dead code needs no special care.
+/// A function being generated. Code is typed as if it were reachable, so dead code needs no special care.
 struct Function<'a, 'data> {
     dice: &'a mut Dice<'data>,
     profile: &'a Profile,
@@ -66,7 +69,7 @@ struct Function<'a, 'data> {
     code: String,
     locals: Locals,
     labels: Vec<Label>,
-    /// The constants so far, for later code to repeat.
+    /// The constants and pure expressions so far, for later code to repeat.
     constants: Vec<(Type, String)>,
     /// How many more statements and operators there may be.
     budget: usize,
@@ -103,7 +106,7 @@ impl<'a, 'data> Function<'a, 'data> {
 
     fn generate(mut self) -> String {
         self.declare_locals();
-        while self.budget > 0 && !self.dice.is_spent() {
+        while self.budget > 0 && !self.dice.is_exhausted() {
             self.budget -= 1;
             self.statement();
         }
@@ -144,7 +147,7 @@ impl<'a, 'data> Function<'a, 'data> {
     }
 
     /// Whether to leave out the guard that keeps an operation from trapping.
-    fn reckless(&mut self) -> bool {
-        self.profile.caution.is_some_and(|caution| self.dice.one_in(caution))
+    fn omits_guard(&mut self) -> bool {
+        self.profile.unguarded_odds.is_some_and(|unguarded_odds| self.dice.one_in(unguarded_odds))
     }
 }

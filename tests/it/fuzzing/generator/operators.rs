@@ -41,7 +41,8 @@ const fn does(family: Family, operands: &'static [Operand], code: &'static str) 
 }
 
 use Family::{
-    Atomics, Calls, Core, Division, Floats, Globals, Memory, Objects, SecondMemory, Tables, Vectors, Wide,
+    Atomics, Calls, Core, Division, Floats, Globals, Imports, Memory, Objects, SecondMemory, Tables, Vectors,
+    Wide,
 };
 use Operand::{Address, Castable, Divisor, Index, Object, Truncated, Value};
 
@@ -149,9 +150,22 @@ pub const OPERATORS: &[Operator] = &[
     gives(Tables, I32, &[Index], "table.get $table ref.is_null"),
     gives(Tables, I32, &[], "ref.null func i32.const 1 table.grow $table"),
     gives(Tables, I32, &[INT, Index], "call_indirect (type $unary)"),
-    does(Tables, &[Index], "ref.func $stir table.set $table|ref.func $twice table.set $table"),
-    gives(Calls, I32, &[INT], "call $stir|call $stir|call $twice|call $ask"),
-    does(Calls, &[LONG], "call $note|call $tell"),
+    does(Tables, &[Index], "ref.func $clobber table.set $table|ref.func $twice table.set $table"),
+    gives(Calls, I32, &[INT], "call $clobber|call $clobber|call $twice|call $ask"),
+    does(Calls, &[LONG], "call $record|call $tell"),
+    // Imports that may be aliases of each other, or of the state above.
+    gives(Imports, I32, &[], "global.get $i32|global.get $other"),
+    gives(
+        Imports,
+        I32,
+        &[],
+        "global.get $i32|global.get $other|memory.size $memory_alias|table.size $table_alias",
+    ),
+    gives(Imports, I32, &[AT], "i32.load|i32.load $memory_alias"),
+    gives(Imports, I32, &[Index], "table.get $table_alias ref.is_null|memory.grow"),
+    does(Imports, &[INT], "global.set $i32|global.set $other"),
+    does(Imports, &[AT, INT], "i32.store|i32.store $memory_alias"),
+    does(Imports, &[Index], "ref.func $twice table.set $table_alias|ref.func $twice table.set $table"),
     // References.
     gives(Objects, Ref(Base), &[INT, LONG], "struct.new $base"),
     gives(Objects, Ref(Derived), &[INT, LONG, Value(Nullable(Base))], "struct.new $derived"),
@@ -179,7 +193,7 @@ pub const OPERATORS: &[Operator] = &[
     ),
     gives(Objects, I32, &[Value(Nullable(Eq)), Value(Nullable(Eq))], "ref.eq"),
     gives(Objects, I32, &[INT, Object(Unary)], "call_ref $unary"),
-    gives(Objects, I32, &[INT], "call $poke|global.get $object struct.get $base 0 i32.add"),
+    gives(Objects, I32, &[INT], "call $write_field|global.get $object struct.get $base 0 i32.add"),
     does(Objects, &[Object(Base), INT], "struct.set $base 0"),
     does(Objects, &[Object(Derived), Value(Nullable(Base))], "struct.set $derived 2"),
     does(Objects, &[Object(Array), Index, INT], "array.set $array"),

@@ -29,20 +29,26 @@ pub enum Family {
     /// Statements run while operands wait on the stack.
     Waiting,
     DeadCode,
+    /// State is imported, in pairs that a host may bind to one object.
+    Imports,
+    /// Code that invites a shape that some engine gets wrong.
+    EngineHazards,
+    /// Long constants and pure expressions that occur several times.
+    Repeats,
 }
 
 pub struct Profile {
     families: Vec<Family>,
     pub exceptions: Exceptions,
     /// One operation in this many goes unguarded, and may trap.
-    pub caution: Option<usize>,
+    pub unguarded_odds: Option<usize>,
     shared_memory: bool,
     /// The types to draw from. A few, so that values of one type compete for slots.
-    palette: Vec<Type>,
+    value_types: Vec<Type>,
 }
 
 impl Profile {
-    pub fn roll(dice: &mut Dice<'_>, exceptions: Exceptions) -> Self {
+    pub fn choose(dice: &mut Dice<'_>, exceptions: Exceptions) -> Self {
         use Family::{
             Atomics, Branches, Calls, Core, DeadCode, Division, Floats, Globals, Loops, Memory, MultiValue,
             Objects, SecondMemory, Tables, TailCalls, Temporaries, Vectors, Waiting, Wide,
@@ -55,15 +61,17 @@ impl Profile {
         families.extend([Atomics, Tables, TailCalls].into_iter().filter(|_| dice.one_in(4)));
         families.extend([Floats, Objects].into_iter().filter(|_| !legacy && dice.one_in(3)));
         families.extend([Vectors, SecondMemory].into_iter().filter(|_| !legacy && dice.one_in(6)));
+        families.extend([Family::EngineHazards, Family::Repeats].into_iter().filter(|_| dice.one_in(3)));
+        families.extend((!legacy && dice.one_in(4)).then_some(Family::Imports));
         families.extend((legacy || dice.one_in(3)).then_some(Family::Exceptions));
 
-        let mut palette = vec![Type::I32; 3];
+        let mut value_types = vec![Type::I32; 3];
         for family in &families {
             match family {
-                Wide => palette.extend([Type::I64; 2]),
-                Floats => palette.extend([Type::F32, Type::F64]),
-                Vectors => palette.push(Type::V128),
-                Objects => palette.extend((0..4).map(|_| {
+                Wide => value_types.extend([Type::I64; 2]),
+                Floats => value_types.extend([Type::F32, Type::F64]),
+                Vectors => value_types.push(Type::V128),
+                Objects => value_types.extend((0..4).map(|_| {
                     let heap =
                         dice.pick(&[&Heap::INTERNAL[..], &[Heap::Base, Heap::Extern, Heap::Unary]].concat());
                     dice.pick(&[Type::Nullable(heap), Type::Ref(heap)])
@@ -71,8 +79,8 @@ impl Profile {
                 _ => {}
             }
         }
-        let caution = dice.pick(&[None, Some(40), Some(12), Some(3)]);
-        Profile { families, exceptions, caution, shared_memory: dice.one_in(5), palette }
+        let unguarded_odds = dice.pick(&[None, Some(40), Some(12), Some(3)]);
+        Profile { families, exceptions, unguarded_odds, shared_memory: dice.one_in(5), value_types }
     }
 
     pub fn has(&self, family: Family) -> bool {
@@ -80,7 +88,7 @@ impl Profile {
     }
 
     pub fn ty(&self, dice: &mut Dice<'_>) -> Type {
-        dice.pick(&self.palette)
+        dice.pick(&self.value_types)
     }
 
     pub fn types(&self, dice: &mut Dice<'_>, most: usize) -> Vec<Type> {
@@ -92,9 +100,14 @@ impl Profile {
     }
 
     pub fn prelude(&self) -> String {
-        let mut text = IMPORTS.to_owned();
-        text +=
-            &format!("(memory (export \"memory\") 1 3 {})\n", if self.shared_memory { "shared" } else { "" });
+        let mut text = HOST_FUNCTIONS.to_owned();
+        let memory = format!("1 3 {}", if self.shared_memory { "shared" } else { "" });
+        if self.has(Family::Imports) {
+            text += &IMPORTED_STATE.replace("LIMITS", &memory);
+        } else {
+            text += &DEFINED_STATE.replace("LIMITS", &memory);
+            text += if self.has(Family::Exceptions) { "(tag $number (param i32))" } else { "" };
+        }
         text += CORE;
         let parts = [
             (Family::SecondMemory, "(memory $wide i64 1 2)\n"),
@@ -112,26 +125,41 @@ impl Profile {
     }
 }
 
-const IMPORTS: &str = r#"
+const HOST_FUNCTIONS: &str = r#"
 (type $unary (func (param i32) (result i32)))
 (import "host" "ask" (func $ask (type $unary)))
 (import "host" "tell" (func $tell (param i64)))
 "#;
 
-// `$stir` changes everything that a read could see, so that no read can cross a call unnoticed.
-const CORE: &str = r#"
-(data (i32.const 0) "Sixty-four bytes of data, so that loads at two addresses differ.")
+const DEFINED_STATE: &str = r#"
+(memory (export "memory") LIMITS)
 (table $table 4 8 funcref)
-(elem (i32.const 0) $stir $twice $note)
-(global $log (export "log") (mut i64) (i64.const 0))
 (global $i32 (export "i32") (mut i32) (i32.const 5))
 (global $other (export "other") (mut i32) (i32.const 0))
+"#;
+
+const IMPORTED_STATE: &str = r#"
+(import "host" "memory" (memory LIMITS))
+(import "host" "memory_alias" (memory $memory_alias LIMITS))
+(import "host" "table" (table $table 4 8 funcref))
+(import "host" "table_alias" (table $table_alias 4 funcref))
+(import "host" "i32" (global $i32 (mut i32)))
+(import "host" "other" (global $other (mut i32)))
+(import "host" "number" (tag $number (param i32)))
+(import "host" "number_alias" (tag $number_alias (param i32)))
+"#;
+
+// `$clobber` changes everything that a read could see, so that no read can cross a call unnoticed.
+const CORE: &str = r#"
+(data (i32.const 0) "Sixty-four bytes of data, so that loads at two addresses differ.")
+(elem (i32.const 0) $clobber $twice $record)
+(global $log (export "log") (mut i64) (i64.const 0))
 (global $i64 (export "i64") (mut i64) (i64.const 0x700000003))
 (global $fixed i32 (i32.const 12))
-(func $note (param i64)
+(func $record (param i64)
   (global.set $log (i64.add (i64.mul (global.get $log) (i64.const 1000003)) (local.get 0))))
 (func $twice (type $unary) (i32.shl (local.get 0) (i32.const 1)))
-(func $stir (type $unary)
+(func $clobber (type $unary)
   (global.set $i32 (i32.add (i32.mul (global.get $i32) (i32.const 31)) (local.get 0)))
   (global.set $i64 (i64.add (global.get $i64) (i64.const 0x100000001)))
   (i64.store (i32.const 0) (global.get $i64))
@@ -150,7 +178,7 @@ const OBJECTS: &str = r#"
 (type $derived (sub $base (struct (field (mut i32)) (field i64) (field (mut (ref null $base))))))
 (type $array (array (mut i32)))
 (global $object (mut (ref $base)) (struct.new $base (i32.const 1) (i64.const 2)))
-(func $poke (param i32) (result i32)
+(func $write_field (param i32) (result i32)
   (struct.set $base 0 (global.get $object) (i32.add (local.get 0) (i32.const 1)))
   (local.get 0))
 (func $digest_function (param (ref null $unary)) (result i64)
@@ -168,15 +196,14 @@ const OBJECTS: &str = r#"
 "#;
 
 const EXCEPTIONS: &str = r#"
-(tag $number (param i32))
 (tag $bare)
 (func $may_throw (type $unary) (local i32)
-  (local.set 1 (i32.and (call $stir (local.get 0)) (i32.const 7)))
+  (local.set 1 (i32.and (call $clobber (local.get 0)) (i32.const 7)))
   (if (i32.lt_u (local.get 1) (i32.const 2)) (then (throw $number (local.get 0))))
   (if (i32.eq (local.get 1) (i32.const 2)) (then (throw $bare)))
   (i32.add (local.get 0) (i32.const 1)))
 "#;
 
 const MULTI_VALUE: &str = r#"
-(func $split (param i32) (result i32 i64 i32) (call $stir (local.get 0)) (global.get $i64) (local.get 0))
+(func $split (param i32) (result i32 i64 i32) (call $clobber (local.get 0)) (global.get $i64) (local.get 0))
 "#;

@@ -7,7 +7,7 @@ use super::types::Type;
 
 impl Function<'_, '_> {
     pub(super) fn statement(&mut self) {
-        let generated = match self.dice.below(35) {
+        let generated = match self.dice.below(39) {
             0..=2 => self.copy(),
             3 => self.rotate(),
             4 | 5 => self.write_again(),
@@ -17,12 +17,14 @@ impl Function<'_, '_> {
             13 | 14 => self.call(),
             15..=20 => self.compound_statement(),
             21..=23 => self.conditional_branch(),
-            24 => self.guarded_exit(),
+            24 => self.exit_if(Self::statements),
             25 if self.profile.has(Family::DeadCode) => {
                 self.emit("nop");
                 true
             }
             26..=29 => self.write_then_use(),
+            30 | 31 if self.profile.has(Family::EngineHazards) => self.engine_hazard(),
+            32 | 33 if self.profile.has(Family::Repeats) => self.repeat_expression(),
             _ => false,
         };
         if !generated {
@@ -95,7 +97,7 @@ impl Function<'_, '_> {
         }
         let code = self.code[start..].to_owned();
         self.set(local);
-        // A loop's counter must be that loop's alone, and calls are rationed.
+        // A loop's counter must be that loop's alone, and calls are limited.
         let repeats = if code.contains("loop") || code.contains("call $f") { 0 } else { self.dice.below(3) };
         for _ in 0..repeats {
             self.statements();
@@ -117,7 +119,7 @@ impl Function<'_, '_> {
             });
         let Some((first, code, result)) = self.dice.pick_any(binary) else { return false };
         self.assign(local);
-        self.interlude();
+        self.maybe_statement();
         self.value(first);
         self.get(local);
         self.emit_one_of(code);
@@ -185,7 +187,7 @@ impl Function<'_, '_> {
 
     /// Whether to throw here: often inside a `try`, and seldom where it would end the function.
     pub(super) fn may_throw(&mut self) -> bool {
-        self.profile.has(Family::Exceptions) && (self.tries > 0 || self.reckless())
+        self.profile.has(Family::Exceptions) && (self.tries > 0 || self.omits_guard())
     }
 
     fn compound_statement(&mut self) -> bool {
@@ -214,7 +216,7 @@ impl Function<'_, '_> {
             (0..=3, Some(local)) => self.set(local),
             (4, _) => self.emit("drop"),
             // Unlike the hash, these outlive a trap.
-            (5, _) if self.profile.has(Family::Calls) => self.emit(format!("{} call $note", ty.digest())),
+            (5, _) if self.profile.has(Family::Calls) => self.emit(format!("{} call $record", ty.digest())),
             (6, _) if self.profile.has(Family::Globals) => {
                 self.emit(format!(
                     "{} global.get $log i64.const 7 i64.rotl i64.add global.set $log",
@@ -227,7 +229,7 @@ impl Function<'_, '_> {
 
     /// Mixes the top value into the hash, which the function's result depends on.
     pub(super) fn hash(&mut self, ty: Type) {
-        let stir = "i64.const 6364136223846793005 i64.mul i64.const 29 i64.rotl";
-        self.emit(format!("{} local.get $hash i64.add {stir} local.set $hash", ty.digest()));
+        let mix = "i64.const 6364136223846793005 i64.mul i64.const 29 i64.rotl";
+        self.emit(format!("{} local.get $hash i64.add {mix} local.set $hash", ty.digest()));
     }
 }
