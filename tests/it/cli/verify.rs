@@ -1,6 +1,8 @@
 //! `compare` and `--verify`.
 
 use super::{DOUBLE, Folder, compacted, puzzles};
+use crate::support::fixture;
+use std::fs;
 
 #[test]
 fn verify_says_what_ran_and_keeps_standard_output_for_the_module() {
@@ -34,8 +36,47 @@ fn negative_arguments_are_not_flags() {
 #[test]
 fn running_nothing_is_exit_3_and_writes_nothing() {
     let folder = Folder::new();
-    folder.write("legacy.wat", r#"(module (func (export "f") (local i32) try catch_all end))"#);
-    folder.run("compare legacy.wat legacy.wat").exits(3).says("no verdict").says("legacy exceptions");
-    folder.run("legacy.wat -o out.wasm --verify").exits(3).says("legacy exceptions");
-    assert_eq!(folder.names(), ["in.wasm", "legacy.wat"]);
+    folder.write("endless.wat", r#"(module (func (export "f") (local i32) (loop (br 0))))"#);
+    folder.run("compare endless.wat endless.wat").exits(3).says("no verdict").says("out of fuel");
+    folder.run("endless.wat -o out.wasm --verify").exits(3).says("out of fuel");
+    assert_eq!(folder.names(), ["endless.wat", "in.wasm"]);
+}
+
+/// A folder that also holds these files of `fixtures/linked/`.
+fn with_linked(names: [&str; 2]) -> Folder {
+    let folder = Folder::new();
+    for name in names {
+        folder.write(name, fs::read(fixture("linked").join(name)).unwrap());
+    }
+    folder
+}
+
+#[test]
+fn compare_says_which_binding_showed_a_difference() {
+    let folder = with_linked(["globals.wat", "globals.wrong.wat"]);
+    folder.run("compare globals.wat globals.wat").exits(0).prints("under 2 bindings of the imports");
+    folder
+        .run("compare globals.wat globals.wrong.wat")
+        .exits(1)
+        .says("imports: host.a and host.b are one global");
+}
+
+#[test]
+fn a_panic_in_the_engine_is_a_message() {
+    let folder = with_linked(["empty-else.wat", "missing-else.wat"]);
+    let crashing = String::from_utf8(folder.read("empty-else.wat")).unwrap().replace("(else)", "");
+    folder.write("crashing.wat", crashing);
+    for (arguments, code, message) in [
+        ("missing-else.wat -o out.wasm --verify", 3, "wasmtime crashed while it compiled the first module"),
+        (
+            "compare crashing.wat empty-else.wat -j 1",
+            3,
+            "wasmtime crashed while it compiled the first module",
+        ),
+        ("compare empty-else.wat crashing.wat", 1, "second: crashed wasmtime"),
+    ] {
+        let run = folder.run(arguments).exits(code).says(message);
+        assert!(!run.stderr.contains("panicked") && !run.stderr.contains("BACKTRACE"), "{}", run.stderr);
+    }
+    assert!(!folder.path("out.wasm").exists());
 }

@@ -9,6 +9,7 @@ mod values;
 use crate::support::{check_each, files_under, skipped};
 use script::Tally;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Mutex;
 
@@ -33,7 +34,9 @@ fn scripts_pass_with_every_module_compacted() {
         let count: usize = files.iter().map(|(_, count)| count).sum();
         let names: Vec<_> = files.iter().map(|(file, count)| format!("{file} ({count})")).collect();
         let place = if names.len() > 20 { format!("{} scripts", names.len()) } else { names.join(", ") };
-        skipped(&format!("{count}, as {why}: {place}"));
+        // Not `eprintln!`, whose output the harness hides.
+        writeln!(std::io::stderr(), "left out {count} of the specification's tests, as {why}: {place}")
+            .unwrap();
     }
     let sum = |figure: fn(&Tally) -> usize| tallies.values().map(figure).sum::<usize>();
     let (modules, changed, passed) = (sum(|it| it.modules), sum(|it| it.changed), sum(|it| it.passed));

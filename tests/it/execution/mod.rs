@@ -1,5 +1,10 @@
 //! `verify::compare`: what it sees, what it leaves undecided, and what it says it cannot run.
 
+mod bindings;
+mod commuting;
+mod legacy;
+mod references;
+
 use crate::support::wasm;
 use std::sync::{Arc, Mutex};
 use wasm_regcompact::verify::{
@@ -145,7 +150,7 @@ fn objects_are_compared_by_shape_and_sharing() {
 }
 
 #[test]
-fn every_kind_of_import_gets_a_stand_in() {
+fn every_kind_of_import_gets_a_stub() {
     let fields = r#"(type $s (struct (field i8) (field (ref $f)))) (type $unused (struct))
         (import "e" "memory" (memory 1 2 shared)) (import "e" "wide" (memory i64 1))
         (import "e" "table" (table 2 funcref)) (import "e" "table64" (table i64 1 (ref extern)))
@@ -258,12 +263,15 @@ fn computed_nans_are_canonical_and_relaxed_simd_is_deterministic() {
 
 #[test]
 fn what_cannot_run_is_said() {
-    let legacy = run(NULLARY, ["try (result i32) i32.const 1 end", "i32.const 1"]);
-    assert_eq!(obstacle(&legacy), "the first module uses legacy exceptions, which wasmtime cannot run");
+    let unsupported = run(&format!("(global (shared i32) (i32.const 0)) {NULLARY}"), ONE_OR_TWO);
+    assert!(obstacle(&unsupported).starts_with("wasmtime cannot run the first module"));
     let crowded = run(NULLARY, [&format!("(local {}) i32.const 1", "i32 ".repeat(50_001)), "i32.const 1"]);
     assert!(
         obstacle(&crowded).starts_with("the first module cannot be run: a function has more than the 50,000")
     );
+    let params = format!(r#"(func (export "f") (param i32) (local {}) CODE)"#, "i32 ".repeat(49_999));
+    assert!(obstacle(&run(&params, ["(local i32)", ""])).contains("more than the 50,000"));
+    assert!(run_with(&params, ["drop", ""], &Options::default()).is_err());
     let overflowing = run(&format!(r#"(memory 0) (data (i32.const 0) "x") {NULLARY}"#), ONE_OR_TWO);
     assert!(obstacle(&overflowing).starts_with("the first module cannot be instantiated"));
     assert!(obstacle(&run(&format!("(memory i64 0x1000000) {NULLARY}"), ONE_OR_TWO)).contains("more memory"));
@@ -278,8 +286,8 @@ fn what_cannot_run_is_said() {
 #[test]
 fn the_core_modules_of_components_are_paired_in_order() {
     let component = |code: &str| {
-        let (legacy, nested) = ("(func try end)", NULLARY.replace("CODE", code));
-        wasm(&format!("(component (core module {legacy}) (component (core module {nested})))"))
+        let (unsupported, nested) = ("(global (shared i32) (i32.const 0))", NULLARY.replace("CODE", code));
+        wasm(&format!("(component (core module {unsupported}) (component (core module {nested})))"))
     };
     let [one, two] = ONE_OR_TWO.map(component);
     let report = compare(&one, &one, &invoking(&[("f", &[])])).unwrap();
@@ -339,4 +347,5 @@ fn names_from_a_module_are_escaped() {
     let found = difference(fields, ONE_OR_TWO);
     assert_eq!(found.call, r"a\n\u{1b}()");
     assert!(found.first.starts_with(r"\u{1b}[2J.\u{7}(1)"), "{found}");
+    assert_eq!(difference("(func $\"नमस्ते\" (result i32) CODE)", ONE_OR_TWO).call, "function 0 \"नमस्ते\"()");
 }
