@@ -6,7 +6,7 @@ use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{Module, RawSection};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-/// Figures for the contents of the code section.
+/// The sizes of the contents of the code section.
 #[derive(Clone, Copy, Default)]
 pub struct Sizes {
     pub code: u64,

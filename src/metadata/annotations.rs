@@ -56,7 +56,7 @@ impl<'a> Annotations<'a> {
         for entry in entries.iter().filter(|entry| entry.offset != WHOLE_FUNCTION) {
             let position = code.position(entry.function);
             let position = position.filter(|&position| (entry.offset.0 as usize) < code.body(position).len());
-            needs.ask(position.ok_or("an annotation points outside the code")?, Detail::Offsets);
+            needs.require(position.ok_or("an annotation points outside the code")?, Detail::Offsets);
         }
         Ok(Self { entries, are_frequencies: name == FREQUENCIES })
     }

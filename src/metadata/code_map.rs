@@ -93,11 +93,11 @@ impl<'a> CodeLayout<'a> {
 /// A new body.
 pub(crate) struct Change {
     pub(super) body: Box<[u8]>,
-    tracked: Option<Box<Tracked>>,
+    indexed: Option<Box<IndexedMaps>>,
 }
 
 /// A new body's maps, with indices that are built when they are first searched.
-pub(super) struct Tracked {
+pub(super) struct IndexedMaps {
     pub maps: Maps,
     pub parameters: u32,
     tree: OnceLock<OriginTree>,
@@ -107,28 +107,28 @@ pub(super) struct Tracked {
 
 impl Change {
     pub fn new(body: Box<[u8]>, maps: Option<Box<Maps>>, parameters: u32) -> Self {
-        let track = |maps: Box<Maps>| Tracked {
+        let index = |maps: Box<Maps>| IndexedMaps {
             maps: *maps,
             parameters,
             tree: OnceLock::new(),
             survivors: OnceLock::new(),
         };
-        Self { body, tracked: maps.map(|maps| Box::new(track(maps))) }
+        Self { body, indexed: maps.map(|maps| Box::new(index(maps))) }
     }
 
-    pub(super) fn tracked(&self) -> &Tracked {
-        self.tracked.as_ref().expect("metadata asks for the maps of every function that it describes")
+    pub(super) fn indexed(&self) -> &IndexedMaps {
+        self.indexed.as_ref().expect("metadata asks for the maps of every function that it describes")
     }
 
-    /// Where the instruction after the placement `index - 1` starts.
+    /// The start of the new instruction `index`, or the end of the body after the last one.
     fn boundary(&self, index: usize) -> BodyOffset {
-        let placement = self.tracked().maps.placements.get(index);
+        let placement = self.indexed().maps.placements.get(index);
         placement.map_or(BodyOffset(self.body.len() as u32), |placement| placement.new)
     }
 
     /// Splits the surviving instructions, in their old order, into those before `old` and the rest.
     fn survivors_around(&self, old: BodyOffset) -> (&[u32], &[u32]) {
-        let Tracked { maps: Maps { placements, .. }, survivors, .. } = self.tracked();
+        let IndexedMaps { maps: Maps { placements, .. }, survivors, .. } = self.indexed();
         let survivors = survivors.get_or_init(|| {
             let mut indices: Vec<_> =
                 (0..).zip(placements).filter(|(_, at)| !at.inserted).map(|(index, _)| index).collect();
@@ -140,7 +140,7 @@ impl Change {
 
     /// The instruction that was at `old`, or else the next that survives.
     pub(super) fn survivor_from(&self, old: BodyOffset) -> Option<Placement> {
-        self.survivors_around(old).1.first().map(|&index| self.tracked().maps.placements[index as usize])
+        self.survivors_around(old).1.first().map(|&index| self.indexed().maps.placements[index as usize])
     }
 }
 
@@ -241,7 +241,7 @@ impl<'a> CodeMap<'a> {
         if old.contains(&BodyOffset(0)) {
             push(BodyOffset(0), change.boundary(0));
         }
-        let Tracked { maps, tree, .. } = change.tracked();
+        let IndexedMaps { maps, tree, .. } = change.indexed();
         let tree = tree.get_or_init(|| OriginTree::new(&maps.placements));
         tree.search(&maps.placements, &old, &mut |run| {
             push(change.boundary(run.start), change.boundary(run.end))
@@ -297,7 +297,7 @@ impl<'a> CodeMap<'a> {
         let offset = self.old.extents[position].within(old);
         let Some(change) = self.change(position) else { return Some(self.new[position].at(offset)) };
         let index = *change.survivors_around(offset).0.last()? as usize;
-        let start = change.tracked().maps.placements[index].old;
+        let start = change.indexed().maps.placements[index].old;
         let between = &self.old.body(position)[start.0 as usize..offset.0 as usize];
         let mut operators = OperatorsReader::new(BinaryReader::new(between, 0));
         (operators.read().is_ok() && operators.eof())
@@ -338,7 +338,7 @@ impl<'a> CodeMap<'a> {
             match self.change(position) {
                 Some(change) => {
                     visit(after.body, before.body);
-                    let placements = &change.tracked().maps.placements;
+                    let placements = &change.indexed().maps.placements;
                     let skipped = placements.partition_point(|placement| placement.new < wanted.start);
                     for placement in
                         placements[skipped..].iter().take_while(|placement| placement.new < wanted.end)

@@ -1,6 +1,6 @@
 //! Rewrites the data that points into function bodies, or drops it with a note.
 //!
-//! Before the rewrite, [`Metadata::read`] decides the fate of each custom section and records in
+//! Before the rewrite, [`Metadata::read`] decides what happens to each custom section and records in
 //! [`Needs`] what the rewrite must leave alone or keep track of. Afterwards, [`Metadata::rewrite`]
 //! translates each section through a [`CodeMap`]. Of a rewrite, it sees the new body and its maps.
 //!

@@ -1,6 +1,6 @@
 //! The `name` section: local and label names follow the rewrite, and the rest is copied.
 
-use super::code_map::{CodeLayout, CodeMap, Tracked};
+use super::code_map::{CodeLayout, CodeMap, IndexedMaps};
 use super::needs::{Detail, Needs};
 use super::sections::CustomSection;
 use crate::common::index::LabelIndex;
@@ -122,7 +122,7 @@ fn read_by_function<'a>(
     let mut functions = read_map(&mut BinaryReader::new(bytes, 0), read_names)?;
     functions.retain(|(_, names)| !names.is_empty());
     for position in functions.iter().filter_map(|(index, _)| code.position(*index)) {
-        needs.ask(position, Detail::Indices);
+        needs.require(position, Detail::Indices);
     }
     Ok(functions)
 }
@@ -151,12 +151,12 @@ fn sorted<T>(mut entries: Vec<(u32, T)>) -> Vec<(u32, T)> {
 fn translate<'a>(
     functions: &NamesByFunction<'a>,
     code: &CodeMap<'_>,
-    rename: impl Fn(&NameMap<'a>, &Tracked) -> Vec<(u32, &'a str)>,
+    rename: impl Fn(&NameMap<'a>, &IndexedMaps) -> Vec<(u32, &'a str)>,
 ) -> Option<Vec<u8>> {
     let (mut count, mut entries) = (0u32, Vec::new());
     for (index, names) in functions {
         let change = code.old.position(*index).and_then(|position| code.change(position));
-        let renamed = change.map(|change| rename(names, change.tracked()));
+        let renamed = change.map(|change| rename(names, change.indexed()));
         let names = renamed.as_ref().unwrap_or(names);
         if !names.is_empty() {
             let mut map = wasm_encoder::NameMap::new();

@@ -1,4 +1,4 @@
-//! What metadata asks of the rewrite of each function.
+//! What metadata requires of the rewrite of each function.
 
 use crate::common::index::LocalIndex;
 use crate::function::Maps;
@@ -32,7 +32,7 @@ pub(super) enum LocalUse {
     /// One expression names it for a whole function.
     Pinned,
     /// A location list names it for a range of code.
-    Followed,
+    Tracked,
 }
 
 /// The needs of one body.
@@ -47,23 +47,23 @@ impl Needs {
         Self { details: vec![Detail::Nothing; bodies], locals: Vec::new() }
     }
 
-    pub(super) fn ask(&mut self, position: usize, detail: Detail) {
+    pub(super) fn require(&mut self, position: usize, detail: Detail) {
         self.details[position] = self.details[position].max(detail);
     }
 
-    pub(super) fn ask_all_offsets(&mut self) {
+    pub(super) fn require_all_offsets(&mut self) {
         self.details.fill(Detail::Offsets);
     }
 
-    pub(super) fn ask_local(&mut self, position: usize, local: LocalIndex, usage: LocalUse) {
+    pub(super) fn require_local(&mut self, position: usize, local: LocalIndex, usage: LocalUse) {
         self.locals.resize_with(self.details.len(), Locals::default);
         match usage {
             LocalUse::Pinned => self.locals[position].pinned.push(local),
-            LocalUse::Followed => self.locals[position].followed.push(local),
+            LocalUse::Tracked => self.locals[position].followed.push(local),
         }
     }
 
-    /// Call this once everything has been asked for.
+    /// Call this after the last requirement has been added.
     pub fn finish(&mut self) {
         for list in self.locals.iter_mut().flat_map(|locals| [&mut locals.pinned, &mut locals.followed]) {
             list.sort_unstable();
@@ -86,7 +86,7 @@ impl Need<'_> {
         self.detail > Detail::Nothing
     }
 
-    /// Frees what will not be read.
+    /// Frees the parts of `maps` that no metadata reads.
     pub fn trim(&self, maps: &mut Maps) {
         if self.detail < Detail::Offsets {
             maps.placements.clear();

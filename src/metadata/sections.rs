@@ -1,4 +1,4 @@
-//! Decides the fate of each custom section, and carries it out.
+//! Decides what happens to each custom section, and carries that out.
 
 use super::Needs;
 use super::annotations::{self, Annotations};
@@ -42,17 +42,17 @@ pub(crate) struct Metadata<'a> {
     role: Role<'a>,
     /// The file's own link to a source map.
     pub map_url: Option<&'a str>,
-    sections: Vec<(CustomSection<'a>, Fate<'a>)>,
+    sections: Vec<(CustomSection<'a>, Action<'a>)>,
     dwarf: Option<Dwarf<'a>>,
 }
 
-enum Fate<'a> {
+enum Action<'a> {
     /// It does not depend on the code.
     Copy,
     /// It is copied, and the user is told.
     Unknown,
     Drop(NoteKind, String),
-    /// It points into code in a way that is unknown, so it lasts only if the code does not change.
+    /// It points into code in a way that is unknown, so it is kept only if the code does not change.
     Opaque,
     Names(Names<'a>),
     Annotations(Annotations<'a>),
@@ -114,10 +114,10 @@ impl<'a> Metadata<'a> {
         let map_url = links::url(sections, SOURCE_MAP_LINK);
         let mut metadata = Self { options, role, map_url, sections: Vec::new(), dwarf: None };
         for section in sections {
-            let fate = metadata.fate(section, code, needs)?;
-            metadata.sections.push((*section, fate));
+            let action = metadata.action(section, code, needs)?;
+            metadata.sections.push((*section, action));
         }
-        let dwarf_sections = metadata.sections.iter().filter(|(_, fate)| matches!(fate, Fate::Dwarf));
+        let dwarf_sections = metadata.sections.iter().filter(|(_, action)| matches!(action, Action::Dwarf));
         let dwarf_sections: Vec<_> = dwarf_sections.map(|(section, _)| *section).collect();
         if !dwarf_sections.is_empty() {
             metadata.dwarf = Some(Dwarf::read(dwarf_sections, code, needs)?);
@@ -125,14 +125,14 @@ impl<'a> Metadata<'a> {
         Ok(metadata)
     }
 
-    fn fate(
+    fn action(
         &self,
         section: &CustomSection<'a>,
         code: &CodeLayout<'_>,
         needs: &mut Needs,
-    ) -> Result<Fate<'a>, Error> {
+    ) -> Result<Action<'a>, Error> {
         let options = self.options;
-        let stripped = || Fate::Drop(NoteKind::Stripped, "was stripped".to_owned());
+        let stripped = || Action::Drop(NoteKind::Stripped, "was stripped".to_owned());
         let refuse = |kind, message| Err(Error::new(kind, message).at(section.start));
         check_unsigned(section, options)?;
         Ok(match section.name {
@@ -145,7 +145,7 @@ impl<'a> Metadata<'a> {
                 );
             }
             name if name.starts_with(dwarf::PREFIX) && options.strip_debug => stripped(),
-            name if name.starts_with(dwarf::PREFIX) => Fate::Dwarf,
+            name if name.starts_with(dwarf::PREFIX) => Action::Dwarf,
             name if TEAVM_TABLES.contains(&name) && options.strip_debug => stripped(),
             name if TEAVM_TABLES.contains(&name) => {
                 return refuse(
@@ -160,12 +160,12 @@ impl<'a> Metadata<'a> {
                     "it links to a source map that is not at hand, and is the only code that the map fits",
                 );
             }
-            SOURCE_MAP_LINK if !self.has_source_map() => Fate::Drop(
+            SOURCE_MAP_LINK if !self.has_source_map() => Action::Drop(
                 NoteKind::SourceMapMissing,
                 "is dropped, as its source map was not given and would be stale".to_owned(),
             ),
             SOURCE_MAP_LINK if self.inline_map().is_some() && options.source_map_url.is_none() => {
-                Fate::InlineMap
+                Action::InlineMap
             }
             DEBUG_FILE_LINK if options.external_debug_info.is_none() => {
                 return refuse(
@@ -173,16 +173,18 @@ impl<'a> Metadata<'a> {
                     "its DWARF is in another file, which would go stale",
                 );
             }
-            link @ (SOURCE_MAP_LINK | DEBUG_FILE_LINK) => self.new_url(link).map_or(Fate::Copy, Fate::Link),
-            names::SECTION => Fate::Names(Names::read(section.data, code, needs)),
-            name if annotations::KNOWN.contains(&name) => {
-                Annotations::read(name, section.data, code, needs).map_or_else(malformed, Fate::Annotations)
+            link @ (SOURCE_MAP_LINK | DEBUG_FILE_LINK) => {
+                self.new_url(link).map_or(Action::Copy, Action::Link)
             }
-            name if name.starts_with(annotations::PREFIX) => Fate::Opaque,
-            BUILD_ID => Fate::BuildId(BuildId::read(section.data)),
-            "dylink" | "dylink.0" | PRODUCERS | TARGET_FEATURES => Fate::Copy,
-            name if name.starts_with("component-type") => Fate::Copy,
-            _ => Fate::Unknown,
+            names::SECTION => Action::Names(Names::read(section.data, code, needs)),
+            name if annotations::KNOWN.contains(&name) => {
+                Annotations::read(name, section.data, code, needs).map_or_else(malformed, Action::Annotations)
+            }
+            name if name.starts_with(annotations::PREFIX) => Action::Opaque,
+            BUILD_ID => Action::BuildId(BuildId::read(section.data)),
+            "dylink" | "dylink.0" | PRODUCERS | TARGET_FEATURES => Action::Copy,
+            name if name.starts_with("component-type") => Action::Copy,
+            _ => Action::Unknown,
         })
     }
 
@@ -219,20 +221,24 @@ impl<'a> Metadata<'a> {
     }
 
     pub fn build_id(&self) -> Option<BuildId<'a>> {
-        self.sections.iter().find_map(|(_, fate)| if let Fate::BuildId(id) = fate { Some(*id) } else { None })
+        self.sections
+            .iter()
+            .find_map(|(_, action)| if let Action::BuildId(id) = action { Some(*id) } else { None })
     }
 
     pub fn local_names(&self, function: u32) -> &NameMap<'a> {
         let mut sections = self.sections.iter();
         sections
-            .find_map(|(_, fate)| if let Fate::Names(names) = fate { names.locals(function) } else { None })
+            .find_map(
+                |(_, action)| if let Action::Names(names) = action { names.locals(function) } else { None },
+            )
             .unwrap_or(&[])
     }
 
     pub fn rewrite(&self, code: &CodeMap<'_>) -> Result<Edits, Error> {
         let mut edits = Edits::default();
-        for (section, fate) in &self.sections {
-            edits.apply(section, fate, code);
+        for (section, action) in &self.sections {
+            edits.apply(section, action, code);
         }
         if let Some(dwarf) = self.dwarf.as_ref().filter(|_| !code.is_identity()) {
             dwarf.rewrite(code, &mut edits)?;
@@ -276,32 +282,32 @@ impl<'a> Metadata<'a> {
 }
 
 impl Edits {
-    fn apply(&mut self, section: &CustomSection<'_>, fate: &Fate<'_>, code: &CodeMap<'_>) {
-        match fate {
-            Fate::Copy | Fate::Dwarf => {}
-            Fate::Unknown => {
+    fn apply(&mut self, section: &CustomSection<'_>, action: &Action<'_>, code: &CodeMap<'_>) {
+        match action {
+            Action::Copy | Action::Dwarf => {}
+            Action::Unknown => {
                 self.notes.push(Note::new(NoteKind::Unknown, section.name, "is unknown, and was copied"))
             }
-            Fate::Drop(kind, message) => self.drop(section, *kind, message),
-            Fate::Link(url) => self.replace(section, Some(encoded(*url))),
-            Fate::InlineMap => self.replace(section, None),
+            Action::Drop(kind, message) => self.drop(section, *kind, message),
+            Action::Link(url) => self.replace(section, Some(encoded(*url))),
+            Action::InlineMap => self.replace(section, None),
             _ if code.is_identity() => {}
-            Fate::Opaque => {
+            Action::Opaque => {
                 self.drop(section, NoteKind::Dropped, "is dropped, as it points into code in an unknown way")
             }
-            Fate::Names(names) => {
+            Action::Names(names) => {
                 if let Some(fault) = &names.fault {
                     let message = format!("is malformed, and part of it is dropped: {fault}");
                     self.notes.push(Note::new(NoteKind::Malformed, section.name, message));
                 }
                 self.replace(section, Some(names.rewrite(code)).filter(|data| !data.is_empty()));
             }
-            Fate::Annotations(annotations) => self.replace(section, annotations.rewrite(code)),
-            Fate::BuildId(old) => self.replace(section, Some(old.renew(code))),
+            Action::Annotations(annotations) => self.replace(section, annotations.rewrite(code)),
+            Action::BuildId(old) => self.replace(section, Some(old.renew(code))),
         }
     }
 }
 
-fn malformed<'a>(reason: impl Display) -> Fate<'a> {
-    Fate::Drop(NoteKind::Malformed, format!("is malformed, and is dropped: {reason}"))
+fn malformed<'a>(reason: impl Display) -> Action<'a> {
+    Action::Drop(NoteKind::Malformed, format!("is malformed, and is dropped: {reason}"))
 }

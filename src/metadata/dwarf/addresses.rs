@@ -25,12 +25,12 @@ pub(super) fn constant(offset: CodeOffset) -> Address {
     Address::Constant(offset.0.into())
 }
 
-/// The function whose locals an entry speaks of.
+/// The function whose locals an entry refers to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Owner {
     /// The entry is outside all code, as a type or a declaration is.
-    Nobody,
-    /// The linker discarded the function, and whatever addresses lie inside it mean nothing.
+    Global,
+    /// The linker discarded the function, so the addresses in its entries are meaningless.
     Discarded,
     /// The body at this position.
     Function(usize),
@@ -52,13 +52,13 @@ impl Owners {
     ) -> Result<Owner, Fault> {
         while self.enclosing.pop_if(|(depth, _)| *depth >= entry.depth).is_some() {}
         if entry.tag == constants::DW_TAG_subprogram {
-            let owner = read_ranges(unit, entry)?.map_or(Owner::Nobody, |ranges| {
+            let owner = read_ranges(unit, entry)?.map_or(Owner::Global, |ranges| {
                 let first = ranges.iter().find_map(|range| locate(range.begin, code));
                 first.map_or(Owner::Discarded, |(_, position)| Owner::Function(position))
             });
             self.enclosing.push((entry.depth, owner));
         }
-        Ok(self.enclosing.last().map_or(Owner::Nobody, |&(_, owner)| owner))
+        Ok(self.enclosing.last().map_or(Owner::Global, |&(_, owner)| owner))
     }
 }
 
@@ -192,8 +192,8 @@ fn set_ranges(output: &mut write::Unit, id: UnitEntryId, ranges: &[Range<CodeOff
     output.get_mut(id).set(constants::DW_AT_ranges, AttributeValue::RangeListRef(list));
 }
 
-/// The base address that a list starting at `first` should set. Version 5 has short offsets from one.
-/// Before it, a list needs one only to override the unit's.
+/// The base address that a list starting at `first` should set. In version 5 a base makes the offsets
+/// short. In earlier versions a list needs a base only to override the unit's.
 pub(super) fn list_base(output: &write::Unit, first: CodeOffset) -> Option<CodeOffset> {
     let unit_base = output.get(output.root()).get(constants::DW_AT_low_pc);
     let absolute = matches!(unit_base, None | Some(AttributeValue::Address(Address::Constant(0))));

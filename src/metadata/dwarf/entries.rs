@@ -1,7 +1,7 @@
 //! Converts a batch of units, entry by entry.
 
 use super::addresses::{self, Owner, Owners};
-use super::expressions::Steps;
+use super::expressions::Operations;
 use super::link::{Converted, OldStrings, Part};
 use super::{Bytes, Entry, Fault, lines, locations, macros};
 use crate::function::Maps;
@@ -47,7 +47,7 @@ pub(super) fn convert(
         }
         let root = unit.unit.root();
         let mut batch = Batch { unit, code, start, strings: &mut strings };
-        batch.convert_entry(root, &entry, Owner::Nobody)?;
+        batch.convert_entry(root, &entry, Owner::Global)?;
         if let Some(list) = macro_list {
             let old =
                 DebugMacroOffset(list.raw_value().offset_value().ok_or("a unit's macros have no offset")?);
@@ -72,7 +72,7 @@ pub(super) fn convert(
 impl<'a> Batch<'_, '_, 'a> {
     /// The maps of a function, unless it is unchanged.
     pub fn maps(&self, position: usize) -> Option<&Maps> {
-        self.code.change(position).map(|change| &change.tracked().maps)
+        self.code.change(position).map(|change| &change.indexed().maps)
     }
 
     /// The new entry for an offset in the whole of the old `.debug_info`.
@@ -105,7 +105,7 @@ impl<'a> Batch<'_, '_, 'a> {
         let unit = self.unit.read_unit;
         Ok(match attribute.value() {
             Old::Exprloc(expression) => {
-                locations::convert_single(&Steps::parse(expression, unit), owner, self)
+                locations::convert_single(&Operations::parse(expression, unit), owner, self)
                     .map(AttributeValue::Exprloc)
             }
             list @ (Old::LocationListsRef(_) | Old::DebugLocListsIndex(_)) => {

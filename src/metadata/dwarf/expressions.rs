@@ -6,10 +6,10 @@ use crate::common::index::{LocalIndex, SlotIndex};
 use gimli::write::{Address, Expression};
 use gimli::{DwOp, Operation};
 
-/// The operators of an expression. One that cannot be read has none, and so describes nothing.
-pub(super) struct Steps<'a>(Vec<Step<'a>>);
+/// The operators of an expression. An unreadable expression has none, so its variable is optimised out.
+pub(super) struct Operations<'a>(Vec<RawOperation<'a>>);
 
-struct Step<'a> {
+struct RawOperation<'a> {
     operation: Operation<Bytes<'a>>,
     bytes: &'a [u8],
 }
@@ -21,20 +21,20 @@ pub(super) struct Storage<F> {
     pub same_stack: bool,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> Operations<'a> {
     pub fn parse(expression: gimli::Expression<Bytes<'a>>, unit: Unit<'_, 'a>) -> Self {
         let mut rest = expression.0;
-        let mut steps = Vec::new();
+        let mut operations = Vec::new();
         while !rest.is_empty() {
             let before = rest.slice();
             let Ok(operation) = Operation::parse(&mut rest, unit.encoding()) else { return Self(Vec::new()) };
-            steps.push(Step { operation, bytes: &before[..before.len() - rest.len()] });
+            operations.push(RawOperation { operation, bytes: &before[..before.len() - rest.len()] });
         }
-        Self(steps)
+        Self(operations)
     }
 
     pub fn locals(&self) -> impl Iterator<Item = LocalIndex> {
-        self.0.iter().filter_map(|step| match step.operation {
+        self.0.iter().filter_map(|raw| match raw.operation {
             Operation::WasmLocal { index } => Some(LocalIndex(index)),
             _ => None,
         })
@@ -48,25 +48,23 @@ impl<'a> Steps<'a> {
         batch: &Batch<'_, '_, 'a>,
     ) -> Option<Expression> {
         // Branches count bytes, so an expression with one must keep the size of every operator.
-        let rigid = self
-            .0
-            .iter()
-            .any(|step| matches!(step.operation, Operation::Bra { .. } | Operation::Skip { .. }));
+        let has_branches =
+            self.0.iter().any(|raw| matches!(raw.operation, Operation::Bra { .. } | Operation::Skip { .. }));
         let mut output = Expression::new();
         let mut found_any = false;
-        for piece in self.0.split_inclusive(Step::ends_piece) {
+        for piece in self.0.split_inclusive(RawOperation::ends_piece) {
             let (location, size) =
-                piece.split_at(piece.len() - usize::from(piece.last().is_some_and(Step::ends_piece)));
+                piece.split_at(piece.len() - usize::from(piece.last().is_some_and(RawOperation::ends_piece)));
             let translated: Option<Vec<_>> =
-                location.iter().map(|step| step.translate(storage, batch, rigid)).collect();
-            if rigid && translated.is_none() {
+                location.iter().map(|raw| raw.translate(storage, batch, has_branches)).collect();
+            if has_branches && translated.is_none() {
                 return None;
             }
             for operator in translated.into_iter().flatten() {
                 operator.append_to(&mut output);
                 found_any = true;
             }
-            size.iter().for_each(|step| Translated::Same(step.bytes).append_to(&mut output));
+            size.iter().for_each(|raw| Translated::Same(raw.bytes).append_to(&mut output));
         }
         found_any.then_some(output)
     }
@@ -82,7 +80,7 @@ enum Translated<'a> {
     ImplicitPointer(gimli::write::DebugInfoRef, i64),
 }
 
-impl<'a> Step<'a> {
+impl<'a> RawOperation<'a> {
     fn ends_piece(&self) -> bool {
         matches!(self.operation, Operation::Piece { .. })
     }
@@ -91,7 +89,7 @@ impl<'a> Step<'a> {
         &self,
         storage: &Storage<impl Fn(LocalIndex) -> Option<SlotIndex>>,
         batch: &Batch<'_, '_, 'a>,
-        rigid: bool,
+        has_branches: bool,
     ) -> Option<Translated<'a>> {
         let same = Translated::Same(self.bytes);
         let unit = batch.unit.read_unit;
@@ -127,7 +125,7 @@ impl<'a> Step<'a> {
             | Operation::VariableValue { .. } => return None,
             _ => return Some(same),
         };
-        (!rigid).then_some(resized)
+        (!has_branches).then_some(resized)
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn convert(program: &mut Program<'_, '_>, code: &CodeMap<'_>) -> Conv
     Ok(())
 }
 
-/// Writes one old sequence. It becomes several if code from outside it has moved into its midst.
+/// Writes one old sequence. It becomes several if code from outside it has moved inside it.
 fn write_sequence(
     program: &mut Program<'_, '_>,
     starts: &[CodeOffset],
@@ -97,7 +97,7 @@ fn write_sequence(
                 op_index: 0,
                 ..*row
             });
-            // Should the row come up again, a debugger must not stop there a second time.
+            // Moved code can repeat the row. The repeat has no marks, so a debugger stops only once.
             *row = LineRow {
                 is_statement: false,
                 basic_block: false,
@@ -110,7 +110,7 @@ fn write_sequence(
     }
 }
 
-/// Breakpoints go by the marks on rows, so a row with no code left hands its marks to the next.
+/// Debuggers place breakpoints by the marks on rows, so a row with no code left passes its marks to the next.
 fn pass_on_marks(rows: &mut [LineRow], survives: &[bool]) {
     for next in (1..rows.len()).filter(|&next| !survives[next - 1]) {
         let (gone, next) = (rows[next - 1], &mut rows[next]);

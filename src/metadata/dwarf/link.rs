@@ -49,7 +49,7 @@ impl RelocateWriter for Part {
 }
 
 /// Where each string of a batch is in the input's `.debug_str`, by its rising offset in the batch's own
-/// table. Pointing back there spares the batches from merging their strings.
+/// table. The output keeps the input's section, so the batches need not merge their strings.
 #[derive(Default)]
 pub(super) struct OldStrings(Vec<(usize, DebugStrOffset)>);
 

@@ -2,7 +2,7 @@
 
 use super::addresses::{self, Owner};
 use super::entries::Batch;
-use super::expressions::{Steps, Storage};
+use super::expressions::{Operations, Storage};
 use super::{Bytes, Unit};
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
 use crate::function::{Holding, Maps};
@@ -16,7 +16,7 @@ pub(super) struct Location<'a> {
     /// The position of the function in which `range` starts. The rest of it is ignored.
     pub function: usize,
     range: Range<CodeOffset>,
-    pub steps: Steps<'a>,
+    pub operations: Operations<'a>,
 }
 
 /// The entries of a list, but for those of discarded code.
@@ -30,7 +30,7 @@ pub(super) fn read<'a>(
         let gimli::LocationListEntry { range, data } = entry?;
         if let Some((start, function)) = addresses::locate(range.begin, code) {
             let range = start..addresses::saturate(range.end);
-            locations.push(Location { function, range, steps: Steps::parse(data, unit) });
+            locations.push(Location { function, range, operations: Operations::parse(data, unit) });
         }
     }
     Ok(locations)
@@ -38,21 +38,21 @@ pub(super) fn read<'a>(
 
 /// Converts an expression that holds throughout `owner`.
 pub(super) fn convert_single<'a>(
-    steps: &Steps<'a>,
+    operations: &Operations<'a>,
     owner: Owner,
     batch: &Batch<'_, '_, 'a>,
 ) -> Option<Expression> {
     let maps = match owner {
         Owner::Function(position) => batch.maps(position),
         Owner::Discarded => None,
-        // There is no telling whose locals these would be.
-        Owner::Nobody => return steps.rewrite(&Storage { slot: |_| None, same_stack: false }, batch),
+        // Outside a function, the index of a local has no meaning.
+        Owner::Global => return operations.rewrite(&Storage { slot: |_| None, same_stack: false }, batch),
     };
     let slot = |local: LocalIndex| match maps {
         Some(maps) => maps.pinned.iter().find(|(pinned, _)| *pinned == local).map(|&(_, slot)| slot),
         None => Some(SlotIndex(local.0)),
     };
-    steps.rewrite(&Storage { slot, same_stack: maps.is_none_or(|maps| maps.same_instructions) }, batch)
+    operations.rewrite(&Storage { slot, same_stack: maps.is_none_or(|maps| maps.same_instructions) }, batch)
 }
 
 /// Converts a list, unless nothing is left of it.
@@ -61,7 +61,7 @@ pub(super) fn convert_list<'a>(
     batch: &Batch<'_, '_, 'a>,
 ) -> Option<LocationList> {
     let mut entries = Vec::new();
-    locations.iter().for_each(|location| follow(location, batch, &mut entries));
+    locations.iter().for_each(|location| translate_location(location, batch, &mut entries));
     entries.sort_by_key(|(range, _)| range.start);
     entries.dedup_by(|(next, next_expression), (range, expression)| {
         let joins = range.end == next.start && expression == next_expression;
@@ -89,7 +89,7 @@ pub(super) fn convert_list<'a>(
 }
 
 /// Appends an entry for each stretch of the location's new code in which its locals stay in their slots.
-fn follow<'a>(
+fn translate_location<'a>(
     location: &Location<'a>,
     batch: &Batch<'_, '_, 'a>,
     entries: &mut Vec<(Range<CodeOffset>, Expression)>,
@@ -97,7 +97,7 @@ fn follow<'a>(
     let mut ranges = Vec::new();
     batch.code.ranges_in(location.function, &location.range, &mut ranges);
     let Some(maps) = batch.maps(location.function) else {
-        let expression = convert_single(&location.steps, Owner::Function(location.function), batch);
+        let expression = convert_single(&location.operations, Owner::Function(location.function), batch);
         return entries.extend(ranges.into_iter().filter_map(|range| Some((range, expression.clone()?))));
     };
 
@@ -107,16 +107,16 @@ fn follow<'a>(
         while start < end {
             let next_move = |local| {
                 next_holding(maps, local, start)
-                    .map(|held| if held.range.start > start { held.range.start } else { held.range.end })
+                    .map(|live| if live.range.start > start { live.range.start } else { live.range.end })
             };
-            let stop = location.steps.locals().filter_map(next_move).fold(end, Ord::min);
+            let stop = location.operations.locals().filter_map(next_move).fold(end, Ord::min);
             let slot = |local| {
                 next_holding(maps, local, start)
-                    .filter(|held| held.range.start <= start)
-                    .map(|held| held.slot)
+                    .filter(|live| live.range.start <= start)
+                    .map(|live| live.slot)
             };
             let expression =
-                location.steps.rewrite(&Storage { slot, same_stack: maps.same_instructions }, batch);
+                location.operations.rewrite(&Storage { slot, same_stack: maps.same_instructions }, batch);
             entries.extend(expression.map(|expression| (extent.at(start)..extent.at(stop), expression)));
             start = stop;
         }
@@ -125,6 +125,6 @@ fn follow<'a>(
 
 /// The first holding of `local` that ends after `offset`.
 fn next_holding(maps: &Maps, local: LocalIndex, offset: BodyOffset) -> Option<&Holding> {
-    let passed = maps.holdings.partition_point(|held| (held.local, held.range.end) <= (local, offset));
-    maps.holdings.get(passed).filter(|held| held.local == local)
+    let passed = maps.holdings.partition_point(|live| (live.local, live.range.end) <= (local, offset));
+    maps.holdings.get(passed).filter(|live| live.local == local)
 }

@@ -64,38 +64,38 @@ impl<'a> Dwarf<'a> {
         needs: &mut Needs,
     ) -> Result<Self, Error> {
         let mut dwarf = Self { sections, batches: Vec::new(), lone_tables: Vec::new(), address_size: 4 };
-        guarded(|| dwarf.check_sections())?;
+        catch_faults(|| dwarf.check_sections())?;
         let reader = dwarf.reader(0..dwarf.find(SectionId::DebugInfo).map_or(0, |info| info.data.len()));
-        let headers = guarded(|| Ok(reader.units().collect::<Result<Vec<_>, _>>()?))?;
+        let headers = catch_faults(|| Ok(reader.units().collect::<Result<Vec<_>, _>>()?))?;
         let surveys = largest_first(
             &headers,
             |header| header.unit_length(),
-            |(): &mut (), header| guarded(|| survey::survey(&reader, *header, code)),
+            |(): &mut (), header| catch_faults(|| survey::survey(&reader, *header, code)),
         )?;
 
-        needs.ask_all_offsets();
+        needs.require_all_offsets();
         for &(position, local, usage) in surveys.iter().flat_map(|survey| &survey.locals) {
-            needs.ask_local(position, local, usage);
+            needs.require_local(position, local, usage);
         }
         dwarf.batches = survey::batches(&surveys);
         let referenced = surveys.iter().filter_map(|survey| survey.line_table).collect();
-        dwarf.lone_tables = guarded(|| Ok(lines::unreferenced_tables(&reader, &referenced)?))?;
+        dwarf.lone_tables = catch_faults(|| Ok(lines::unreferenced_tables(&reader, &referenced)?))?;
         dwarf.address_size = headers.first().map_or(dwarf.address_size, gimli::UnitHeader::address_size);
         Ok(dwarf)
     }
 
     pub fn rewrite(&self, code: &CodeMap<'_>, edits: &mut Edits) -> Result<(), Error> {
         let mut batches = largest_first(&self.batches, Range::len, |(): &mut (), batch| {
-            guarded(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
+            catch_faults(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
         })?;
         batches.extend(largest_first(
             &self.lone_tables,
             |_| 0,
             |(): &mut (), &table| {
-                guarded(|| lines::convert_alone(&self.reader(0..0), table, self.address_size, code))
+                catch_faults(|| lines::convert_alone(&self.reader(0..0), table, self.address_size, code))
             },
         )?);
-        let mut written = guarded(|| link::link(batches))?;
+        let mut written = catch_faults(|| link::link(batches))?;
 
         // Macros that no unit refers to were not converted, and must not vanish without a note.
         written.retain(|(id, data)| *id != SectionId::DebugMacro || !data.is_empty());
@@ -160,7 +160,7 @@ impl<'a> Dwarf<'a> {
 }
 
 /// gimli's writer asserts some things that its reader does not check, so a panic is a fault of the input.
-fn guarded<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
+fn catch_faults<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Error> {
     let outcome = catch_panic(work).unwrap_or_else(|message| Err(message.into()));
     outcome.map_err(|fault| Error::new(ErrorKind::Dwarf, format!("the DWARF cannot be rewritten: {fault}")))
 }

@@ -1,7 +1,7 @@
 //! Reads the units before the rewrite: which locals they name, and which other units they refer to.
 
 use super::addresses::{Owner, Owners};
-use super::expressions::Steps;
+use super::expressions::Operations;
 use super::{Bytes, Entry, Fault, locations};
 use crate::common::index::LocalIndex;
 use crate::metadata::CodeLayout;
@@ -61,17 +61,17 @@ pub(super) fn survey<'a>(
                         survey.reach.start.min(target.0)..survey.reach.end.max(target.0.saturating_add(1));
                 }
                 (AttributeValue::Exprloc(expression), Owner::Function(position)) => {
-                    survey.note(position, &Steps::parse(expression, unit), LocalUse::Pinned);
+                    survey.note(position, &Operations::parse(expression, unit), LocalUse::Pinned);
                 }
                 (
                     list @ (AttributeValue::LocationListsRef(_) | AttributeValue::DebugLocListsIndex(_)),
                     Owner::Function(_),
                 ) => {
                     for location in locations::read(unit, list, code)? {
-                        survey.note(location.function, &location.steps, LocalUse::Followed);
+                        survey.note(location.function, &location.operations, LocalUse::Tracked);
                         // Every variable in the frame depends on it, so it must not be optimised out.
                         if attribute.name() == constants::DW_AT_frame_base {
-                            survey.note(location.function, &location.steps, LocalUse::Pinned);
+                            survey.note(location.function, &location.operations, LocalUse::Pinned);
                         }
                     }
                 }
@@ -83,8 +83,8 @@ pub(super) fn survey<'a>(
 }
 
 impl Survey {
-    fn note(&mut self, position: usize, steps: &Steps<'_>, usage: LocalUse) {
-        self.locals.extend(steps.locals().map(|local| (position, local, usage)));
+    fn note(&mut self, position: usize, operations: &Operations<'_>, usage: LocalUse) {
+        self.locals.extend(operations.locals().map(|local| (position, local, usage)));
     }
 }
 

@@ -42,7 +42,7 @@ struct Rewriter<'r> {
     file: &'r FileMap<'r>,
     /// The relative URL from the map's new folder to its old one.
     base: Option<&'r str>,
-    /// The old and the new build id, in each form that the map may spell.
+    /// The old and the new build id, in each form that the map may hold.
     ids: Vec<(&'r [u8], &'r [u8])>,
     dropped_keys: BTreeSet<String>,
 }
@@ -53,7 +53,7 @@ fn unreadable(reason: impl std::fmt::Display) -> Error {
 
 impl<'a> SourceMap<'a> {
     pub fn read(json: Cow<'a, [u8]>, needs: &mut Needs) -> Result<Self, Error> {
-        needs.ask_all_offsets();
+        needs.require_all_offsets();
         Ok(Self { segments: read_segments(&json).map_err(unreadable)?, json })
     }
 
@@ -70,7 +70,7 @@ impl<'a> SourceMap<'a> {
         notes: &mut Vec<Note>,
     ) -> Vec<u8> {
         let renewed = build_id.filter(|_| !file.code.is_identity()).map(|old| (old, old.renew(file.code)));
-        // A bare id whose first byte passes for a length is spelt with that byte.
+        // A bare id whose first byte passes for a length is written with that byte.
         let ids = renewed
             .iter()
             .flat_map(|(old, new)| [(old.id, &new[new.len() - old.id.len()..]), (old.contents, &new[..])]);
@@ -208,7 +208,7 @@ impl Rewriter<'_> {
     }
 }
 
-/// If the hexadecimal digits of `text` spell `old`, spells `new` in their place, between the same dashes.
+/// If `text` is `old` in hexadecimal, returns it with the digits of `new`, between the same dashes.
 fn replace_id(text: &str, old: &[u8], new: &[u8]) -> Option<String> {
     let nibbles =
         |id: &[u8]| id.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(u32::from).collect::<Vec<_>>();

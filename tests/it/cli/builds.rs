@@ -3,15 +3,19 @@
 use super::links::new_mappings;
 use super::side_files::{MAP, linked, with_link, with_map};
 use super::{Folder, compacted, puzzles};
+use crate::debug_info::synthetic::described;
 use crate::module::binary::{custom, sized, with_custom, without_custom};
-use crate::support::fixture;
+use crate::support::wasm;
 use std::io::Read;
 
 const LINK: &str = "external_debug_info";
 
 /// A module whose DWARF pins locals, so that its code comes out differently without it.
 fn whole(id: Option<&str>) -> Vec<u8> {
-    let module = without_custom(&std::fs::read(fixture("debug/ledger-O0-dwarf4.wasm")).unwrap(), "build_id");
+    let module = described(wasm(
+        r#"(module (func (export "double") (param i32) (result i32) (local i32 i32 i32 i32 i32 i32)
+            (local.set 6 (i32.add (local.get 0) (local.get 0))) (local.get 6)))"#,
+    ));
     id.into_iter().fold(module, |module, id| with_custom(module, "build_id", &sized(id)))
 }
 
@@ -86,7 +90,7 @@ fn a_linked_debug_file_needs_no_flag() {
     folder
         .write("in.wasm", with_link(stripped(&original), LINK, "symbols/in"))
         .write("symbols/in", &original);
-    folder.run("explain in.wasm -f settle").exits(0);
+    folder.run("explain in.wasm -f double").exits(0);
     folder.run("in.wasm -o b.wasm").exits(0);
     assert_changed_alike(&folder, "b.wasm", "b.wasm.debug.wasm", &original);
     folder.run("in.wasm --in-place").exits(0);

@@ -129,6 +129,15 @@ fn a_link_cannot_choose_a_file_to_overwrite() {
 }
 
 #[test]
+fn a_detached_signature_counts_unless_it_is_from_an_earlier_build() {
+    let folder = Folder::new();
+    folder.write("in.wasm.sig", "").refuses("in.wasm --in-place").says("--strip-signatures");
+    let signature = std::fs::File::options().write(true).open(folder.path("in.wasm.sig")).unwrap();
+    signature.set_modified(std::time::UNIX_EPOCH).unwrap();
+    folder.run("in.wasm --in-place").exits(0);
+}
+
+#[test]
 fn nothing_is_lost_in_place_unless_stripped() {
     for name in ["teavm_line", "metadata.code.mystery", "metadata.code.branch_hint", "name"] {
         let folder = Folder::new();

@@ -8,6 +8,7 @@ mod reader;
 #[cfg(feature = "verify")]
 mod running;
 mod sections;
+pub mod synthetic;
 
 use crate::module::binary::{
     bodies, compact, custom, custom_sections, instructions, notes, options, origins, refusal, sized,

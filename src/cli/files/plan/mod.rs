@@ -13,14 +13,14 @@ mod folders;
 mod module;
 mod neighbours;
 mod side_files;
+mod stale;
 
 pub use side_files::SideFile;
 
 use super::input::Input;
-use super::place::{Place, beside, resolve};
+use super::place::{Place, resolve};
 use super::{copies, transaction};
 use crate::args::{CompactArgs, SectionArgs};
-use crate::failure::Failure;
 use anyhow::Result;
 use module::Module;
 use neighbours::Neighbours;
@@ -125,7 +125,10 @@ pub fn plan(args: &CompactArgs) -> Result<Vec<Build>> {
         let (module, debug_input) = (&modules[index], debug_inputs[index].map(|other| &modules[other]));
         job.try_step(|job| side_files::add(job, module, debug_input, sections));
         job.try_step(|job| check_destinations(job, args));
-        job.try_step(|job| check_files_left_behind(job, module, sections));
+        job.try_step(|job| {
+            stale::check_signature(module, sections)
+                .and_then(|()| stale::check_debug_data(job, module, sections))
+        });
         job.try_step(|job| if sections.strip_debug { Ok(()) } else { neighbours.check(job, module) });
         jobs.push(job);
     }
@@ -147,35 +150,6 @@ fn check_destinations(job: &Job, CompactArgs { output, sections, .. }: &CompactA
     for file in job.files().filter_map(|file| file.output?.file()) {
         copies::find(file).map_err(|failure| anyhow::Error::new(failure).context(job.input.input_name()))?;
     }
-    Ok(())
-}
-
-/// Refuses, or warns of, each file beside the outputs that describes the old code and is not rewritten.
-fn check_files_left_behind(job: &mut Job, module: &Module, sections: &SectionArgs) -> Result<()> {
-    let Some(output) = module.output.as_ref().and_then(Place::file) else { return Ok(()) };
-    let written: Vec<_> = job.destinations().collect();
-    let unwritten_maps = |file| {
-        beside(file, "map").filter(|map| super::input::is_json(map) && !written.contains(&resolve(map)))
-    };
-    let replaced_debug_file = job.debug_file.as_ref().and_then(SideFile::replaced_file);
-    let mut needed = beside(output, "teadbg").chain(replaced_debug_file.into_iter().flat_map(unwritten_maps));
-    if let Some(file) = needed.next().filter(|_| !sections.strip_debug) {
-        let message = format!("{}: {} holds code offsets, and would go stale", module.name(), file.display());
-        return Err(Failure::new(message)
-            .with_help("move that file away, or give it up with --strip-debug")
-            .into());
-    }
-
-    let linked = [&module.map_link, &module.debug_link].map(|link| link.as_ref()?.target.clone());
-    let linked =
-        linked.into_iter().flatten().filter(|file| module.is_replaced && !written.contains(&resolve(file)));
-    let tables =
-        module.path.iter().map(PathBuf::as_path).chain([output]).flat_map(|file| beside(file, "teadbg"));
-    let stale: BTreeMap<_, _> =
-        unwritten_maps(output).chain(linked).chain(tables).map(|file| (resolve(&file), file)).collect();
-    let warn =
-        |file: &PathBuf| format!("{} is left as it was, and does not fit the new code", file.display());
-    job.warnings.extend(stale.values().map(warn));
     Ok(())
 }
 
