@@ -1,208 +1,300 @@
-//! Runs one valid body symbolically, in a single pass over its reachable instructions.
+//! Runs one body symbolically, in a single pass over its instructions, and validates it on the way.
 //!
 //! ```text
-//! local.get 0  i32.load  local.tee 1  local.get 1  call $f    ─►    anchor: call $f (t, t)   where t = load(parameter 0)
+//! local.get 0  i32.load  local.tee 1  local.get 1  call $f    ─►    call $f (t, t)   where t = load(input 0)
 //! ```
+//!
+//! A get yields what its local was last seen to hold, if control must have come straight from there.
+//! Otherwise it yields an alias, which [`crate::reaching`] resolves if the proof needs it. The cost is
+//! linear in the body, and in the values that its calls and branches move.
 
+mod common;
 mod control;
-mod runs;
+mod handlers;
+mod stack;
+mod validate;
 
-use super::instruction::{Arity, Instruction, Module};
-use super::locals::{self, Locals};
-use super::trace::{Anchor, Context, Form, Hazard, Moment, Operands, TermId, Text, Trace};
-use super::{Budget, Obligation, Obstacle};
+pub(crate) use validate::{KnownValid, Validate};
+
+use crate::budget::OutOfSteps;
+use crate::decode::{Arity, Class, Decoder, Instruction, Reader};
+use crate::model::cfg::Cfg;
+use crate::model::operator::Operator;
+use crate::model::trace::{Effect, Trace, TrapKind, TrappingRead, Version};
+use crate::model::value::{Alias, Application, Casts, Context, Term, Value};
+use crate::reaching::reference;
 use control::Control;
-use wasmparser::{BinaryReader, ValType};
+use stack::Stack;
 
-/// The terms and operands that a pass may make, which bounds its memory.
-const FREE_ENTRIES: usize = 1 << 22;
-const ENTRIES_PER_BYTE: usize = 16;
+/// The values that calls and branches may move in one run, which bounds its memory.
+const FREE_MOVES: usize = 1 << 22;
+const MOVES_PER_BYTE: usize = 16;
+const MOST_MOVES: usize = Value::INDEX_LIMIT / 8;
 
-/// The last moment at which each kind of state may have changed.
+/// Why a body has no trace, and where.
+pub(crate) struct RunError {
+    pub offset: u32,
+    pub reason: String,
+}
+
+impl From<wasmparser::Error> for RunError {
+    fn from(error: wasmparser::Error) -> Self {
+        Self { offset: error.offset() as u32, reason: format!("it is not valid: {}", error.message()) }
+    }
+}
+
+/// The version at which each kind of state may last have changed.
 #[derive(Default)]
 struct Changes {
-    now: Moment,
-    /// A call, or a block that control can reach from elsewhere than just before it.
-    anything: Moment,
-    sizes: Moment,
-    /// By index. Only those in `written_globals` are ever set.
-    globals: Vec<Moment>,
+    /// At a call, or at a block that control can reach from elsewhere than just before it.
+    anything: Version,
+    sizes: Version,
+    /// By alias class. Only those in `written_globals` are ever set.
+    globals: Vec<Version>,
     written_globals: Vec<u32>,
 }
 
 #[derive(Default)]
-pub(super) struct Machine {
-    imported_globals: u32,
-    stack: Vec<TermId>,
-    locals: Locals,
+pub(crate) struct Machine {
+    pub cfg: Cfg,
+    pub trace: Trace,
+    /// Whether the body has an operand under a loop, or an `if` with parameters and no `else`.
+    pub may_trouble_engines: bool,
+    stack: Stack,
     changes: Changes,
     control: Control,
 }
 
-/// One instruction, and what a step needs to know around it.
-#[derive(Clone, Copy)]
-struct Step<'a> {
-    module: Module<'a>,
-    body: &'a [u8],
-    text: Text,
-}
-
 impl Machine {
+    /// Returns the steps taken.
     pub fn run(
         &mut self,
-        obligation: &Obligation<'_>,
+        decoder: &mut Decoder<'_>,
+        signature: Arity,
         body: &[u8],
-        trace: &mut Trace,
-        budget: &mut Budget,
-    ) -> Result<(), Obstacle> {
-        let (module, type_index) = (Module(obligation.resources), obligation.type_index);
-        self.imported_globals = obligation.imported_globals;
+        validator: &mut impl Validate,
+    ) -> Result<usize, RunError> {
         self.control.unlooped.clear();
-        self.pass(module, module.signature(type_index), body, trace, budget)?;
+        self.pass(decoder, signature, body, validator)?;
         if !self.control.unlooped.is_empty() {
             // A loop that nothing branches back to is a block, and must not count as a join.
             self.control.unlooped.sort_unstable();
-            self.pass(module, module.signature(type_index), body, trace, budget)?;
+            self.pass(decoder, signature, body, &mut KnownValid)?;
         }
-        self.locals.resolve(trace, budget)?;
-        locals::remove_empty_phis(trace, budget)?;
-        trace.cancel_casts();
-        runs::divide(trace, budget)
+        self.trace.executed_terms = self.trace.next_term();
+        self.trace.last_offset = body.len() as u32 - 1;
+        Ok(self.trace.terms.len() + self.trace.effects.len() + self.trace.locals.log.len() + self.moves())
+    }
+
+    /// The greatest height of the operand stack in reachable code.
+    pub fn peak_height(&self) -> usize {
+        self.stack.peak()
+    }
+
+    fn moves(&self) -> usize {
+        let trace = &self.trace;
+        trace.operands.len() + trace.carried.len() + trace.next_input.index() + self.control.landed_values
+    }
+
+    fn reset(&mut self, (parameters, results): Arity, locals: u32) {
+        self.cfg.reset();
+        self.trace.reset(parameters);
+        self.trace.locals.reset(parameters, parameters + locals);
+        self.stack.reset();
+        self.control.reset(results);
+        self.may_trouble_engines = false;
+        let changes = &mut self.changes;
+        changes.written_globals.drain(..).for_each(|class| changes.globals[class as usize] = Version(0));
+        (changes.anything, changes.sizes) = Default::default();
     }
 
     fn pass(
         &mut self,
-        module: Module<'_>,
-        (parameters, results): Arity,
+        decoder: &mut Decoder<'_>,
+        signature: Arity,
         body: &[u8],
-        trace: &mut Trace,
-        budget: &mut Budget,
-    ) -> Result<(), Obstacle> {
-        trace.reset(parameters);
-        self.stack.clear();
-        self.locals.reset(parameters);
-        self.control.reset(results);
-        let changes = &mut self.changes;
-        changes
-            .written_globals
-            .drain(..)
-            .for_each(|index| changes.globals[index as usize] = Moment::default());
-        (changes.now, changes.anything, changes.sizes) = Default::default();
-
-        let room = FREE_ENTRIES + ENTRIES_PER_BYTE * body.len();
-        let mut reader = BinaryReader::new(body, 0);
-        for _ in 0..reader.read_var_u32()? {
-            reader.read_var_u32()?;
-            reader.read::<ValType>()?;
-        }
-        while !reader.eof() {
-            let start = reader.current_position();
-            let instruction = module.read(&mut reader, body)?;
-            let text = Text { offset: start as u32, len: (reader.current_position() - start) as u8 };
-            if !(self.control.reachable && self.step(instruction, text, trace)) {
-                self.control_step(instruction, Step { module, body, text }, trace, budget)?;
-                // Only calls and branches can move a thousand values in a few bytes.
-                if trace.terms.len() + trace.operands.len() > room {
-                    return Err(Obstacle { offset: text.offset, reason: Budget::EXHAUSTED.into() });
-                }
+        validator: &mut impl Validate,
+    ) -> Result<(), RunError> {
+        validator.local_declarations(body)?;
+        let mut reader = Reader { body, position: 0 };
+        self.reset(signature, reader.skip_local_declarations().min(body.len() as u64) as u32);
+        let most_moves = MOST_MOVES.min(FREE_MOVES + MOVES_PER_BYTE * body.len());
+        let mut offset = reader.position;
+        while !self.control.is_finished() {
+            if self.control.is_reachable {
+                offset = self.run_common(body, offset, decoder.has_unshared_memory, validator)?;
             }
+            validator.instruction(body, offset)?;
+            let failed = |reason: &str| RunError { offset: offset as u32, reason: reason.to_owned() };
+            let next = self.step(decoder, body, offset);
+            let next = next.ok_or_else(|| failed("the proof does not know this operator"))?;
+            // A call or a branch can move a thousand values in two bytes.
+            if self.moves() > most_moves {
+                return Err(failed(OutOfSteps::REASON));
+            }
+            offset = next;
         }
-        budget.require(trace.terms.len() + trace.anchors.len())
+        Ok(validator.finish(body, offset)?)
     }
 
-    /// Returns false for an instruction of control, which it leaves undone.
-    #[inline(always)]
-    fn step(&mut self, instruction: Instruction, text: Text, trace: &mut Trace) -> bool {
+    /// Runs any one instruction, and returns the offset of the next. None if the operator is unknown.
+    #[inline(never)]
+    fn step(&mut self, decoder: &mut Decoder<'_>, body: &[u8], offset: usize) -> Option<usize> {
+        let mut reader = Reader { body, position: offset };
+        let (instruction, offset) = (decoder.read(&mut reader)?, offset as u32);
+        if !self.control.is_reachable && self.control.skips(instruction) {
+            return Some(reader.position);
+        }
         match instruction {
             Instruction::Nop => {}
-            Instruction::Drop => _ = self.pop(),
-            Instruction::Get(index) => self.stack.push(self.locals.get(index, trace)),
+            Instruction::Drop => _ = self.stack.pop(),
+            Instruction::Get(index) => self.get(index),
             Instruction::Set(index) => {
-                let value = self.pop();
-                self.locals.set(index, value, trace);
+                let value = self.stack.pop();
+                self.set(index, value);
             }
-            Instruction::Tee(index) => self.locals.set(index, self.stack[self.stack.len() - 1], trace),
-            Instruction::Bits(bits) => self.stack.push(trace.define(Form::Bits(bits))),
-            Instruction::Cast(cast) => {
-                let value = self.pop();
-                self.stack.push(trace.define(Form::Cast(cast, value)));
+            Instruction::Tee(index) => {
+                let value = *self.stack.top();
+                self.set(index, value);
             }
-            Instruction::Pure(arity) => self.apply(text, arity, Context::Nothing, trace),
-            Instruction::Choice(arity) => {
-                self.apply(text, arity, Context::Choice(trace.graph.open_header()), trace)
-            }
-            Instruction::Hazard(kind, operands) => {
-                let term = TermId(trace.terms.len() as u32);
-                trace.hazards.push(Hazard { term, kind, moment: self.changes.now, offset: text.offset });
-                self.apply(text, (operands, 1), Context::Nothing, trace);
-            }
-            Instruction::Size => {
-                self.apply(
-                    text,
-                    (0, 1),
-                    Context::State(self.changes.sizes.max(self.changes.anything)),
-                    trace,
-                );
-            }
-            Instruction::GlobalGet(index) => {
-                let index = self.alias_class(index);
-                let written = self.changes.globals.get(index as usize).copied().unwrap_or_default();
-                self.apply(text, (0, 1), Context::State(written.max(self.changes.anything)), trace);
-            }
-            Instruction::GlobalSet(index) => {
-                let index = self.alias_class(index);
-                self.anchor(text, (1, 0), trace);
+            Instruction::Constant(bits) => self.stack.push(self.trace.constant(bits)),
+            Instruction::Cast(casts) => self.cast(casts),
+            Instruction::Operation(class, operator, arity) => self.operate(class, operator, arity, offset),
+            Instruction::Open(kind, ty) => self.open(kind, ty.arity, offset),
+            Instruction::Else => self.else_arm(offset),
+            Instruction::Catch(tag) => self.catch_arm(tag, decoder, offset),
+            Instruction::End => self.close(None, decoder, body, offset),
+            Instruction::Delegate(depth) => self.close(Some(depth), decoder, body, offset),
+            Instruction::Br(depth) => self.jump(self.control.level(depth)),
+            Instruction::Return => self.jump(0),
+            Instruction::BrIf(depth, operator, test) => self.branch_if(depth, operator, test, offset),
+            Instruction::BrTable => self.branch_table(body, offset),
+            Instruction::Rethrow(depth) => self.rethrow(depth, offset),
+        }
+        Some(reader.position)
+    }
+
+    #[inline(always)]
+    fn operate(&mut self, class: Class, operator: Operator, arity @ (pops, pushes): Arity, offset: u32) {
+        let unchanged_since = |written: Version| Context(written.max(self.changes.anything).0);
+        let (context, is_nondeterministic) = match class {
+            Class::Pure if pushes == 2 => return self.apply_wide(operator, pops),
+            Class::Pure => (Context::default(), false),
+            Class::Nondeterministic => (Context(self.cfg.open_header().0), true),
+            Class::Size => (unchanged_since(self.changes.sizes), false),
+            Class::GlobalGet(class) => (
+                unchanged_since(self.changes.globals.get(class as usize).copied().unwrap_or_default()),
+                false,
+            ),
+            Class::Trapping(kind) => return self.read(kind, operator, pops, offset),
+            Class::Write => return self.write(operator, arity, offset),
+            Class::GlobalSet(class) => {
+                self.effect(operator, arity, offset);
                 let changes = &mut self.changes;
-                changes.globals.resize(changes.globals.len().max(index as usize + 1), Moment::default());
-                changes.globals[index as usize] = changes.now;
-                changes.written_globals.push(index);
+                changes.globals.resize(changes.globals.len().max(class as usize + 1), Version(0));
+                changes.globals[class as usize] = self.trace.version();
+                return changes.written_globals.push(class);
             }
-            Instruction::Write(arity) => {
-                self.anchor(text, arity, trace);
-                self.changes.sizes = self.changes.now;
+            Class::Call => {
+                self.effect(operator, arity, offset);
+                self.changes.anything = self.trace.version();
+                if self.throw_from(self.cfg.current()) {
+                    self.continue_in_new_block(0, offset);
+                }
+                return;
             }
-            _ => return false,
-        }
-        true
-    }
-
-    /// Any two imported globals may be one object, so the first stands for all.
-    fn alias_class(&self, global: u32) -> u32 {
-        if global < self.imported_globals { 0 } else { global }
-    }
-
-    #[inline]
-    fn pop(&mut self) -> TermId {
-        self.stack.pop().expect("a valid body has its operands")
+            Class::Throw | Class::Leave => {
+                self.effect(operator, arity, offset);
+                if class == Class::Throw {
+                    self.throw_from(self.cfg.current());
+                }
+                self.control.is_reachable = false;
+                return;
+            }
+        };
+        self.apply(operator, pops, context, is_nondeterministic);
     }
 
     #[inline(always)]
-    fn take(&mut self, count: u32, trace: &mut Trace) -> Operands {
-        let height = self.stack.len() - count as usize;
-        let operands = trace.store(&self.stack[height..]);
-        self.stack.truncate(height);
-        operands
+    fn get(&mut self, index: u32) {
+        let id = self.trace.locals.id(index);
+        let local = *self.trace.locals.get_mut(id);
+        if self.cfg.leads_here(local.seen_in) {
+            reference::check_unchanged_during_run(&self.cfg, &self.trace.locals, id, local.seen_in);
+            return self.stack.push(local.value);
+        }
+        let block = self.cfg.current();
+        let value = self.trace.define(Term::Alias(Alias::Get(id, block), None));
+        let local = self.trace.locals.get_mut(id);
+        (local.value, local.seen_in) = (value, block);
+        self.stack.push(value);
     }
 
     #[inline(always)]
-    fn apply(&mut self, text: Text, (pops, pushes): Arity, context: Context, trace: &mut Trace) {
-        let operands = self.take(pops, trace);
-        self.stack.push(trace.define(Form::Apply { text, result: 0, operands, context }));
-        if pushes > 1 {
-            // Wide arithmetic.
-            self.stack.push(trace.define(Form::Apply { text, result: 1, operands, context }));
+    fn set(&mut self, index: u32, value: Value) {
+        let id = self.trace.locals.id(index);
+        self.trace.locals.write(id, value, self.cfg.current());
+    }
+
+    #[inline(always)]
+    fn cast(&mut self, casts: Casts) {
+        let top = self.stack.top();
+        *top = self.trace.define(Term::Alias(Alias::Cast(casts, *top), None));
+    }
+
+    #[inline(always)]
+    fn apply(&mut self, operator: Operator, pops: u32, context: Context, is_nondeterministic: bool) {
+        if pops == 0 {
+            self.stack.push(Value::ZERO);
+        }
+        let second = match pops {
+            0 | 1 => Value::ZERO,
+            2 => self.stack.pop(),
+            _ => self.pop_as_pairs(pops - 1),
+        };
+        let top = self.stack.top();
+        let application = Application { operator, operands: [*top, second], context, is_nondeterministic };
+        *top = self.trace.define(Term::Apply(application));
+    }
+
+    fn pop_as_pairs(&mut self, count: u32) -> Value {
+        (1..count).for_each(|_| self.apply(Operator::PAIR, 2, Context::default(), false));
+        self.stack.pop()
+    }
+
+    /// Wide arithmetic, which has two results.
+    fn apply_wide(&mut self, operator: Operator, pops: u32) {
+        let operands = self.pop_as_pairs(pops);
+        for operator in [operator, operator.second_result()] {
+            self.stack.push(operands);
+            self.apply(operator, 1, Context::default(), false);
         }
     }
 
-    /// Its details are whatever has been added to the trace's since the anchor before.
-    #[inline]
-    fn anchor(&mut self, text: Text, (pops, pushes): Arity, trace: &mut Trace) {
-        let (anchor, operands) = (trace.anchors.len() as u32, self.take(pops, trace));
-        let details = trace.anchors.last().map_or(0, |last| last.details.end)..trace.details.len() as u32;
-        trace.anchors.push(Anchor { text, block: trace.graph.current(), operands, details });
-        self.changes.now.0 += 1;
-        for index in 0..pushes {
-            self.stack.push(trace.define(Form::Outcome { anchor, index }));
-        }
+    /// Its context is set once the runs are known. No trapping read has more than two operands.
+    #[inline(always)]
+    fn read(&mut self, kind: TrapKind, operator: Operator, pops: u32, offset: u32) {
+        debug_assert!(pops <= 2);
+        let (term, version) = (self.trace.next_term(), self.trace.version());
+        self.trace.reads.push(TrappingRead { term, kind, version, offset });
+        self.apply(operator, pops, Context::default(), false);
+    }
+
+    #[inline(always)]
+    fn write(&mut self, operator: Operator, arity: Arity, offset: u32) {
+        self.effect(operator, arity, offset);
+        self.changes.sizes = self.trace.version();
+    }
+
+    #[inline(always)]
+    fn effect(&mut self, operator: Operator, (pops, pushes): Arity, offset: u32) {
+        self.stack.peek(pops).iter().for_each(|&value| self.trace.operands.push(value));
+        self.stack.truncate(self.stack.height() - pops as usize);
+        self.trace.effects.push(Effect { operator, offset, operands_end: self.trace.operands.len() as u32 });
+        (0..pushes).for_each(|_| self.stack.push(self.trace.new_input()));
+    }
+
+    fn detail(&mut self, number: u32, offset: u32) {
+        self.effect(Operator::detail(number), (0, 0), offset);
     }
 }
