@@ -29,6 +29,8 @@ pub(crate) struct Function<'a> {
 pub(crate) struct Request<'a> {
     /// Assign slots by linear scan in this order, not by colouring.
     pub scan: Option<ReuseOrder>,
+    /// Leave out the passes that gain little for their time.
+    pub fast: bool,
     /// Fill [`Rewrite::maps`].
     pub maps: bool,
     /// Locals that each keep one unshared slot and all their writes, as a frame base must. Sorted.

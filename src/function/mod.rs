@@ -39,7 +39,7 @@ impl Compactor {
         let mut passes = Some(PassSet::ALL);
         while let Some(set) = passes {
             self.attempt(function, request, set, &mut rewrite)?;
-            passes = set.fewer(&self.body);
+            passes = set.fewer(&self.body, &self.pipeline);
             let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
             let is_acceptable = if self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
                 // The input is of no use to an engine, so there is nothing to fall back on.

@@ -1,6 +1,6 @@
 //! The passes in their order, from a decoded body to one whose webs have slots.
 
-use super::assign::{Assigner, self_copies};
+use super::assign::{Assigner, common_subexpressions, self_copies};
 use super::interface::{Function, Request};
 use super::ir::{Body, LocalId, OutOfSteps, Place, ReachingDefs, Stage};
 use super::passes::*;
@@ -8,17 +8,30 @@ use super::passes::*;
 /// The optional work of one attempt. Each part can add a local, so a retry does less.
 #[derive(Clone, Copy)]
 pub struct PassSet {
-    extend_live_ranges: bool,
     change_widths: bool,
+    /// Leave values on the stack under a loop, where each may hold a slot.
+    cross_loops: bool,
+    /// A block's result can come to wait under a loop too.
+    block_results: bool,
+    extend_live_ranges: bool,
 }
 
 impl PassSet {
-    pub const ALL: Self = Self { extend_live_ranges: true, change_widths: true };
+    pub const ALL: Self =
+        Self { change_widths: true, cross_loops: true, block_results: true, extend_live_ranges: true };
 
-    /// The set to try next, if any.
-    pub fn fewer(self, body: &Body) -> Option<Self> {
-        let extend_live_ranges = self.change_widths && !body.code.casts.is_empty();
-        self.extend_live_ranges.then_some(Self { extend_live_ranges, change_widths: false })
+    /// The set to try next, if any. It leaves out something that the last attempt did.
+    pub fn fewer(self, body: &Body, pipeline: &Pipeline) -> Option<Self> {
+        let reserved_slots = !pipeline.loop_operands.reservations.is_empty();
+        match self {
+            Self { cross_loops: true, .. } if reserved_slots => Some(Self { cross_loops: false, ..self }),
+            Self { block_results: true, .. } if reserved_slots => Some(Self { block_results: false, ..self }),
+            Self { change_widths: true, .. } if !body.code.casts.is_empty() => {
+                Some(Self { change_widths: false, ..self })
+            }
+            Self { extend_live_ranges: true, .. } => Some(Self { extend_live_ranges: false, ..self }),
+            _ => None,
+        }
     }
 }
 
@@ -42,6 +55,7 @@ pub struct Pipeline {
     pub loop_operands: loop_operands::LoopOperands,
     supertypes: supertypes::Supertypes,
     pub assigner: Assigner,
+    common_subexpressions: common_subexpressions::CommonSubexpressions,
 }
 
 impl Pipeline {
@@ -65,10 +79,11 @@ impl Pipeline {
             }};
         }
 
+        self.common_subexpressions.steps = 0;
         self.reaching_defs.compute(&body.locals, &body.values);
         let defs = &self.reaching_defs;
         body.stage = Stage::Ssa;
-        pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs, unresolved_reads)?);
+        pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs, unresolved_reads));
         // Before any pass deletes a write.
         pass!("releases", |values, locals, code, cfg| self.releases.run(values, locals, code, cfg, defs));
         // These two query `defs`, which is exact only while the writes that it may return are still there.
@@ -78,7 +93,9 @@ impl Pipeline {
         }
         // Block results are priced by the uses that remain.
         pass!("dead-code", |code, values, locals| self.dead_code.run_early(code, values, locals));
-        pass!("block-results", |code, values, locals, cfg| self.block_results.run(code, values, locals, cfg));
+        if set.block_results {
+            pass!("block-results", |code, values, locals, cfg| self.block_results.run(code, values, locals, cfg));
+        }
         // After block results, which turn a constant's use by a phi into a get.
         pass!("constant-propagation", |code, values, locals| self.constant_propagation.run(code, values, locals));
         // After the last pass that adds a get, and before the writes of non-nullable locals may be deleted.
@@ -90,8 +107,10 @@ impl Pipeline {
         pass!("webs", |webs, values, locals| self.webs.run(webs, values, locals, &self.init_writes.pairs));
         // Before stackification, which would turn some of these sets into tees.
         pass!("zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_webs(code, values, webs, locals, cfg, set.extend_live_ranges));
+        let (may_sink, may_cross_loops) = (set.extend_live_ranges, set.cross_loops);
+        let motion = stackify::Motion { imported_globals: function.imported_globals, may_sink, may_cross_loops };
         // It needs webs, to tell which accesses may pass one another.
-        pass!("stackify", |code, values, locals, webs| self.stackify.run(code, values, locals, webs, function.imported_globals, set.extend_live_ranges));
+        pass!("stackify", |code, values, locals, webs| self.stackify.run(code, values, locals, webs, motion));
         // These count the accesses that stackification left. Widths first, as they cancel casts outright.
         if set.change_widths && !body.code.casts.is_empty() {
             pass!("widths", |code, locals, webs, values| self.widths.run(code, locals, webs, values));
@@ -105,8 +124,15 @@ impl Pipeline {
         }
 
         body.stage = Stage::Slots;
-        self.assigner.assign(body, &self.loop_operands.reservations, request.scan, !request.followed.is_empty());
+        // Sharing adds gets and tees that "loop-operands" has not seen, and that location ranges cannot place.
+        let tracks_locals = !request.followed.is_empty();
+        let shares_expressions = !request.fast && !self.loop_operands.any_under_loop && !tracks_locals;
+        self.assigner.assign(body, &self.loop_operands.reservations, request.scan, tracks_locals || shares_expressions);
         after("assign", body);
+        // Before "slot-zero-writes", which must see every write of a slot.
+        if shares_expressions {
+            pass!("common-subexpressions", |code, values, webs, locals, cfg| self.common_subexpressions.run(code, values, webs, locals, cfg, &self.assigner));
+        }
         let (declared, copies) = (self.assigner.layout.declared, &self.assigner.lowering.copies);
         // Before self-copies go, since a copy counts as a write that a zero may have to follow.
         pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, declared));
@@ -116,6 +142,10 @@ impl Pipeline {
 
     /// The work of the last run, beyond what is linear in the code.
     pub fn steps(&self) -> u64 {
-        self.ssa.steps + self.stackify.steps + self.loop_operands.steps + self.assigner.steps
+        self.ssa.steps
+            + self.stackify.steps
+            + self.loop_operands.steps
+            + self.assigner.steps
+            + self.common_subexpressions.steps
     }
 }

@@ -66,6 +66,7 @@ impl<'a> Input<'a> {
         let need = self.modules[module].needs.of(position);
         let request = Request {
             scan: self.options.linear_scan,
+            fast: false,
             maps: whole_maps || need.maps(),
             pinned: need.pinned,
             followed: need.followed,

@@ -63,18 +63,6 @@ fn assert_linear_past_the_budget(shape: impl Fn(usize) -> Vec<u8>) {
     assert!(2 * large <= 5 * small, "{small} steps became {large}");
 }
 
-/// For shapes whose SSA has a phi operand for each local and each edge. A few hundred of each are compacted
-/// and proved. Thousands run out of steps: the function is reported, and keeps its code.
-#[track_caller]
-fn assert_gives_up_when_huge(shape: impl Fn(usize) -> Vec<u8>) {
-    totals(&shape(500));
-    let input = shape(8_000);
-    let compacted = compact(&input, &Options::default()).unwrap();
-    let outcomes: Vec<_> = compacted.report.functions().map(|function| &function.outcome).collect();
-    assert!(matches!(outcomes[..], [Outcome::OverBudget]), "{outcomes:?}");
-    assert!(compacted.wasm == input);
-}
-
 #[test]
 fn a_chain_of_temporaries() {
     let link = |local| format!("local.get {} i32.const {local} i32.xor local.set {local}", local - 1);
@@ -158,14 +146,14 @@ fn diamonds_in_a_row() {
 #[test]
 fn many_calls_under_one_handler() {
     let code = |n| format!("block try_table (catch_all 0) {} end end {}", each(n, define), each(n, read));
-    assert_gives_up_when_huge(|n| module(n, &code(n)));
+    assert_near_linear(1_000, |n| module(n, &code(n)));
 }
 
 #[test]
 fn nested_legacy_handlers() {
     let (open, close) =
         (|local| format!("try {}", define(local)), |local| format!("catch $stop drop {} end", read(local)));
-    assert_gives_up_when_huge(|n| module(n, &(each(n, open) + &each(n, close))));
+    assert_near_linear(1_000, |n| module(n, &(each(n, open) + &each(n, close))));
 }
 
 #[test]

@@ -6,7 +6,9 @@
 //!
 //! Copies are coalesced first. The cost is near-linear, under the allocator's budgets.
 
+pub mod common_subexpressions;
 mod context_hash;
+mod free_slots;
 mod layout;
 pub mod lifetimes;
 mod lower;

@@ -103,9 +103,15 @@ impl Cfg {
         self.dominators.common(a, b) == a
     }
 
+    /// The outermost loop around `block` that starts after `earlier`.
+    pub fn outermost_loop_after(&self, earlier: BlockId, block: BlockId) -> Option<Loop> {
+        let (id, is_later) =
+            (self.blocks[block].innermost_loop, |id: LoopId| self.loops[id].header > earlier);
+        is_later(id).then(|| self.loops[self.loop_tree.highest(id, is_later)])
+    }
+
     pub fn outermost_loop(&self, block: BlockId) -> Option<Loop> {
-        let (id, is_loop) = (self.blocks[block].innermost_loop, |id: LoopId| id.index() > 0);
-        is_loop(id).then(|| self.loops[self.loop_tree.highest(id, is_loop)])
+        self.outermost_loop_after(BlockId::new(0), block)
     }
 
     /// Adds an edge from the current block to `pending`, unless it has that edge already.

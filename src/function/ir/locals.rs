@@ -28,7 +28,8 @@ pub struct Local {
     pub entry: Value,
     /// Its type has no default value, so a get validates only in the scope of a write.
     pub needs_init: bool,
-    /// Debug data names it throughout, so it keeps all its writes and a slot of its own.
+    /// It keeps all its writes and a slot of its own: debug data names it throughout, or its phis would
+    /// have too many operands.
     pub pinned: bool,
     /// All its values form one web. A pinned local is unsplit.
     pub is_unsplit: bool,

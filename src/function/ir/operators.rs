@@ -4,6 +4,7 @@
 //! [`Effect::Unknown`], and a function that has one is left alone.
 
 use std::sync::LazyLock;
+use wasmparser::ValType;
 
 macro_rules! define_operators {
     ($(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
@@ -63,6 +64,9 @@ pub struct OpInfo {
     pub arity: Option<(u8, u8)>,
     /// Its only immediate is one unsigned LEB.
     pub has_one_index: bool,
+    /// The type of a numeric constant, or of a scalar integer operator's one result. Two evaluations of these
+    /// always agree.
+    pub exact_result: Option<ValType>,
 }
 
 /// Indexed by [`Op`].
@@ -71,9 +75,24 @@ pub static OP_INFO: LazyLock<Vec<OpInfo>> = LazyLock::new(|| {
         effect: classify(description),
         arity: description.arity,
         has_one_index: description.immediates == ["u32"],
+        exact_result: exact_result(description),
     };
     DESCRIPTIONS.iter().map(info).collect()
 });
+
+fn exact_result(&Description { name, arity, .. }: &Description) -> Option<ValType> {
+    let is_comparison =
+        |rest: &str| ["Eq", "Ne", "Lt", "Gt", "Le", "Ge"].iter().any(|it| rest.starts_with(it));
+    match name.split_at_checked(3).filter(|_| arity.is_some_and(|(_, results)| results == 1))? {
+        // A lane count follows: `I32x4Add`.
+        (_, rest) if rest.starts_with('x') => None,
+        ("I64", rest) if !is_comparison(rest) => Some(ValType::I64),
+        ("I32" | "I64", _) => Some(ValType::I32),
+        ("F32", "Const") => Some(ValType::F32),
+        ("F64", "Const") => Some(ValType::F64),
+        _ => (name == "V128Const").then_some(ValType::V128),
+    }
+}
 
 fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Effect {
     use Effect::*;

@@ -15,7 +15,8 @@ pub enum Source {
     /// The argument, or the default zero.
     Entry,
     Write(InstId),
-    /// `len` values from `first` in [`Values::operands`], one for each edge into the block.
+    /// `len` values from `first` in [`Values::operands`], one for each edge into the block. A phi of a pinned
+    /// local may have none.
     Phi {
         first: u32,
         len: u32,

@@ -8,7 +8,7 @@
 //! | A set or tee is the source of its value, and the reverse | before [`Stage::Slots`] |
 //! | A get reads a value that exists, and `reads` counts the gets | [`Stage::Ssa`] and [`Stage::Webs`] |
 //! | A write dominates its gets | the same |
-//! | A live phi dominates its gets, and has an operand for each edge that counts it as a use | [`Stage::Ssa`] |
+//! | A live phi dominates its gets, has an operand for each edge unless its local is pinned, and is counted as their use | [`Stage::Ssa`] |
 //! | Each access has a slot | [`Stage::Slots`] |
 //!
 //! O(n log n).
@@ -137,7 +137,7 @@ fn reads(Body { stage, code, cfg, values, .. }: &Body) -> Result<(), String> {
     Ok(())
 }
 
-fn phis(Body { cfg, values, .. }: &Body) -> Result<(), String> {
+fn phis(Body { cfg, locals, values, .. }: &Body) -> Result<(), String> {
     let mut as_operand = EntityVec::<Value, u32>::default();
     as_operand.reset(values.all.len(), 0);
     let is_live =
@@ -145,7 +145,7 @@ fn phis(Body { cfg, values, .. }: &Body) -> Result<(), String> {
     for &phi in values.phis.iter().filter(is_live) {
         let (operands, edges) = (values.operands_of(phi), cfg.edges_into(values[phi].block));
         ensure!(
-            operands.len() == edges.len(),
+            operands.len() == edges.len() || operands.is_empty() && locals.of(values, phi).pinned,
             "{phi:?} has {} operands for {} edges",
             operands.len(),
             edges.len()

@@ -40,6 +40,8 @@ pub struct LoopOperands {
     /// Each web must be live just before its instruction. In program order.
     pub reservations: Vec<(InstId, WebId)>,
     pub peak_height: u32,
+    /// Whether any loop has operands under it.
+    pub any_under_loop: bool,
     pub steps: u64,
     height: StackHeight,
     /// From the bottom of the stack up.
@@ -56,7 +58,8 @@ impl LoopOperands {
     pub fn run(&mut self, code: &mut Code, values: &mut Values, webs: &mut Webs) -> Result<(), OutOfSteps> {
         self.reservations.clear();
         self.steps = 0;
-        if !self.measure(code) {
+        self.measure(code);
+        if !self.any_under_loop {
             return Ok(());
         }
         self.find_waiting(code, webs)?;
@@ -80,8 +83,7 @@ impl LoopOperands {
         Ok(())
     }
 
-    /// Finds the peak height, and returns whether any loop has operands under it.
-    fn measure(&mut self, code: &Code) -> bool {
+    fn measure(&mut self, code: &Code) {
         self.height.reset();
         let (mut peak, mut any) = (0, false);
         for (_, inst) in code.iter() {
@@ -91,8 +93,7 @@ impl LoopOperands {
                 any |= untouched > 0 && code.frames[frame].kind == FrameKind::Loop;
             }
         }
-        self.peak_height = peak;
-        any
+        (self.peak_height, self.any_under_loop) = (peak, any);
     }
 
     fn find_waiting(&mut self, code: &Code, webs: &Webs) -> Result<(), OutOfSteps> {

@@ -4,14 +4,21 @@
 //! if  set x (v1)  else  set x (v2)  end  get x    ─►    get v3, where v3 = phi(v1, v2)
 //! ```
 //!
-//! Each get and each operand of a phi costs one query for a reaching definition, under a step budget.
+//! Each get and each operand of a phi costs one query for a reaching definition. A phi has an operand for
+//! each edge, so thousands of locals written among thousands of edges to one join would be quadratic. Past a
+//! budget such a local is pinned instead: it keeps its writes and a slot, and its phis need no operands.
 
 use crate::function::ir::{
-    BlockId, Cfg, Code, Edge, Kind, LocalId, Locals, OutOfSteps, Place, ReachingDef, ReachingDefs, Source,
-    Value, Values, reaching_def,
+    BlockId, Cfg, Code, Edge, Kind, LocalId, Locals, Place, ReachingDef, ReachingDefs, Source, Value, Values,
+    reaching_def,
 };
 use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 
+/// The phi operands that all locals together may have.
+const FREE_OPERANDS: usize = 1 << 18;
+const OPERANDS_PER_INSTRUCTION: usize = 32;
+/// What each local may have besides, so that one which needs few is never pinned.
+const OPERANDS_PER_ACCESS: usize = 16;
 /// A phi that is still trivial after this many passes stays, which is harmless.
 const PRUNING_PASSES: usize = 8;
 
@@ -28,20 +35,20 @@ impl Ssa {
         &mut self,
         code: &mut Code,
         values: &mut Values,
-        locals: &Locals,
+        locals: &mut Locals,
         cfg: &Cfg,
         defs: &ReachingDefs,
         unresolved_reads: &[(LocalId, Place)],
-    ) -> Result<(), OutOfSteps> {
-        let insts = code.insts.len() as u64;
-        let budget = (1 << 20) + (insts * 256).min((1 << 25) + insts * 16);
+    ) {
+        let mut shared_budget = FREE_OPERANDS + OPERANDS_PER_INSTRUCTION * code.insts.len();
         self.steps = unresolved_reads.len() as u64;
         let of_written_locals =
             unresolved_reads.iter().copied().filter(|&(id, _)| !defs.writes[id].is_empty());
         self.reads.group(locals.all.len(), of_written_locals);
         self.latest_phi.reset(cfg.block_count(), None);
 
-        for (local, entry) in locals.all.iter().map(|(id, local)| (id, local.entry)) {
+        for local in locals.all.keys() {
+            let entry = locals[local].entry;
             let (writes, first_phi) = (&defs.writes[local], values.phis.len());
             let mut value_at =
                 |values: &mut Values, block, preceding| match reaching_def(cfg, writes, block, preceding) {
@@ -68,10 +75,16 @@ impl Ssa {
                 previous = Some((read.block, value));
                 code[read.inst].kind = Kind::Get(value);
             }
+            let mut budget = shared_budget + OPERANDS_PER_ACCESS * (writes.len() + self.reads[local].len());
             let mut unfilled = first_phi;
             while let Some(&phi) = values.phis.get(unfilled) {
                 unfilled += 1;
                 let (edges, first) = (cfg.edges_into(values[phi].block), values.operands.len() as u32);
+                let Some(left) = budget.checked_sub(edges.len()) else {
+                    locals.pin(locals[local].index, values);
+                    break;
+                };
+                budget = left;
                 let mut previous: Option<(BlockId, usize, Value)> = None;
                 for &Edge { from, .. } in edges {
                     let preceding = writes.partition_point(|write| write.block <= from);
@@ -89,16 +102,13 @@ impl Ssa {
                 }
                 values[phi].source = Source::Phi { first, len: edges.len() as u32 };
                 self.steps += edges.len() as u64;
-                if self.steps > budget {
-                    return Err(OutOfSteps);
-                }
             }
+            shared_budget = shared_budget.min(budget);
             let Values { all, phis, .. } = values;
             phis[first_phi..].sort_unstable_by_key(|&phi| all[phi].block);
             remove_trivial_phis(values, first_phi);
         }
         values.count_uses(code);
-        Ok(())
     }
 }
 

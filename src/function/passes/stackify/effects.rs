@@ -64,6 +64,10 @@ impl LastEffects {
         (global.0 + 1).saturating_sub(self.imported_globals) as usize % GLOBAL_CLASSES
     }
 
+    pub fn latest_loop(&self) -> Position {
+        self.latest.loop_start
+    }
+
     pub fn latest_call_or_loop(&self) -> Position {
         self.latest.call.max(self.latest.loop_start)
     }

@@ -108,7 +108,7 @@ impl Stackifier {
     fn sink(&mut self, ir: &mut Ir<'_>, get: InstId, stored: Stored, keeps_write: bool) -> bool {
         let (arm, set) = (self.stack.arm(), stored.popped_by);
         let Some(TreeStart { inst: first, .. }) = stored.operand.start else { return false };
-        if !self.may_sink || arm.loop_start > stored.popped_at {
+        if !self.motion.may_sink || arm.loop_start > stored.popped_at {
             return false;
         }
         let same_arm = arm.position == stored.arm;
@@ -157,7 +157,7 @@ impl Stackifier {
     /// Makes a stored value an operand where it lay, and brings it to the top for the instruction after `user`.
     fn leave_in_place(&mut self, ir: &mut Ir<'_>, user: InstId, id: StoredId) -> bool {
         let stored = self.stack.stored[id];
-        if !self.stack.is_available(id) || !self.stack.peaks.may_raise(stored.popped_at, 1) {
+        if !self.stack.is_available(id) || !self.may_wait(stored.popped_at, 1) {
             return false;
         }
         let is_later = |position: Position| position > stored.popped_at;

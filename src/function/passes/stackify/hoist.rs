@@ -16,7 +16,7 @@ impl Stackifier {
         to: TreeStart,
         (operands, arms): (usize, usize),
     ) -> Option<TreeStart> {
-        if !self.stack.peaks.may_raise(to.position, operands as u32 + 1) {
+        if !self.may_wait(to.position, operands as u32 + 1) {
             return None;
         }
         let start = self.hoist_or_fork(ir, stored, to, (operands, arms))?;

@@ -27,6 +27,17 @@ use effects::{LastEffects, Position};
 use stack::Stack;
 use wasmparser::BlockType;
 
+/// What may move.
+#[derive(Clone, Copy, Default)]
+pub struct Motion {
+    /// How many of the first globals may be one object.
+    pub imported_globals: u32,
+    /// Whether a tree may move down, which can extend the live ranges of the locals that it reads.
+    pub may_sink: bool,
+    /// Whether a value may come to wait on the stack under a loop.
+    pub may_cross_loops: bool,
+}
+
 /// The parts of the IR that this pass edits and reads.
 struct Ir<'a> {
     code: &'a mut Code,
@@ -48,8 +59,7 @@ pub struct Stackifier {
     effects: LastEffects,
     stack: Stack,
     now: Position,
-    /// Whether a tree may move down, which can extend the live ranges of the locals that it reads.
-    may_sink: bool,
+    motion: Motion,
 }
 
 impl Stackifier {
@@ -59,12 +69,11 @@ impl Stackifier {
         values: &mut Values,
         locals: &Locals,
         webs: &Webs,
-        imported_globals: u32,
-        may_sink: bool,
+        motion: Motion,
     ) {
         let ir = &mut Ir { code, values, locals, webs };
-        (self.now, self.steps, self.may_sink) = (Position::default().next(), 0, may_sink);
-        self.effects.reset(webs, imported_globals);
+        (self.now, self.steps, self.motion) = (Position::default().next(), 0, motion);
+        self.effects.reset(webs, motion.imported_globals);
         self.stack.reset(ir);
         let (open, end) = (ir.code.function_frame().open, ir.code.function_frame().close);
         let mut next = ir.code[open].next;
@@ -78,6 +87,13 @@ impl Stackifier {
             }
         }
         self.steps += ir.code.insts.len() as u64;
+    }
+
+    /// Whether `count` more operands may lie under everything from `since` on.
+    #[inline]
+    fn may_wait(&self, since: Position, count: u32) -> bool {
+        self.stack.peaks.may_raise(since, count)
+            && (self.motion.may_cross_loops || self.effects.latest_loop() < since)
     }
 
     #[inline]
