@@ -43,7 +43,7 @@ pub mod report;
 pub mod verify;
 
 pub use common::{
-    Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind, Options, Outcome, Progress,
+    Effort, Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind, Options, Outcome, Progress,
     ProgressCallback, Report, Statistics, Totals, printable,
 };
 pub use module::{

@@ -14,5 +14,5 @@ pub use error::{Error, ErrorKind};
 pub(crate) use escape::needs_escape;
 pub use escape::printable;
 pub use note::{Note, NoteKind};
-pub use options::{Options, Progress, ProgressCallback};
+pub use options::{Effort, Options, Progress, ProgressCallback};
 pub use outcome::{FunctionReport, ModuleReport, Outcome, Report, Statistics, Totals};

@@ -19,7 +19,10 @@ pub struct Options {
     pub jobs: Option<NonZeroUsize>,
     /// Fail when a function is unproved or over budget, instead of keeping its original code.
     pub strict: bool,
+    /// How long to search for the slots that compress best.
+    pub effort: Effort,
     /// Assign locals by linear scan with this reuse order, not by colouring. The output is a little larger.
+    /// There is then no search at any `effort`, since it would undo that order.
     pub linear_scan: Option<ReuseOrder>,
     /// Drop DWARF, TeaVM's tables and the links to a source map and to external debug data. Names stay.
     pub strip_debug: bool,
@@ -50,6 +53,20 @@ pub struct Options {
     /// Told of each finished phase. Unstable.
     #[doc(hidden)]
     pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// How much time to spend on the size after gzip or brotli. At each effort every function is proved, and
+/// the bytes are the same on every machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effort {
+    /// No search, for edit loops. The code shrinks, but it may compress to more than the input did.
+    Fast,
+    /// A short search across the module.
+    #[default]
+    Default,
+    /// A search about ten times as long, for releases.
+    Best,
 }
 
 /// How much of the input's code is done. It counts bytes of function bodies, across all core modules.

@@ -10,6 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, ColorChoice, Parser, ValueHint};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use wasm_regcompact::Effort;
 use wasm_regcompact::regalloc::ReuseOrder;
 
 pub const EXIT_CODES: &str = "\
@@ -147,11 +148,14 @@ impl UnstableArgs {
 
 #[derive(Args)]
 pub struct StrategyArgs {
-    /// Allocate by linear scan, not by colouring; the result is a little larger
-    #[arg(long)]
+    /// Skip the search for the slots that compress best; for edit loops
+    #[arg(long, overrides_with = "best")]
     fast: bool,
-    /// Which free slot --fast takes next: the lowest (the default), the last freed or the first freed
-    #[arg(long, value_name = "ORDER", requires = "fast", value_parser = reuse_order_parser())]
+    /// Search about ten times as long for the slots that compress best; for releases
+    #[arg(long, overrides_with = "fast")]
+    best: bool,
+    /// Allocate by linear scan, with no search, and take the lowest free slot, the last freed or the first freed
+    #[arg(long, value_name = "ORDER", conflicts_with = "best", value_parser = reuse_order_parser())]
     reuse: Option<ReuseOrder>,
 }
 
@@ -160,8 +164,16 @@ impl StrategyArgs {
         self.fast
     }
 
+    pub fn effort(&self) -> Effort {
+        match (self.fast, self.best) {
+            (true, _) => Effort::Fast,
+            (_, true) => Effort::Best,
+            _ => Effort::Default,
+        }
+    }
+
     pub fn linear_scan(&self) -> Option<ReuseOrder> {
-        self.fast.then(|| self.reuse.unwrap_or_default())
+        self.reuse
     }
 }
 

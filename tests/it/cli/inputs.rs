@@ -31,13 +31,22 @@ fn standard_streams_and_any_thread_count_give_the_library_s_bytes() {
 }
 
 #[test]
-fn fast_is_the_library_s_linear_scan() {
+fn efforts_and_reuse_orders_are_the_library_s() {
+    use wasm_regcompact::Effort::{Best, Default, Fast};
     use wasm_regcompact::regalloc::ReuseOrder::{Fifo, Lifo, Lowest};
-    for (flags, order) in [("", Lowest), ("--reuse lifo", Lifo), ("--reuse fifo", Fifo)] {
+    for (flags, effort, order) in [
+        ("--fast", Fast, None),
+        ("--best", Best, None),
+        ("--fast --best", Best, None),
+        ("--best --fast", Fast, None),
+        ("--reuse lowest", Default, Some(Lowest)),
+        ("--reuse lifo", Default, Some(Lifo)),
+        ("--fast --reuse fifo", Fast, Some(Fifo)),
+    ] {
         let mut options = wasm_regcompact::Options::default();
-        options.linear_scan = Some(order);
+        (options.effort, options.linear_scan) = (effort, order);
         let expected = wasm_regcompact::compact(&puzzles(), &options).unwrap().wasm;
-        assert_eq!(Folder::new().run(&format!("in.wasm -o - --fast {flags}")).exits(0).stdout, expected);
+        assert_eq!(Folder::new().run(&format!("in.wasm -o - {flags}")).exits(0).stdout, expected, "{flags}");
     }
 }
 

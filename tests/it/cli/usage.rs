@@ -13,7 +13,7 @@ fn bad_usage_exits_2_and_touches_nothing() {
         ("in.wasm -o a.wasm --frobnicate", "--frobnicate"),
         ("in.wasm -o a.wasm -j 0", "from 1 to 1024"),
         ("in.wasm -o a.wasm --in-place", "cannot be used with"),
-        ("in.wasm -o a.wasm --reuse fifo", "--fast"),
+        ("in.wasm -o a.wasm --best --reuse fifo", "--best"),
         ("in.wasm -o a.wasm --seed 1", "--verify"),
         ("in.wasm -o a.wasm --strip-debug --input-source-map m", "cannot be used with"),
         ("in.wasm -o a.wasm --input-debug-file d", "needs --output-debug-file"),

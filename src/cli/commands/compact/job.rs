@@ -56,6 +56,7 @@ impl Run<'_> {
         let sections = &self.args.sections;
         let mut options = Options::default();
         options.strict = self.global.strict;
+        options.effort = self.args.strategy.effort();
         options.linear_scan = self.args.strategy.linear_scan();
         options.strip_debug = sections.strip_debug;
         options.strip_relocations = sections.strip_relocations;

@@ -35,6 +35,7 @@ pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
     let mut options = Options::default();
     options.strict = global.strict;
     options.strip_debug = args.strip_debug;
+    options.effort = args.strategy.effort();
     options.linear_scan = args.strategy.linear_scan();
     let input_debug_file = args.input_debug_file.clone();
     let sections = SectionArgs { strip_debug: args.strip_debug, input_debug_file, ..SectionArgs::default() };
