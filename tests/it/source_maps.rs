@@ -236,7 +236,14 @@ fn only_relative_sources_are_rebased() {
     let expected =
         json!(["../build/a.c", "../src/b.c", "/usr/c.h", "https://code.example/d.c", "C:\\e.c", null]);
     assert_eq!(rebased(json!({"mappings": "", "sourceRoot": "", "sources": sources}))["sources"], expected);
-    for (old, new) in [("../src/", "../src/"), ("lib", "../build/lib"), ("webpack://app", "webpack://app")] {
+    let rooted = json!({"mappings": "", "sourceRoot": "../build/", "sources": ["a.c", null]});
+    assert_eq!(rebased(json!({"mappings": "", "sources": ["a.c", null]})), rooted);
+    for (old, new) in [
+        ("", "../build/"),
+        ("../src/", "../src/"),
+        ("lib", "../build/lib"),
+        ("webpack://app", "webpack://app"),
+    ] {
         let map = |root| json!({"mappings": "", "sourceRoot": root, "sources": ["a.c"]});
         assert_eq!(rebased(map(old)), map(new));
     }

@@ -2,21 +2,31 @@
 
 use super::json::Object;
 
-/// The key to replace and its new value. `base` leads from the new folder to the old.
+/// A key, and the text that replaces its value. `base` leads from the new folder to the old.
 ///
-/// Readers put `sourceRoot` before each source, so where there is one, only it changes.
+/// Readers put `sourceRoot` before each source, and also use the sources as names. So only the root
+/// changes, unless there is none and an absolute source rules out adding one.
 pub(super) fn rebase(map: &Object<'_>, base: &str) -> Option<(&'static str, String)> {
-    let root = map.get("sourceRoot").and_then(|root| serde_json::from_str::<String>(root).ok());
-    if let Some(root) = root.filter(|root| !root.is_empty()) {
-        return Some(("sourceRoot", serde_json::to_string(&join(base, &root)?).ok()?));
+    let root = map.get("sourceRoot").map(|root| serde_json::from_str::<String>(root).unwrap_or_default());
+    if let Some(root) = root.as_ref().filter(|root| !root.is_empty()) {
+        return Some(("sourceRoot", serde_json::to_string(&join(base, root)?).ok()?));
     }
-    let mut sources: Vec<Option<String>> = serde_json::from_str(map.get("sources")?).ok()?;
-    for source in sources.iter_mut().flatten() {
-        if let Some(joined) = join(base, source) {
-            *source = joined;
-        }
+    let list = map.get("sources")?;
+    let old: Vec<Option<String>> = serde_json::from_str(list).ok()?;
+    let joined: Vec<_> = old.iter().map(|source| join(base, source.as_ref()?)).collect();
+    let relative = joined.iter().flatten().count();
+    if relative == 0 {
+        return None;
     }
-    Some(("sources", serde_json::to_string(&sources).ok()?))
+    if relative < old.iter().flatten().count() {
+        let mixed: Vec<_> = joined.into_iter().zip(old).map(|(joined, old)| joined.or(old)).collect();
+        return Some(("sources", serde_json::to_string(&mixed).ok()?));
+    }
+    let new_root = serde_json::to_string(&(join(base, ".")? + "/")).ok()?;
+    Some(match root {
+        Some(_) => ("sourceRoot", new_root),
+        None => ("sources", format!(r#"{list},"sourceRoot":{new_root}"#)),
+    })
 }
 
 /// `url` as seen from where `base` starts, if it is a relative path.

@@ -112,7 +112,8 @@ fn an_unlinked_map_stays_in_its_folder_unless_asked() {
 fn a_map_that_moves_leads_to_the_same_sources() {
     let folder = with_map();
     folder.run("in.wasm --out-dir dist/web").exits(0);
-    assert_eq!(map_in(&folder, "dist/web/in.wasm.map")["sources"][0], "../../puzzles.c");
+    let map = map_in(&folder, "dist/web/in.wasm.map");
+    assert_eq!([&map["sourceRoot"], &map["sources"][0]], ["../../", "puzzles.c"]);
 }
 
 #[test]
