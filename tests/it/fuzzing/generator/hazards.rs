@@ -6,11 +6,11 @@ use super::types::{Heap, Type};
 
 impl Function<'_, '_> {
     pub(super) fn engine_hazard(&mut self) -> bool {
-        match self.dice.below(8) {
-            0..=2 => self.value_saved_across_loop(),
-            3 => self.piled_drops(),
-            4 => self.interleaved_sums(),
-            5 => self.widening_else(),
+        match self.dice.below(if self.profile.has(Family::Objects) { 12 } else { 4 }) {
+            0 | 1 => self.value_saved_across_loop(),
+            2 => self.piled_drops(),
+            3 => self.interleaved_sums(),
+            4..=6 => self.widening_else(),
             _ => self.released_reference(),
         }
     }
@@ -81,9 +81,6 @@ impl Function<'_, '_> {
 
     /// An `if` whose parameter is a strict subtype of its result, with an `else` that is or becomes empty.
     fn widening_else(&mut self) -> bool {
-        if !self.profile.has(Family::Objects) {
-            return false;
-        }
         let heap = self.dice.pick(&Heap::INTERNAL);
         let (param, result) = (Type::Ref(heap), Type::Nullable(self.dice.pick(&[heap, Heap::Any])));
         self.value(param);
@@ -101,9 +98,6 @@ impl Function<'_, '_> {
 
     /// A new object that is released, by a write of null or by a drop, before a call or a loop.
     fn released_reference(&mut self) -> bool {
-        if !self.profile.has(Family::Objects) {
-            return false;
-        }
         let new = "global.get $i32 i64.const 3 struct.new $base";
         if self.dice.one_in(3) {
             return self.exit_if(|this| {

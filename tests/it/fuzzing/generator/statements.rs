@@ -7,7 +7,7 @@ use super::types::Type;
 
 impl Function<'_, '_> {
     pub(super) fn statement(&mut self) {
-        let generated = match self.dice.below(39) {
+        let generated = match self.dice.below(42) {
             0..=2 => self.copy(),
             3 => self.rotate(),
             4 | 5 => self.write_again(),
@@ -23,8 +23,9 @@ impl Function<'_, '_> {
                 true
             }
             26..=29 => self.write_then_use(),
-            30 | 31 if self.profile.has(Family::EngineHazards) => self.engine_hazard(),
-            32 | 33 if self.profile.has(Family::Repeats) => self.repeat_expression(),
+            30..=32 if self.profile.has(Family::EngineHazards) => self.engine_hazard(),
+            33 | 34 if self.profile.has(Family::Repeats) => self.repeat_expression(),
+            35 | 36 if self.profile.has(Family::Imports) => self.access_aliases(),
             _ => false,
         };
         if !generated {
@@ -124,6 +125,23 @@ impl Function<'_, '_> {
         self.get(local);
         self.emit_one_of(code);
         self.consume(result);
+        true
+    }
+
+    /// `a = read; write; b - a`, where the read and the write go through imports that may be one object.
+    fn access_aliases(&mut self) -> bool {
+        let (read, write) = self.dice.pick(&[
+            ("global.get $other", "local.get $hash i32.wrap_i64 global.set $i32"),
+            ("global.get $i32", "i32.const 77 global.set $other"),
+            ("i32.const 8 i32.load $memory_alias", "i32.const 8 local.get $hash i64.store"),
+            ("memory.size $memory_alias", "i32.const 1 memory.grow drop"),
+            ("table.size $table_alias", "ref.null func i32.const 1 table.grow $table drop"),
+        ]);
+        let saved = self.locals.fresh(Type::I32);
+        self.emit(format!("{read} local.set $v{saved} {write}"));
+        self.value(Type::I32);
+        self.emit(format!("local.get $v{saved} i32.sub"));
+        self.consume(Type::I32);
         true
     }
 
