@@ -3,6 +3,7 @@
 mod bindings;
 mod commuting;
 mod legacy;
+mod linked;
 mod references;
 
 use crate::support::wasm;
