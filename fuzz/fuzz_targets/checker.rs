@@ -1,5 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(init: wasm_regcompact_fuzz::let_panics_unwind(), |data: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: wasm_regcompact_fuzz::init(), |data: &[u8]| {
     wasm_regcompact_fuzz::bodies::checker(data);
 });

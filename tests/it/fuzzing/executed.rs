@@ -44,7 +44,9 @@ pub fn generated(data: &[u8]) {
     let input = generate(&mut dice, exceptions);
     // Three in eight get a scan.
     let scan = data.last().and_then(|&last| SCANS.get(usize::from(last % 8))).copied();
-    require(&input, |input| oracle::run_both(input, &oracle::compact_with(input, scan, 1)?, Ending::Certain));
+    require(&input, |input| {
+        oracle::run_both(input, &oracle::compact_with(input, scan, None)?, Ending::Certain)
+    });
 }
 
 /// A module with legacy exceptions, and a rewrite of it mutated as in [`checker`], run the same in Node.
@@ -65,6 +67,14 @@ fn reversed(data: &[u8]) -> Vec<u8> {
     data.iter().rev().copied().collect()
 }
 
+/// A panic in the checker comes back as an error, but is a finding and no rejection.
+fn is_proved(input: &[u8], mutant: &[u8]) -> bool {
+    let Err(error) = wasm_regcompact::prove(input, mutant) else { return true };
+    let panicked = error.to_string().contains("internal error");
+    assert!(!panicked, "{}\nagainst\n{}\n{error}", oracle::text(input), oracle::text(mutant));
+    false
+}
+
 fn judge_mutants(input: &[u8], choices: &[u8], run_both: impl Fn(&[u8], &[u8]) -> Result<(), Finding>) {
     let dice = &mut Dice::new(choices);
     let output = require(input, oracle::compact);
@@ -77,7 +87,7 @@ fn judge_mutants(input: &[u8], choices: &[u8], run_both: impl Fn(&[u8], &[u8]) -
         let mut next = mutant.clone();
         next.mutate(dice);
         let wasm = next.to_wasm();
-        if next != mutant && wasm_regcompact::prove(input, &wasm).is_ok() {
+        if next != mutant && is_proved(input, &wasm) {
             survivors.push(wasm);
             mutant = next;
         }

@@ -17,7 +17,7 @@ pub use executed::{checker, generated, legacy, smith};
 
 use editing::shrink;
 use generator::{Dice, Exceptions};
-use oracle::Finding;
+use oracle::{Finding, Variation};
 use wasm_regcompact::ErrorKind;
 use wasm_regcompact::regalloc::ReuseOrder;
 
@@ -41,8 +41,10 @@ pub fn bytes(data: &[u8]) {
 pub fn proved(data: &[u8]) {
     let mut dice = Dice::new(data);
     let exceptions = if dice.one_in(4) { Exceptions::Legacy } else { Exceptions::Standard };
-    let scan = dice.pick(&SCANS);
-    require(&generate(&mut dice, exceptions), |input| oracle::compact_thoroughly(input, scan));
+    let scan = Variation::Scan(dice.pick(&SCANS));
+    let variation =
+        dice.pick(&[Variation::SecondPass, Variation::SecondPass, scan, scan, Variation::Threads]);
+    require(&generate(&mut dice, exceptions), |input| oracle::compact_and_vary(input, variation));
 }
 
 /// A module from our own generator.

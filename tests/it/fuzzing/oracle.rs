@@ -76,24 +76,35 @@ fn sizes(wasm: &[u8]) -> Vec<(usize, u64)> {
 /// Compacts a module. No function may fall back, grow, or gain a shape that an engine gets wrong, and the
 /// output needs no new feature.
 pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
-    compact_with(input, None, 1)
+    compact_with(input, None, None)
 }
 
-/// Also compacts with other options, and compacts the output, whose code is shaped unlike any input's.
-pub fn compact_thoroughly(input: &[u8], scan: ReuseOrder) -> Result<(), Finding> {
-    let output = compact(input)?;
-    // One thread reuses its buffers from function to function, where three hardly do.
-    ensure(output == compact_with(input, None, 3)?, "the output depends on the threads", "1 and 3")?;
-    let within =
-        |what: &str, finding: Finding| Finding { details: format!("{what}: {}", finding.details), ..finding };
-    compact_with(input, Some(scan), 1)
-        .map_err(|finding| within(&format!("with a {scan:?} scan"), finding))?;
-    compact(&output).map(drop).map_err(|finding| within("when the output was compacted", finding))
+/// A further compaction of a module.
+#[derive(Clone, Copy, Debug)]
+pub enum Variation {
+    /// One thread reuses its buffers from function to function, where three hardly do.
+    Threads,
+    Scan(ReuseOrder),
+    /// Of the output, whose code is shaped unlike any input's.
+    SecondPass,
 }
 
-pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: usize) -> Result<Vec<u8>, Finding> {
+pub fn compact_and_vary(input: &[u8], variation: Variation) -> Result<(), Finding> {
+    let varied = match variation {
+        Variation::Threads => {
+            let (one, three) = (compact_with(input, None, Some(1))?, compact_with(input, None, Some(3))?);
+            ensure(one == three, "the output depends on the threads", "1 and 3")
+        }
+        Variation::Scan(order) => compact_with(input, Some(order), None).map(drop),
+        Variation::SecondPass => compact(&compact(input)?).map(drop),
+    };
+    varied.map_err(|finding| Finding { details: format!("{variation:?}: {}", finding.details), ..finding })
+}
+
+/// Without `jobs` it uses the current pool, which saves starting threads for each module.
+pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: Option<usize>) -> Result<Vec<u8>, Finding> {
     let mut options = Options::default();
-    (options.strict, options.linear_scan, options.jobs) = (true, scan, NonZeroUsize::new(jobs));
+    (options.strict, options.linear_scan, options.jobs) = (true, scan, jobs.and_then(NonZeroUsize::new));
     let compacted = catch_unwind(std::panic::AssertUnwindSafe(|| wasm_regcompact::compact(input, &options)))
         .map_err(|panic| {
             Finding::new("it panicked", panic.downcast_ref::<String>().map_or("", String::as_str))
@@ -101,6 +112,9 @@ pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: usize) -> Resu
         .map_err(|error| Finding { refusal: Some(error.kind()), ..Finding::new("it was refused", error) })?;
     let output = compacted.wasm;
     validate(&output)?;
+    if output == input {
+        return Ok(output);
+    }
     for (position, (before, after)) in sizes(input).into_iter().zip(sizes(&output)).enumerate() {
         let details = format_args!("body {position} went from {before:?} to {after:?} bytes and locals");
         ensure(after.0 <= before.0 && after.1 <= before.1, "a function grew", details)?;
