@@ -31,7 +31,9 @@ mod options;
 mod outline;
 mod plan;
 mod report;
+mod seeded_calls;
 mod seeded_heap;
+mod tally;
 mod values;
 
 pub use options::{Invocation, Options, Progress};
