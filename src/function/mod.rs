@@ -38,10 +38,20 @@ impl Compactor {
         let mut rewrite = Rewrite::default();
         let mut passes = Some(PassSet::ALL);
         while let Some(set) = passes {
-            self.attempt(function, request, set, &mut rewrite)?;
+            self.decode(function, &mut rewrite)?;
+            let is_unloadable = self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT);
+            match self.attempt(function, request, set, &mut rewrite) {
+                Ok(()) => {}
+                Err(OutOfSteps) if is_unloadable => {
+                    return Err(Refusal::OverBudget { figures: rewrite.before });
+                }
+                Err(OutOfSteps) => {
+                    return self.shorten(function, request).map(|kept| Rewrite { coarse: true, ..kept });
+                }
+            }
             passes = set.fewer(&self.body, &self.pipeline);
             let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
-            let is_acceptable = if self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
+            let is_acceptable = if is_unloadable {
                 // The input is of no use to an engine, so there is nothing to fall back on.
                 let count = params + after.locals;
                 if count > ENGINE_LOCAL_LIMIT && passes.is_none() {
@@ -51,8 +61,7 @@ impl Compactor {
             } else {
                 after.locals <= rewrite.before.locals
                     && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
-                    && self.pipeline.loop_operands.peak_height
-                        <= self.body.code.input_peak + MAX_HEIGHT_GROWTH
+                    && self.pipeline.stackify.peak_height() <= self.body.code.input_peak + MAX_HEIGHT_GROWTH
             };
             if is_acceptable {
                 let maps = request.maps.then(|| self.maps(request));
@@ -63,7 +72,6 @@ impl Compactor {
     }
 
     /// Validates a body and only shortens its LEBs.
-    #[allow(dead_code)]
     pub fn shorten(&mut self, function: Function<'_>, request: Request<'_>) -> Result<Rewrite, Refusal> {
         let mut rewrite = Rewrite { lower_bound: u32::MAX, ..Rewrite::default() };
         self.decode(function, &mut rewrite)?;
@@ -88,15 +96,14 @@ impl Compactor {
         Ok(())
     }
 
-    /// Leaves a new body in the encoder, and the statistics of the attempt in `rewrite`.
+    /// Rewrites the decoded body. Leaves the result in the encoder, and the statistics of the attempt in `rewrite`.
     fn attempt(
         &mut self,
         function: Function<'_>,
         request: Request<'_>,
         set: PassSet,
         rewrite: &mut Rewrite,
-    ) -> Result<(), Refusal> {
-        self.decode(function, rewrite)?;
+    ) -> Result<(), OutOfSteps> {
         let Self { body, decoder, pipeline, encoder } = self;
         for &index in request.pinned {
             body.locals.pin(index, &mut body.values);
@@ -112,9 +119,7 @@ impl Compactor {
             }
         };
         after("decode", body);
-        pipeline
-            .run(body, &decoder.unresolved_reads, function, request, set, after)
-            .map_err(|OutOfSteps| Refusal::OverBudget { figures: rewrite.before })?;
+        pipeline.run(body, &decoder.unresolved_reads, function, request, set, after)?;
         encoder.encode(body, &pipeline.assigner.layout, request.maps);
         request.observer.inspect(|observer| observer.finish("emit", None));
         rewrite.steps += body.code.insts.len() as u64 + pipeline.steps();

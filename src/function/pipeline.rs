@@ -49,10 +49,10 @@ pub struct Pipeline {
     init_writes: init_writes::InitWrites,
     webs: webs::WebBuilder,
     zero_writes: zero_writes::ZeroWrites,
-    stackify: stackify::Stackifier,
+    pub stackify: stackify::Stackifier,
     widths: widths::Widths,
     shared_casts: shared_casts::SharedCasts,
-    pub loop_operands: loop_operands::LoopOperands,
+    loop_operands: loop_operands::LoopOperands,
     supertypes: supertypes::Supertypes,
     pub assigner: Assigner,
     common_subexpressions: common_subexpressions::CommonSubexpressions,
@@ -79,7 +79,8 @@ impl Pipeline {
             }};
         }
 
-        self.common_subexpressions.steps = 0;
+        self.loop_operands.reset();
+        self.common_subexpressions.reset();
         self.reaching_defs.compute(&body.locals, &body.values);
         let defs = &self.reaching_defs;
         body.stage = Stage::Ssa;
@@ -116,8 +117,10 @@ impl Pipeline {
             pass!("widths", |code, locals, webs, values| self.widths.run(code, locals, webs, values));
             pass!("shared-casts", |code, values, locals, webs| self.shared_casts.run(code, values, locals, webs));
         }
-        // After every pass that changes what waits on the stack, or how high it is.
-        pass!("loop-operands", |code, values, webs| self.loop_operands.run(code, values, webs)?);
+        // After every pass that changes what waits on the stack.
+        if self.stackify.may_wait_under_loop() {
+            pass!("loop-operands", |code, values, webs| self.loop_operands.run(code, values, webs)?);
+        }
         // After the last pass that adds a tee, since a tee's type bounds its operand's.
         if set.extend_live_ranges {
             pass!("supertypes", |webs, code, values, locals| self.supertypes.run(webs, code, values, locals, function.resources));
@@ -126,17 +129,17 @@ impl Pipeline {
         body.stage = Stage::Slots;
         // Sharing adds gets and tees that "loop-operands" has not seen, and that location ranges cannot place.
         let tracks_locals = !request.followed.is_empty();
-        let shares_expressions = !request.fast && !self.loop_operands.any_under_loop && !tracks_locals;
+        let shares_expressions = !request.fast && !self.stackify.may_wait_under_loop() && !tracks_locals;
         self.assigner.assign(body, &self.loop_operands.reservations, request.scan, tracks_locals || shares_expressions);
         after("assign", body);
         // Before "slot-zero-writes", which must see every write of a slot.
         if shares_expressions {
             pass!("common-subexpressions", |code, values, webs, locals, cfg| self.common_subexpressions.run(code, values, webs, locals, cfg, &self.assigner));
         }
-        let (declared, copies) = (self.assigner.layout.declared, &self.assigner.lowering.copies);
+        let writes = self.assigner.lowering.writes.iter().chain(&self.common_subexpressions.writes).copied();
         // Before self-copies go, since a copy counts as a write that a zero may have to follow.
-        pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, declared));
-        pass!("self-copies", |code, webs| self_copies::run(code, webs, copies));
+        pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, writes));
+        pass!("self-copies", |code, webs, locals| self_copies::run(code, webs, locals, &self.assigner.lowering.copies));
         Ok(())
     }
 

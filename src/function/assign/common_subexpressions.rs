@@ -11,7 +11,7 @@ use super::Assigner;
 use super::free_slots::FreeSlots;
 use crate::function::ir::binary::ACCESS_LEN;
 use crate::function::ir::{
-    BlockId, Cfg, Code, Inst, InstId, Kind, LocalId, Locals, OP_INFO, Source, Values, Webs,
+    BlockId, Cfg, Code, Inst, InstId, Kind, LocalId, Locals, OP_INFO, Source, Values, Webs, Write,
 };
 use std::cmp::Reverse;
 use wasm_regcompact_regalloc::engine::{self, LiveRange, Point};
@@ -46,6 +46,8 @@ struct Occurrence {
 #[derive(Default)]
 pub struct CommonSubexpressions {
     pub steps: u64,
+    /// The tees that were inserted.
+    pub writes: Vec<Write>,
     /// The trees that end just before the current instruction, one after another.
     adjacent: Vec<Tree>,
     occurrences: Vec<Occurrence>,
@@ -54,6 +56,11 @@ pub struct CommonSubexpressions {
 }
 
 impl CommonSubexpressions {
+    pub fn reset(&mut self) {
+        self.steps = 0;
+        self.writes.clear();
+    }
+
     /// The assignment must have noted its points.
     pub fn run(
         &mut self,
@@ -64,7 +71,6 @@ impl CommonSubexpressions {
         cfg: &Cfg,
         assigner: &Assigner,
     ) {
-        self.steps = 0;
         self.find_trees(code);
         // The longest first, since replacing a tree deletes the trees inside it.
         self.occurrences.sort_unstable_by_key(|it| (Reverse(it.tree.len), it.tree.hash, it.position));
@@ -117,7 +123,9 @@ impl CommonSubexpressions {
                 // A derived web may name any local, and there is one since there is a slot.
                 let local = LocalId::new(0);
                 let shared = values.define(Source::Write(code.insts.next_key()), local, first.block);
-                code.insert_after(first.tree.last, Inst::tee(shared, code[first.tree.last].origin));
+                let inst =
+                    code.insert_after(first.tree.last, Inst::tee(shared, code[first.tree.last].origin));
+                self.writes.push(Write { inst, block: first.block, value: shared });
                 webs.add_derived(shared, local, locals.type_id(first.ty));
                 webs.all[webs.of_value[shared]].slot = Some(slot);
                 for &(tree, _) in &self.reuses {

@@ -10,7 +10,7 @@
 
 use super::context_hash::Window;
 use crate::function::ir::binary::ACCESS_LEN;
-use crate::function::ir::{BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, WebId};
+use crate::function::ir::{BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, WebId, Write};
 use wasm_regcompact_regalloc::engine::{self, ClassId, Point, Problem, Reg, Var, Variable};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
@@ -31,6 +31,8 @@ pub struct Lowering {
     pub var_of: EntityVec<WebId, Option<Var>>,
     /// The last point before each instruction, if that was asked for.
     pub point_before: EntityVec<InstId, Point>,
+    /// The sets and tees, with the blocks that they are in now.
+    pub writes: Vec<Write>,
     /// The sets and tees that directly follow a get or a tee.
     pub copies: Vec<InstId>,
 }
@@ -45,6 +47,7 @@ impl Lowering {
     ) {
         self.problem.clear();
         self.copies.clear();
+        self.writes.clear();
         self.var_of.reset(body.webs.all.len(), None);
         self.point_before.reset(if note_points { body.code.insts.len() } else { 0 }, Point::new(0));
         self.problem.start_block();
@@ -71,6 +74,8 @@ impl Lowering {
                 }
                 Kind::Set(value) | Kind::Tee(value) => {
                     let (var, is_tee) = (self.access(body, value), inst.pushes > 0);
+                    let block = BlockId::new(self.problem.block_starts.len() - 1);
+                    self.writes.push(Write { inst: id, block, value });
                     if let Some(source) = source {
                         let deletes_both = !is_tee && body.code[inst.prev].pops == 0;
                         self.problem.copy(source, var, (ACCESS_LEN as u64) << u8::from(deletes_both));

@@ -6,9 +6,9 @@
 //!
 //! Linear in the copies.
 
-use crate::function::ir::{Code, InstId, Kind, Webs};
+use crate::function::ir::{Code, InstId, Kind, Locals, Webs};
 
-pub fn run(code: &mut Code, webs: &Webs, copies: &[InstId]) {
+pub fn run(code: &mut Code, webs: &Webs, locals: &Locals, copies: &[InstId]) {
     for &write in copies {
         let source = code[write].prev;
         let (Kind::Get(from) | Kind::Tee(from), Kind::Set(to) | Kind::Tee(to)) =
@@ -16,7 +16,8 @@ pub fn run(code: &mut Code, webs: &Webs, copies: &[InstId]) {
         else {
             continue;
         };
-        if webs.slot(from) != webs.slot(to) {
+        // The proof of a pinned local relies on each of its writes.
+        if webs.slot(from) != webs.slot(to) || webs[webs.of_value[to]].is_pinned(locals) {
             continue;
         }
         match (code[source].kind, code[write].kind) {

@@ -94,7 +94,7 @@ pub struct Decoded<'a> {
     pub inst: Inst,
     /// See [`Visited::index`](super::visitor::Visited::index).
     pub index: u32,
-    pub info: OpInfo,
+    pub info: &'a OpInfo,
     pub bytes: &'a [u8],
     /// The height of the operand stack before it.
     pub height: u32,

@@ -16,7 +16,7 @@ mod visitor;
 use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
 use super::ir::binary::{self, uleb_len};
 use super::ir::{
-    BlockId, Body, Dropped, Effect, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value,
+    BlockId, Body, Dropped, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value, Write,
 };
 use crate::common::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
@@ -24,7 +24,9 @@ use placeholders::Placeholders;
 use structure::{Opening, Structure};
 use visitor::{Validator, Visitor};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
-use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures};
+use wasmparser::{
+    BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures, WasmModuleResources,
+};
 
 impl From<wasmparser::Error> for Refusal {
     fn from(error: wasmparser::Error) -> Self {
@@ -79,21 +81,17 @@ impl Decoder {
         let mut placeholders = self.read_declarations(&mut reader, &mut validator, body)?;
         let op_info = OP_INFO.as_slice();
         let mut frame = visitor::innermost_frame(&validator);
+        let has_shared_memory =
+            (0..).map_while(|index| resources.memory_at(index)).any(|memory| memory.shared);
         while !reader.eof() {
+            if placeholders.is_none() && frame.is_some() {
+                self.read_short_accesses(function.body, &mut reader, &mut validator, body)?;
+                if reader.eof() {
+                    break;
+                }
+            }
             let start = reader.current_position();
             let offset = BodyOffset(start as u32);
-            // Short accesses are a third of all instructions, and need nothing of the general path.
-            if let [opcode @ binary::LOCAL_GET..=binary::LOCAL_TEE, index @ 0..0x80, ..] =
-                function.body[start..]
-                && placeholders.is_none()
-                && frame.is_some()
-            {
-                reader.read_bytes(2)?;
-                let inst = visitor::short_access(&mut validator, opcode, index.into(), offset)?;
-                self.access(body, inst, LocalIndex(index.into()));
-                self.note_height(body, &validator, inst.op);
-                continue;
-            }
             let height = validator.operand_stack_height();
             let dropped = match function.body[start] {
                 binary::DROP => {
@@ -108,13 +106,7 @@ impl Decoder {
                 frame,
             };
             let visited = reader.visit_operator(&mut visitor)??;
-            if let Some(placeholders) = &mut placeholders {
-                placeholders.check(&mut validator, body, visited, offset)?;
-            }
-            let info = op_info[visited.op as usize];
-            if info.effect == Effect::Special {
-                frame = visitor::innermost_frame(&validator);
-            }
+            let info = &op_info[visited.op as usize];
             let bytes = &function.body[start..reader.current_position()];
             let mut len = bytes.len();
             if padding::may_be_padded(bytes) {
@@ -131,9 +123,28 @@ impl Decoder {
                 });
             }
             let (pops, pushes) = info.arity.unwrap_or_default();
-            let mut inst = Inst::new(Kind::Pure, visited.op, (pops.into(), pushes.into()), offset);
             // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
-            (inst.start, inst.len) = (offset.0, len as u8);
+            let inst = |kind| Inst {
+                start: offset.0,
+                len: len as u8,
+                ..Inst::new(kind, visited.op, (pops.into(), pushes.into()), offset)
+            };
+            // Constants, arithmetic, loads and stores are most of what is left.
+            if let Some(kind) = info.usual_kind
+                && (!has_shared_memory || matches!(kind, Kind::Const | Kind::Pure))
+                && visited.index != visitor::NO_MEMORY
+            {
+                if self.structure.reachable {
+                    self.structure.push(body, inst(kind));
+                    body.code.input_peak = body.code.input_peak.max(validator.operand_stack_height());
+                }
+                continue;
+            }
+            if let Some(placeholders) = &mut placeholders {
+                placeholders.check(&mut validator, body, visited, offset)?;
+            }
+            frame = visitor::innermost_frame(&validator);
+            let inst = inst(Kind::Pure);
             if let Op::LocalGet | Op::LocalSet | Op::LocalTee = visited.op {
                 self.access(body, inst, LocalIndex(visited.index));
             } else if self.unclassified.is_none() {
@@ -152,6 +163,37 @@ impl Decoder {
             frame,
         })?;
         self.allocations = validator.into_allocations();
+        Ok(())
+    }
+
+    /// Reads a row of gets, sets and tees with unpadded indices of one or two bytes. They are over a third
+    /// of all instructions, and need nothing of the general path.
+    #[inline(always)]
+    fn read_short_accesses(
+        &mut self,
+        bytes: &[u8],
+        reader: &mut BinaryReader<'_>,
+        validator: &mut Validator<'_>,
+        body: &mut Body,
+    ) -> wasmparser::Result<()> {
+        let start = reader.current_position();
+        let mut at = start;
+        while let [opcode @ binary::LOCAL_GET..=binary::LOCAL_TEE, ref rest @ ..] = bytes[at..] {
+            let (index, len) = match *rest {
+                [index @ 0..0x80, ..] => (index.into(), 2),
+                [low, high @ 1..0x80, ..] => (u32::from(low & 0x7f) | u32::from(high) << 7, 3),
+                _ => break,
+            };
+            let inst = visitor::short_access(validator, opcode, index, BodyOffset(at as u32))?;
+            self.access(body, inst, LocalIndex(index));
+            if opcode == binary::LOCAL_GET {
+                self.note_height(body, validator, Op::LocalGet);
+            }
+            at += len;
+        }
+        if at > start {
+            reader.read_bytes(at - start)?;
+        }
         Ok(())
     }
 
@@ -208,6 +250,7 @@ impl Decoder {
         }
         self.first_instruction = BodyOffset(reader.current_position() as u32);
         self.figures.locals = body.locals.declared();
+        body.locals.finish_declarations();
         if body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
             return Ok(Some(Placeholders::declare(validator, &body.locals)?));
         }
@@ -240,6 +283,7 @@ impl Decoder {
             })
         } else {
             let value = body.values.define(Source::Write(read.inst), local, read.block);
+            body.values.writes.push((local, Write { inst: read.inst, block: read.block, value }));
             self.latest_write[local] = Some((read.block, value));
             if inst.op == Op::LocalSet { Kind::Set(value) } else { Kind::Tee(value) }
         };

@@ -27,7 +27,7 @@ pub fn reread(bytes: &[u8]) -> wasmparser::Result<Operator<'_>> {
 }
 
 /// Writes the shortest form of one instruction over its start, and returns the length of that form.
-pub fn shorten(bytes: &mut [u8], visited: Visited, info: OpInfo, scratch: &mut Vec<u8>) -> usize {
+pub fn shorten(bytes: &mut [u8], visited: Visited, info: &OpInfo, scratch: &mut Vec<u8>) -> usize {
     const FIRST_PREFIX: u8 = 0xfb;
     scratch.clear();
     if info.has_one_index && bytes[0] < FIRST_PREFIX {

@@ -33,7 +33,7 @@ pub fn innermost_frame(validator: &Validator<'_>) -> Option<FrameKind> {
     validator.get_control_frame(0).map(|frame| frame.kind)
 }
 
-/// Validates a get, set or tee of two bytes.
+/// Validates a get, set or tee that the caller has read.
 #[inline(always)]
 pub fn short_access(
     validator: &mut Validator<'_>,

@@ -225,10 +225,11 @@ impl Code {
     }
 
     /// Whether `inst` is the constant that a local starts with. -0.0 is not.
+    #[inline]
     pub fn is_zero(&self, inst: &Inst) -> bool {
-        let opcode_len = if inst.op == Op::V128Const { 2 } else { 1 };
-        inst.kind == Kind::Const
-            && (inst.op == Op::RefNull || self.bytes(inst)[opcode_len..].iter().all(|&byte| byte == 0))
+        let immediate = || &self.bytes(inst)[if inst.op == Op::V128Const { 2 } else { 1 }..];
+        matches!(inst.kind, Kind::Const)
+            && (inst.op == Op::RefNull || immediate().iter().all(|&byte| byte == 0))
     }
 
     /// Marks a division as pure if its divisor is a constant other than 0 and -1.

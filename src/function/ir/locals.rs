@@ -86,8 +86,9 @@ impl Locals {
         self.runs.clear();
         self.count = 0;
         self.params = params.len();
-        for (index, &ty) in params.iter().enumerate() {
-            self.declare(1, ty);
+        params.iter().for_each(|&ty| self.declare(1, ty));
+        self.finish_declarations();
+        for index in 0..params.len() {
             self.id(LocalIndex(index as u32), values);
         }
     }
@@ -100,6 +101,12 @@ impl Locals {
             self.counts[ty] += count;
             self.count += u64::from(count);
         }
+    }
+
+    /// To be called before [`Self::id`].
+    pub fn finish_declarations(&mut self) {
+        let near = self.count.min(ENGINE_LOCAL_LIMIT.into()) as usize;
+        self.near.resize(self.near.len().max(near), None);
     }
 
     pub fn declared(&self) -> u32 {
@@ -160,7 +167,6 @@ impl Locals {
     fn find_or_number(&mut self, index: LocalIndex, values: &mut Values) -> LocalId {
         let id = self.all.next_key();
         if index.0 < ENGINE_LOCAL_LIMIT {
-            self.near.resize(self.near.len().max(index.0 as usize + 1), None);
             self.near[index.0 as usize] = Some(id);
         } else if let Some(&known) = self.far.get(&index) {
             return known;

@@ -3,6 +3,7 @@
 //! Only proposals that are named here are classified, so the operators of a new one are
 //! [`Effect::Unknown`], and a function that has one is left alone.
 
+use super::{Kind, Trap};
 use std::sync::LazyLock;
 use wasmparser::ValType;
 
@@ -62,6 +63,8 @@ pub struct OpInfo {
     pub effect: Effect,
     /// Operands and results, unless they depend on the immediates.
     pub arity: Option<(u8, u8)>,
+    /// Its kind, if that follows from the operator alone in a module with no shared memory.
+    pub usual_kind: Option<Kind>,
     /// Its only immediate is one unsigned LEB.
     pub has_one_index: bool,
     /// The type of a numeric constant, or of a scalar integer operator's one result. Two evaluations of these
@@ -76,9 +79,23 @@ pub static OP_INFO: LazyLock<Vec<OpInfo>> = LazyLock::new(|| {
         arity: description.arity,
         has_one_index: description.immediates == ["u32"],
         exact_result: exact_result(description),
+        usual_kind: usual_kind(description),
     };
     DESCRIPTIONS.iter().map(info).collect()
 });
+
+fn usual_kind(description: &Description) -> Option<Kind> {
+    // The decoder keeps a list of these.
+    let is_cast = ["I32WrapI64", "I64ExtendI32S", "I64ExtendI32U"].contains(&description.name);
+    match classify(description) {
+        _ if is_cast || description.arity.is_none() => None,
+        Effect::Constant => Some(Kind::Const),
+        Effect::Pure => Some(Kind::Pure),
+        Effect::Load => Some(Kind::Read(Trap::OutOfBounds)),
+        Effect::Ordered => Some(Kind::Ordered),
+        _ => None,
+    }
+}
 
 fn exact_result(&Description { name, arity, .. }: &Description) -> Option<ValType> {
     let is_comparison =

@@ -25,11 +25,7 @@ pub struct ReachingDefs {
 
 impl ReachingDefs {
     pub fn compute(&mut self, locals: &Locals, values: &Values) {
-        let writes = values.all.iter().filter_map(|(value, definition)| match definition.source {
-            Source::Write(inst) => Some((definition.local, Write { inst, block: definition.block, value })),
-            _ => None,
-        });
-        self.writes.group(locals.all.len(), writes);
+        self.writes.group(locals.all.len(), values.writes.iter().copied());
         self.entries.clear();
         locals.all.values().iter().for_each(|local| _ = self.entries.push(local.entry));
     }

@@ -69,6 +69,8 @@ pub struct Values {
     pub operands: Vec<Value>,
     /// Every get up to stackification. Some have since been deleted or replaced.
     pub reads: Vec<Place>,
+    /// The sets and tees of the input, in order.
+    pub writes: Vec<(LocalId, Write)>,
     /// Every phi that SSA construction made, sorted by local and then by block. Some are dead or replaced.
     pub phis: Vec<Value>,
     worklist: Vec<Value>,
@@ -95,6 +97,7 @@ impl Values {
         self.all.clear();
         self.operands.clear();
         self.reads.clear();
+        self.writes.clear();
         self.phis.clear();
     }
 
@@ -161,8 +164,10 @@ impl Values {
         for index in 0..self.reads.len() {
             let inst = &mut code[self.reads[index].inst];
             if let Kind::Get(value) = &mut inst.kind {
-                *value = self.resolve(*value);
-                self.note_first_use(*value);
+                if !matches!(self[*value].source, Source::Write(_) | Source::Entry) {
+                    *value = self.resolve(*value);
+                    self.note_first_use(*value);
+                }
                 let definition = &mut self[*value];
                 definition.reads += 1;
                 definition.last_read = definition.last_read.max(inst.origin);

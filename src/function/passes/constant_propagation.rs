@@ -9,27 +9,35 @@
 use crate::common::index::BodyOffset;
 use crate::function::ir::binary::{self, ACCESS_LEN};
 use crate::function::ir::{Code, Inst, Kind, Locals, Op, Source, Value, Values};
-use wasm_regcompact_regalloc::entity::EntityVec;
+use wasm_regcompact_regalloc::entity::{EntityVec, entity};
+
+entity! {
+    struct ConstantId
+}
 
 #[derive(Default)]
 pub struct ConstantPropagation {
-    constants: EntityVec<Value, Option<Inst>>,
+    constants: EntityVec<ConstantId, Inst>,
+    constant_of: EntityVec<Value, Option<ConstantId>>,
 }
 
 impl ConstantPropagation {
     pub fn run(&mut self, code: &mut Code, values: &mut Values, locals: &Locals) {
         self.constants.clear();
-        let mut any = false;
+        self.constant_of.reset(values.all.len(), None);
         for value in values.all.keys() {
-            let constant = constant_to_propagate(code, values, locals, value);
-            any |= constant.is_some();
-            self.constants.push(constant);
+            if let Some(constant) = constant_to_propagate(code, values, locals, value) {
+                self.constant_of[value] = Some(self.constants.push(constant));
+            }
         }
-        for read in values.reads.iter().take_while(|_| any) {
+        if self.constants.values().is_empty() {
+            return;
+        }
+        for read in &values.reads {
             if let Kind::Get(value) = code[read.inst].kind
-                && let Some(constant) = self.constants[value]
+                && let Some(constant) = self.constant_of[value]
             {
-                code.replace(read.inst, constant);
+                code.replace(read.inst, self.constants[constant]);
                 values.all[value].reads -= 1;
             }
         }
@@ -53,7 +61,7 @@ fn constant_to_propagate(code: &mut Code, values: &Values, locals: &Locals, valu
             Some(code.with_encoding(Inst::new(Kind::Const, op, (0, 1), BodyOffset(0)), &bytes))
         }
         Source::Write(write)
-            if code.before(write).kind == Kind::Const && !locals.of(values, value).pinned =>
+            if matches!(code.before(write).kind, Kind::Const) && !locals.of(values, value).pinned =>
         {
             let constant = *code.before(write);
             // A set would become a tee at its first read, so either way one use costs the constant itself.

@@ -8,7 +8,7 @@
 //! itself, a tee hands the value to a new web. Either web is then reserved throughout the loop, so that
 //! allocation gives its slot to nothing that the loop writes.
 //!
-//! One walk measures the stack. Only if a loop has operands under it does a second follow, under a budget.
+//! One walk, under a budget. It runs only if a loop may have operands under it.
 
 use crate::function::ir::{
     BlockId, Code, FrameId, FrameKind, Inst, InstId, Kind, OutOfSteps, Source, StackHeight, Value, Values,
@@ -39,9 +39,6 @@ struct WebState {
 pub struct LoopOperands {
     /// Each web must be live just before its instruction. In program order.
     pub reservations: Vec<(InstId, WebId)>,
-    pub peak_height: u32,
-    /// Whether any loop has operands under it.
-    pub any_under_loop: bool,
     pub steps: u64,
     height: StackHeight,
     /// From the bottom of the stack up.
@@ -55,13 +52,12 @@ pub struct LoopOperands {
 }
 
 impl LoopOperands {
-    pub fn run(&mut self, code: &mut Code, values: &mut Values, webs: &mut Webs) -> Result<(), OutOfSteps> {
+    pub fn reset(&mut self) {
         self.reservations.clear();
         self.steps = 0;
-        self.measure(code);
-        if !self.any_under_loop {
-            return Ok(());
-        }
+    }
+
+    pub fn run(&mut self, code: &mut Code, values: &mut Values, webs: &mut Webs) -> Result<(), OutOfSteps> {
         self.find_waiting(code, webs)?;
         for &(place, LazyOperand { access, mut value, block, .. }) in &self.waiting {
             let web = webs.of_value[value];
@@ -81,19 +77,6 @@ impl LoopOperands {
             self.reservations.push((place, webs.of_value[value]));
         }
         Ok(())
-    }
-
-    fn measure(&mut self, code: &Code) {
-        self.height.reset();
-        let (mut peak, mut any) = (0, false);
-        for (_, inst) in code.iter() {
-            let untouched = self.height.step(inst);
-            peak = peak.max(self.height.current);
-            if let Kind::Open(frame) = inst.kind {
-                any |= untouched > 0 && code.frames[frame].kind == FrameKind::Loop;
-            }
-        }
-        (self.peak_height, self.any_under_loop) = (peak, any);
     }
 
     fn find_waiting(&mut self, code: &Code, webs: &Webs) -> Result<(), OutOfSteps> {
@@ -151,17 +134,21 @@ impl LoopOperands {
     fn apply(&mut self, code: &Code, id: InstId, inst: &Inst) {
         let untouched = self.height.step(inst);
         let first = self.lazy.partition_point(|operand| operand.height < untouched);
-        self.steps += (self.lazy.len() - first) as u64;
         let passed_through = match inst.kind {
             Kind::Arm(frame) => {
                 self.arm_results.extend(self.lazy[first..].iter().map(|&operand| (frame, operand)));
+                self.steps += (self.lazy.len() - first) as u64;
                 0
             }
             Kind::Close(frame) => {
+                let of_last_arm = self.lazy.len();
                 while let Some((_, operand)) = self.arm_results.pop_if(|(of, _)| *of == frame) {
                     self.lazy.push(operand);
                 }
-                self.lazy[first..].sort_by_key(|operand| operand.height);
+                if self.lazy.len() > of_last_arm {
+                    self.steps += (self.lazy.len() - first) as u64;
+                    self.lazy[first..].sort_by_key(|operand| operand.height);
+                }
                 inst.pushes
             }
             Kind::BrIf(_) => inst.pushes,
@@ -170,7 +157,10 @@ impl LoopOperands {
         let end = self.lazy.partition_point(|operand| operand.height < untouched + u32::from(passed_through));
         self.lazy.truncate(end);
         if !matches!(inst.kind, Kind::Close(_) | Kind::BrIf(_)) {
-            self.lazy[first..].iter_mut().for_each(|operand| operand.height = untouched);
+            for operand in self.lazy.iter_mut().rev().take_while(|operand| operand.height > untouched) {
+                operand.height = untouched;
+                self.steps += 1;
+            }
         }
     }
 }

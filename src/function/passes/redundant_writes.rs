@@ -32,6 +32,9 @@ impl RedundantWrites {
         cfg: &Cfg,
         defs: &ReachingDefs,
     ) {
+        if values.phis.is_empty() {
+            return;
+        }
         self.origins.clear();
         for value in values.all.keys() {
             let origin = self.origin(code, values, locals, value);

@@ -18,10 +18,9 @@ const NEAR_ENTRY_FRACTION: usize = 4;
 pub struct ZeroWrites {
     /// Whether the first run saw any write of zero. If not, the second has nothing to do.
     any: bool,
-    /// Each with its present block, which stackification may have changed.
     candidates: Vec<Write>,
     /// For each web or slot, the first block that writes it anything but zero.
-    first_other_write: Vec<Option<BlockId>>,
+    first_other_write: Vec<BlockId>,
 }
 
 impl ZeroWrites {
@@ -34,10 +33,12 @@ impl ZeroWrites {
         cfg: &Cfg,
         may_extend_live_ranges: bool,
     ) {
-        self.any = values.all.values().iter().any(|definition| {
-            matches!(definition.source, Source::Write(write) if code.is_zero(code.before(write)))
+        let writes = values.all.iter().filter_map(|(value, definition)| match definition.source {
+            Source::Write(inst) => Some(Write { inst, block: definition.block, value }),
+            _ => None,
         });
-        self.find(code, values, locals, cfg, webs.all.len(), |value| webs.of_value[value].index());
+        let is_zero = |write| writes_zero(code, values, locals, write);
+        self.any = self.find(cfg, writes, is_zero, webs.all.len(), |value| webs.of_value[value].index());
         let near_entry = code.decoded / NEAR_ENTRY_FRACTION + NEAR_ENTRY_INSTRUCTIONS;
         for &write in &self.candidates {
             let web = &mut webs.all[webs.of_value[write.value]];
@@ -50,7 +51,7 @@ impl ZeroWrites {
         }
     }
 
-    /// `declared` counts the slots beyond the parameters.
+    /// `writes` are all the sets and tees, with the blocks that they are in now.
     pub fn run_on_slots(
         &mut self,
         code: &mut Code,
@@ -58,44 +59,53 @@ impl ZeroWrites {
         webs: &Webs,
         locals: &Locals,
         cfg: &Cfg,
-        declared: u32,
+        writes: impl Iterator<Item = Write>,
     ) {
+        if !self.any {
+            return;
+        }
         let slot = |value| webs.slot(value).0 as usize;
-        self.find(code, values, locals, cfg, locals.params + declared as usize, slot);
+        let slots =
+            webs.all.values().iter().filter_map(|web| web.slot).max().map_or(0, |last| last.0 as usize + 1);
+        self.find(cfg, writes, |write| writes_zero(code, values, locals, write), slots, slot);
         for &write in self.candidates.iter().filter(|write| slot(write.value) >= locals.params) {
             delete(code, values, write);
         }
     }
 
     /// Leaves in `candidates` the writes of zero that no other write of their web or slot can come before.
+    /// Returns whether there was any write of zero.
     fn find(
         &mut self,
-        code: &Code,
-        values: &Values,
-        locals: &Locals,
         cfg: &Cfg,
+        writes: impl Iterator<Item = Write>,
+        is_zero: impl Fn(Write) -> bool,
         groups: usize,
         group_of: impl Fn(Value) -> usize,
-    ) {
+    ) -> bool {
         self.candidates.clear();
-        if !self.any {
-            return;
-        }
         self.first_other_write.clear();
-        self.first_other_write.resize(groups, None);
-        for (id, inst, block) in code.iter_with_blocks() {
-            let (Kind::Set(value) | Kind::Tee(value)) = inst.kind else { continue };
-            if code.is_zero(code.before(id)) && !locals.of(values, value).pinned {
-                self.candidates.push(Write { value, inst: id, block });
+        self.first_other_write.resize(groups, BlockId::new(cfg.block_count()));
+        for write in writes {
+            if is_zero(write) {
+                self.candidates.push(write);
             } else {
-                self.first_other_write[group_of(value)].get_or_insert(block);
+                let first = &mut self.first_other_write[group_of(write.value)];
+                *first = write.block.min(*first);
             }
         }
+        let any = !self.candidates.is_empty();
         self.candidates.retain(|&Write { value, block, .. }| {
             let last_predecessor = cfg.outermost_loop(block).map_or(block, |around| around.last);
-            self.first_other_write[group_of(value)].is_none_or(|first| first > last_predecessor)
+            self.first_other_write[group_of(value)] > last_predecessor
         });
+        any
     }
+}
+
+#[inline]
+fn writes_zero(code: &Code, values: &Values, locals: &Locals, write: Write) -> bool {
+    code.is_zero(code.before(write.inst)) && !locals.of(values, write.value).pinned
 }
 
 fn delete(code: &mut Code, values: &mut Values, Write { value, inst: write, .. }: Write) {

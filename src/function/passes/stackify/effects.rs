@@ -41,7 +41,6 @@ struct Latest {
     /// An ordered instruction or a call.
     ordered: Position,
     call: Position,
-    loop_start: Position,
     /// An instruction after which control may be elsewhere, or have another handler.
     control: Position,
     /// An instruction that control may reach from elsewhere.
@@ -64,12 +63,8 @@ impl LastEffects {
         (global.0 + 1).saturating_sub(self.imported_globals) as usize % GLOBAL_CLASSES
     }
 
-    pub fn latest_loop(&self) -> Position {
-        self.latest.loop_start
-    }
-
-    pub fn latest_call_or_loop(&self) -> Position {
-        self.latest.call.max(self.latest.loop_start)
+    pub fn latest_call(&self) -> Position {
+        self.latest.call
     }
 
     pub fn reset(&mut self, webs: &Webs, imported_globals: u32) {
@@ -118,7 +113,7 @@ impl LastEffects {
             }
             Kind::Open(frame) => match ir.code.frames[frame].kind {
                 FrameKind::Block => {}
-                FrameKind::Loop => (latest.control, latest.join, latest.loop_start) = (now, now, now),
+                FrameKind::Loop => (latest.control, latest.join) = (now, now),
                 _ => latest.control = now,
             },
             Kind::Arm(_) | Kind::Close(_) => (latest.control, latest.join) = (now, now),

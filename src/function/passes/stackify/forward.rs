@@ -9,8 +9,13 @@ use crate::function::ir::{FrameKind, InstId, Kind, Source, Value, WALK_LIMIT};
 impl Stackifier {
     /// Replaces `get` by the value that its set stored, if that can be had on the stack.
     #[inline]
-    pub(super) fn forward_to_get(&mut self, ir: &mut Ir<'_>, get: InstId, value: Value) -> bool {
-        let Some(id) = self.stack.stored_of[value] else { return false };
+    pub(super) fn forward_to_get(
+        &mut self,
+        ir: &mut Ir<'_>,
+        get: InstId,
+        value: Value,
+        id: StoredId,
+    ) -> bool {
         self.stack.forget_forwarded(ir.code);
         let stored = self.stack.stored[id];
         let keeps_write = ir.values[value].uses() > 1 || ir.local_of(value).pinned;
@@ -200,7 +205,7 @@ impl Stackifier {
             ir.code.give_result(frame, ir.locals.val_type(ir.values[value].local));
         }
         self.stack.operands.insert(place, Operand { start, producer, position: stored.popped_at });
-        self.stack.peaks.raise(stored.popped_at, 1);
+        self.stack.raise(stored.popped_at, 1);
         self.stack.peaks.record(self.now, self.stack.operands.len() as u32);
         true
     }

@@ -20,7 +20,7 @@ impl Stackifier {
             return None;
         }
         let start = self.hoist_or_fork(ir, stored, to, (operands, arms))?;
-        self.stack.peaks.raise(to.position, operands as u32);
+        self.stack.raise(to.position, operands as u32);
         Some(start)
     }
 

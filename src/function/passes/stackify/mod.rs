@@ -21,7 +21,7 @@ mod peaks;
 mod stack;
 
 use crate::function::ir::{
-    Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Value, Values, Webs, binary,
+    Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Trap, Value, Values, Webs, binary,
 };
 use effects::{LastEffects, Position};
 use stack::Stack;
@@ -93,15 +93,26 @@ impl Stackifier {
     #[inline]
     fn may_wait(&self, since: Position, count: u32) -> bool {
         self.stack.peaks.may_raise(since, count)
-            && (self.motion.may_cross_loops || self.effects.latest_loop() < since)
+            && (self.motion.may_cross_loops || self.stack.latest_loop < since)
     }
 
-    #[inline]
+    /// An upper bound on the height of the operand stack.
+    pub fn peak_height(&self) -> u32 {
+        self.stack.peaks.overall()
+    }
+
+    pub fn may_wait_under_loop(&self) -> bool {
+        self.stack.may_wait_under_loop
+    }
+
+    #[inline(always)]
     fn visit(&mut self, ir: &mut Ir<'_>, id: InstId) {
         let kind = ir.code[id].kind;
         // The commonest kinds have arms of their own, so that each is matched once.
         match kind {
-            Kind::Get(value) if self.forward_to_get(ir, id, value) => {}
+            Kind::Get(value)
+                if self.stack.stored_of[value]
+                    .is_some_and(|stored| self.forward_to_get(ir, id, value, stored)) => {}
             Kind::Get(_) | Kind::Const if self.stack.may_repeat() && self.forward_to_repeat(ir, id) => {}
             Kind::Get(value) => {
                 self.effects.record_read(ir.webs.of_value[value], self.now);
@@ -113,9 +124,11 @@ impl Stackifier {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit_effect(&mut self, ir: &mut Ir<'_>, id: InstId) {
-        ir.code.relax_division(id);
+        if let Kind::Read(Trap::Distinct) = ir.code[id].kind {
+            ir.code.relax_division(id);
+        }
         let inst = &ir.code[id];
         self.effects.record(ir, inst, self.now);
         match inst.kind {
@@ -131,7 +144,7 @@ impl Stackifier {
             }
             Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
                 self.stack.apply(id, inst, self.now);
-                self.stack.delete_drops_before_branch(ir.code, self.effects.latest_call_or_loop());
+                self.stack.delete_drops_before_branch(ir.code, self.effects.latest_call());
             }
             _ => self.stack.apply(id, inst, self.now),
         }

@@ -17,6 +17,10 @@ impl Peaks {
         self.limit = limit;
     }
 
+    pub fn overall(&self) -> u32 {
+        self.records.first().map_or(0, |&(_, peak)| peak)
+    }
+
     pub fn allows(&self, height: u32) -> bool {
         height <= self.limit
     }

@@ -71,11 +71,21 @@ pub struct Stack {
     /// How many operands the arm that ended last had at its end.
     pub left_in_last_arm: usize,
     pub peaks: Peaks,
+    /// Whether any loop may have an operand under it.
+    pub may_wait_under_loop: bool,
+    /// Where the latest loop opened.
+    pub latest_loop: Position,
+    /// No value of `available` was stored later than this.
+    latest_store: Position,
+    /// No value of `available` from this index on is repeatable.
+    repeatable_end: usize,
 }
 
 impl Stack {
     pub(super) fn reset(&mut self, ir: &Ir<'_>) {
         self.peaks.reset(ir.code.input_peak + MAX_HEIGHT_GROWTH);
+        (self.latest_loop, self.latest_store) = Default::default();
+        (self.may_wait_under_loop, self.repeatable_end) = (false, 0);
         self.operands.clear();
         self.available.clear();
         self.stored.clear();
@@ -107,7 +117,8 @@ impl Stack {
     #[inline]
     pub fn may_repeat(&self) -> bool {
         let is_repeatable = |stored: &StoredId| self.stored[*stored].is_repeatable;
-        self.available.iter().rev().take(REPEAT_WINDOW).any(is_repeatable)
+        self.repeatable_end > self.available.len().saturating_sub(REPEAT_WINDOW)
+            && self.available.iter().rev().take(REPEAT_WINDOW).any(is_repeatable)
     }
 
     /// Removes from the top the values whose set has become a tee or has been deleted.
@@ -118,9 +129,13 @@ impl Stack {
         while self.available.pop_if(|&mut stored| is_forwarded(&self.stored[stored])).is_some() {}
     }
 
-    #[inline]
+    #[inline(always)]
     fn forget_stored_after(&mut self, position: Position) {
-        while self.available.pop_if(|&mut stored| self.stored[stored].popped_at >= position).is_some() {}
+        if self.latest_store >= position {
+            while self.available.pop_if(|&mut stored| self.stored[stored].popped_at >= position).is_some() {}
+            self.latest_store =
+                self.available.last().map_or(Position::default(), |&top| self.stored[top].popped_at);
+        }
     }
 
     /// Pops the operands of `id`, and returns the start of its expression tree.
@@ -144,19 +159,34 @@ impl Stack {
                 let above = Operand { start: None, producer, position };
                 self.operands.extend(std::iter::repeat_n(above, usize::from(count) - 1));
             }
-            self.peaks.record(position, self.operands.len() as u32);
         }
     }
 
+    #[inline(always)]
+    fn record_height(&mut self, now: Position) {
+        self.peaks.record(now, self.operands.len() as u32);
+    }
+
+    /// Notes that `count` more operands lie under everything from `since` on.
     #[inline]
+    pub fn raise(&mut self, since: Position, count: u32) {
+        self.peaks.raise(since, count);
+        self.may_wait_under_loop |= self.latest_loop >= since;
+    }
+
+    #[inline(always)]
     pub fn push_leaf(&mut self, id: InstId, now: Position) {
         self.push(id, 1, Some(TreeStart { inst: id, position: now }), now);
+        self.record_height(now);
     }
 
     #[inline(always)]
     pub fn apply(&mut self, id: InstId, inst: &Inst, now: Position) {
         let start = self.pop(id, inst.pops, now);
         self.push(id, inst.pushes, start, now);
+        if inst.pushes > inst.pops {
+            self.record_height(now);
+        }
     }
 
     #[inline]
@@ -169,7 +199,10 @@ impl Stack {
         });
         self.pop(id, 1, now);
         let (arm, place) = (self.arm().position, self.available.len() as u32);
-        let stored = self.stored.push(Stored {
+        let written = code[id].kind.accessed();
+        let is_repeatable = written.is_some_and(|value| ir.values[value].reads == 0)
+            && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
+        let stored = Stored {
             popped_by: id,
             popped_at: now,
             operand,
@@ -177,13 +210,15 @@ impl Stack {
             place,
             covered,
             result_of: None,
-            is_repeatable: false,
-        });
+            is_repeatable,
+        };
+        let stored = self.stored.push(stored);
+        self.repeatable_end =
+            if is_repeatable { place as usize + 1 } else { self.repeatable_end.min(place as usize) };
         self.available.push(stored);
-        if let Kind::Set(value) = code[id].kind {
+        self.latest_store = now;
+        if let Some(value) = written {
             self.stored_of[value] = Some(stored);
-            self.stored[stored].is_repeatable = ir.values[value].reads == 0
-                && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
         }
     }
 
@@ -202,6 +237,10 @@ impl Stack {
             loop_start,
         });
         self.push(id, inst.pushes, None, now);
+        if is_loop {
+            self.latest_loop = now;
+            self.may_wait_under_loop |= self.arm().operands_under > 0;
+        }
     }
 
     fn end_arm(&mut self) -> OpenArm {
@@ -217,6 +256,7 @@ impl Stack {
         let arm = self.end_arm();
         self.arms.push(OpenArm { position: now, is_first: false, ..arm });
         self.push(id, inst.pushes, None, now);
+        self.record_height(now);
     }
 
     pub(super) fn close(&mut self, ir: &Ir<'_>, id: FrameId, now: Position) {
@@ -236,16 +276,19 @@ impl Stack {
         });
         let arm = self.end_arm();
         self.push(frame.close, frame.results, arm.start, now);
+        self.record_height(now);
         if let Some(stored) = result {
             self.stored[stored].place = self.available.len() as u32;
             self.stored[stored].result_of = Some((id, arm.start));
             self.available.push(stored);
+            self.latest_store = now;
         }
     }
 
     /// A branch that does not come back discards the stack, so the drops before it can go. The drop of a
     /// reference stays if a call or a loop follows, during which its object can be freed.
-    pub fn delete_drops_before_branch(&mut self, code: &mut Code, latest_call_or_loop: Position) {
+    pub fn delete_drops_before_branch(&mut self, code: &mut Code, latest_call: Position) {
+        let latest_call_or_loop = latest_call.max(self.latest_loop);
         let arm = self.arm().position;
         while let Some(stored) = self.available.pop_if(|&mut stored| self.stored[stored].popped_at > arm) {
             let Stored { popped_by, popped_at, .. } = self.stored[stored];
@@ -253,7 +296,7 @@ impl Stack {
                 && (dropped == Dropped::Number || latest_call_or_loop < popped_at)
                 && self.peaks.may_raise(popped_at, 1)
             {
-                self.peaks.raise(popped_at, 1);
+                self.raise(popped_at, 1);
                 code.delete(popped_by);
             }
         }
