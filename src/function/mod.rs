@@ -49,7 +49,7 @@ impl Compactor {
                     return self.shorten(function, request).map(|kept| Rewrite { coarse: true, ..kept });
                 }
             }
-            passes = set.fewer(&self.body, &self.pipeline);
+            passes = set.fewer(&self.pipeline);
             let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
             let is_acceptable = if is_unloadable {
                 // The input is of no use to an engine, so there is nothing to fall back on.

@@ -21,15 +21,17 @@ impl PassSet {
         Self { change_widths: true, cross_loops: true, block_results: true, extend_live_ranges: true };
 
     /// The set to try next, if any. It leaves out something that the last attempt did.
-    pub fn fewer(self, body: &Body, pipeline: &Pipeline) -> Option<Self> {
+    pub fn fewer(self, pipeline: &Pipeline) -> Option<Self> {
         let reserved_slots = !pipeline.loop_operands.reservations.is_empty();
         match self {
             Self { cross_loops: true, .. } if reserved_slots => Some(Self { cross_loops: false, ..self }),
             Self { block_results: true, .. } if reserved_slots => Some(Self { block_results: false, ..self }),
-            Self { change_widths: true, .. } if !body.code.casts.is_empty() => {
+            Self { change_widths: true, .. } if pipeline.changed_widths => {
                 Some(Self { change_widths: false, ..self })
             }
-            Self { extend_live_ranges: true, .. } => Some(Self { extend_live_ranges: false, ..self }),
+            Self { extend_live_ranges: true, .. } => {
+                Some(Self { extend_live_ranges: false, change_widths: false, ..self })
+            }
             _ => None,
         }
     }
@@ -55,6 +57,7 @@ pub struct Pipeline {
     loop_operands: loop_operands::LoopOperands,
     supertypes: supertypes::Supertypes,
     pub assigner: Assigner,
+    changed_widths: bool,
     common_subexpressions: common_subexpressions::CommonSubexpressions,
 }
 
@@ -79,6 +82,7 @@ impl Pipeline {
             }};
         }
 
+        self.changed_widths = false;
         self.loop_operands.reset();
         self.common_subexpressions.reset();
         self.reaching_defs.compute(&body.locals, &body.values);
@@ -114,8 +118,8 @@ impl Pipeline {
         pass!("stackify", |code, values, locals, webs| self.stackify.run(code, values, locals, webs, motion));
         // These count the accesses that stackification left. Widths first, as they cancel casts outright.
         if set.change_widths && !body.code.casts.is_empty() {
-            pass!("widths", |code, locals, webs, values| self.widths.run(code, locals, webs, values));
-            pass!("shared-casts", |code, values, locals, webs| self.shared_casts.run(code, values, locals, webs));
+            pass!("widths", |code, locals, webs, values| self.changed_widths |= self.widths.run(code, locals, webs, values));
+            pass!("shared-casts", |code, values, locals, webs| self.changed_widths |= self.shared_casts.run(code, values, locals, webs));
         }
         // After every pass that changes what waits on the stack.
         if self.stackify.may_wait_under_loop() {

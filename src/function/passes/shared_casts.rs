@@ -39,10 +39,18 @@ pub struct SharedCasts {
 }
 
 impl SharedCasts {
-    pub fn run(&mut self, code: &mut Code, values: &mut Values, locals: &mut Locals, webs: &mut Webs) {
+    /// Returns whether any cast was shared.
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        values: &mut Values,
+        locals: &mut Locals,
+        webs: &mut Webs,
+    ) -> bool {
         if code.casts.len() <= MIN_REPEATS {
-            return;
+            return false;
         }
+        let webs_before = webs.all.len();
         self.find(code, values, locals);
         self.repeats.group(self.series.len(), self.found.iter().copied());
         for (id, series) in self.series.iter().filter(|&(id, _)| self.repeats[id].len() >= MIN_REPEATS) {
@@ -68,6 +76,7 @@ impl SharedCasts {
                 code.delete(code[get].next);
             }
         }
+        webs.all.len() > webs_before
     }
 
     fn find(&mut self, code: &Code, values: &Values, locals: &Locals) {

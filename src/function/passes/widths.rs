@@ -147,9 +147,10 @@ impl Widths {
         any
     }
 
-    pub fn run(&mut self, code: &mut Code, locals: &mut Locals, webs: &mut Webs, values: &Values) {
+    /// Returns whether any web changed its type.
+    pub fn run(&mut self, code: &mut Code, locals: &mut Locals, webs: &mut Webs, values: &Values) -> bool {
         if !self.find_candidates(code, values, locals, webs) {
-            return;
+            return false;
         }
         let (narrow, wide) = (locals.type_id(ValType::I32), locals.type_id(ValType::I64));
         self.found.clear();
@@ -163,6 +164,7 @@ impl Widths {
             self.population[web.ty] +=
                 u32::from(web.start != Start::Argument && !self.accesses[id].is_empty());
         }
+        let mut changed = false;
         for id in webs.all.keys() {
             let (web, accesses) = (webs[id], &self.accesses[id]);
             let (forms, other) = if web.ty == wide { (NARROW, narrow) } else { (WIDE, wide) };
@@ -184,7 +186,9 @@ impl Widths {
                 webs.all[id].ty = other;
                 self.population[web.ty] -= 1;
                 self.population[other] += 1;
+                changed = true;
             }
         }
+        changed
     }
 }
