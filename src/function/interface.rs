@@ -54,6 +54,9 @@ pub(crate) struct Rewrite {
     pub steps: u64,
     /// A step budget ran out, so a coarser analysis was used: the result is right, and may be larger.
     pub coarse: bool,
+    /// The slots of the pinned locals, whether the request or SSA construction pinned them.
+    #[allow(dead_code)]
+    pub pinned: Box<[SlotIndex]>,
     pub maps: Option<Maps>,
 }
 

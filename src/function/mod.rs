@@ -18,7 +18,7 @@ mod pipeline;
 
 pub(crate) use interface::*;
 
-use crate::common::index::BodyOffset;
+use crate::common::index::{BodyOffset, SlotIndex};
 use emit::{locations, maps, verbatim};
 use ir::{Body, MAX_HEIGHT_GROWTH, OutOfSteps};
 use pipeline::{PassSet, Pipeline};
@@ -38,7 +38,7 @@ impl Compactor {
         let mut rewrite = Rewrite::default();
         let mut passes = Some(PassSet::ALL);
         while let Some(set) = passes {
-            self.decode(function, &mut rewrite)?;
+            self.decode(function, request, &mut rewrite)?;
             let is_unloadable = self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT);
             match self.attempt(function, request, set, &mut rewrite) {
                 Ok(()) => {}
@@ -65,7 +65,10 @@ impl Compactor {
             };
             if is_acceptable {
                 let maps = request.maps.then(|| self.maps(request));
-                return Ok(Rewrite { body: self.encoder.bytes.clone(), after, maps, ..rewrite });
+                let pinned =
+                    self.body.webs.all.values().iter().filter(|web| web.is_pinned(&self.body.locals));
+                let pinned = pinned.filter_map(|web| web.slot).collect();
+                return Ok(Rewrite { body: self.encoder.bytes.clone(), after, pinned, maps, ..rewrite });
             }
         }
         self.verbatim(function, request, rewrite)
@@ -74,7 +77,7 @@ impl Compactor {
     /// Validates a body and only shortens its LEBs.
     pub fn shorten(&mut self, function: Function<'_>, request: Request<'_>) -> Result<Rewrite, Refusal> {
         let mut rewrite = Rewrite { lower_bound: u32::MAX, ..Rewrite::default() };
-        self.decode(function, &mut rewrite)?;
+        self.decode(function, request, &mut rewrite)?;
         self.verbatim(function, request, rewrite)
     }
 
@@ -89,8 +92,16 @@ impl Compactor {
         Ok(assign::lifetimes::of(&self.body, self.decoder.first_instruction))
     }
 
-    fn decode(&mut self, function: Function<'_>, rewrite: &mut Rewrite) -> Result<(), Refusal> {
+    fn decode(
+        &mut self,
+        function: Function<'_>,
+        request: Request<'_>,
+        rewrite: &mut Rewrite,
+    ) -> Result<(), Refusal> {
         self.decoder.decode(function, &mut self.body)?;
+        for &index in request.pinned {
+            self.body.locals.pin(index, &mut self.body.values);
+        }
         rewrite.before = self.decoder.figures;
         rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
         Ok(())
@@ -105,9 +116,6 @@ impl Compactor {
         rewrite: &mut Rewrite,
     ) -> Result<(), OutOfSteps> {
         let Self { body, decoder, pipeline, encoder } = self;
-        for &index in request.pinned {
-            body.locals.pin(index, &mut body.values);
-        }
         let after = |phase: &'static str, body: &Body| {
             if cfg!(debug_assertions)
                 && let Err(broken) = ir::verify(body)
@@ -134,11 +142,13 @@ impl Compactor {
         request: Request<'_>,
         rewrite: Rewrite,
     ) -> Result<Rewrite, Refusal> {
+        let pinned = self.body.locals.all.values().iter().filter(|local| local.pinned);
         let maps = request.maps.then(|| verbatim::maps(function, request, &self.decoder, &self.body));
         Ok(Rewrite {
             body: verbatim::write(function, &self.decoder, &self.body),
             after: rewrite.before,
             lower_bound: rewrite.lower_bound.min(rewrite.before.locals),
+            pinned: pinned.map(|local| SlotIndex(local.index.0)).collect(),
             maps: maps.transpose()?,
             ..rewrite
         })
