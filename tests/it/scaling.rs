@@ -14,6 +14,7 @@ fn module(locals: usize, code: &str) -> Vec<u8> {
         r#"(module
              (import "host" "next" (func $next (param i32) (result i32)))
              (tag $stop (param i32))
+             (memory 1)
              (func (export "run") (param $flag i32) (result i32) (local $sum i32) (local {})
                {code} local.get $sum))"#,
         "i32 ".repeat(locals)
@@ -154,6 +155,89 @@ fn nested_legacy_handlers() {
     let (open, close) =
         (|local| format!("try {}", define(local)), |local| format!("catch $stop drop {} end", read(local)));
     assert_near_linear(1_000, |n| module(n, &(each(n, open) + &each(n, close))));
+}
+
+#[test]
+fn nested_try_tables_whose_results_are_read_after_them() {
+    let open = |local| format!("block try_table (catch_all 0) {}", define(local));
+    assert_near_linear(1_000, |n| module(n, &(each(n, open) + &"end end ".repeat(n) + &each(n, read))));
+}
+
+#[test]
+fn many_handlers_in_a_row() {
+    let guarded =
+        |local| format!("{0} block try_table (catch_all 0) {0} end end {1}", define(local), read(local));
+    assert_near_linear(500, |n| module(n, &each(n, guarded)));
+}
+
+#[test]
+fn many_early_exits_to_one_label() {
+    let exit = |local| format!("{} local.get $flag br_if 0", define(local));
+    assert_near_linear(1_000, |n| module(n, &format!("block {} end {}", each(n, exit), each(n, read))));
+}
+
+/// A `br_table` into `count` cases, each of which follows its `end`.
+fn switch(count: usize, case: impl Fn(usize) -> String) -> String {
+    let (labels, cases) =
+        (each(count, |it| (it - 2).to_string()), each(count, |it| format!("end {}", case(it))));
+    format!("{} local.get $sum br_table {labels} {cases}", "block ".repeat(count))
+}
+
+#[test]
+fn cases_that_fall_through_and_each_write_a_local() {
+    assert_near_linear(1_000, |n| module(n, &(switch(n, define) + &each(n, read))));
+}
+
+#[test]
+fn a_state_machine_with_a_local_for_each_state() {
+    let state = |local| {
+        format!("{} {} local.get $flag br_if $again local.get $sum return", read(local - 1), define(local))
+    };
+    assert_near_linear(1_000, |n| module(n, &format!("loop $again {} end", switch(n, state))));
+}
+
+#[test]
+fn a_loop_of_sums_whose_operands_are_worth_exchanging() {
+    assert_near_linear(300, |n| {
+        let sum = |temporary: usize| {
+            let mut random = fastrand::Rng::with_seed(temporary as u64);
+            let [p, q, r, target] = [(); 4].map(|()| n + 2 + random.usize(..4));
+            format!(
+                "(local.set {temporary} (i32.add (local.get {p}) (local.get {q})))
+                 (local.set {target} (i32.add (i32.add (local.get {target}) (local.get {r})) (local.get {temporary})))"
+            )
+        };
+        module(
+            n + 4,
+            &format!("{} loop {} local.get $flag br_if 0 end {}", define(n + 2), each(n, sum), read(n + 2)),
+        )
+    });
+}
+
+#[test]
+fn divisions_among_phis() {
+    let divide = |constant| {
+        format!(
+            "(if (local.get $flag) (then (local.set 2 (i32.const {constant}))))
+             (local.set $sum (i32.div_u (call $next (local.get $sum)) (local.get 2)))"
+        )
+    };
+    assert_near_linear(500, |n| module(2, &format!("(local.set 2 (i32.const 3)) {}", each(n, divide))));
+}
+
+#[test]
+fn unused_loads_of_loads_that_are_read_in_reverse() {
+    assert_near_linear(300, |n| {
+        let probe = |first: usize| {
+            let second = first + n;
+            format!(
+                "(local.set {first} (i32.load offset={first} (local.get $flag)))
+                 (local.set {second} (i32.load offset={first} (i32.const 0)))
+                 (drop (i32.load (i32.sub (local.get {second}) (local.get {first}))))"
+            )
+        };
+        module(2 * n, &each(n, probe))
+    });
 }
 
 #[test]

@@ -48,7 +48,7 @@
 //! # The way through
 //!
 //! ```text
-//! decode ─► execute ─► model ─► proof: skeleton ─► runs ─► check (rules, reaching) ─► engines
+//! decode ─► execute ─► model ─► proof: skeleton ─► traps ─► check (rules, reaching) ─► engines
 //!                                                            ▲ guess, or else search
 //! ```
 

@@ -150,6 +150,19 @@ impl<'a> Decoder<'a> {
         function_type(self.resources.sub_type_at(type_index)?).map(arity_of)
     }
 
+    #[inline]
+    pub fn function_arity(&self, function: u32) -> Option<Arity> {
+        function_type(self.resources.sub_type_at_id(self.resources.type_id_of_function(function)?))
+            .map(arity_of)
+    }
+
+    #[inline]
+    pub fn global_get(&self, index: u32) -> Option<Class> {
+        let global = self.resources.global_at(index)?;
+        let read = unless_shared(global.shared, Class::GlobalGet(self.alias_class(index)));
+        Some(if global.mutable { read } else { Class::Pure })
+    }
+
     /// How many values an exception with this tag holds.
     pub fn payload(&self, tag: u32) -> u32 {
         self.resources.tag_at(tag).map_or(0, |ty| arity_of(ty).0)
@@ -189,8 +202,7 @@ impl<'a> Decoder<'a> {
             0x0f => Return,
             0x10 | 0x12 => {
                 let function = reader.u32();
-                let ty = self.resources.sub_type_at_id(self.resources.type_id_of_function(function)?);
-                let (pops, pushes) = arity_of(function_type(ty)?);
+                let (pops, pushes) = self.function_arity(function)?;
                 match opcode {
                     0x10 => indexed(Class::Call, function, (pops, pushes)),
                     _ => indexed(Class::Leave, function, (pops, 0)),
@@ -225,9 +237,7 @@ impl<'a> Decoder<'a> {
             0x22 => Tee(reader.u32()),
             0x23 => {
                 let index = reader.u32();
-                let global = self.resources.global_at(index)?;
-                let read = unless_shared(global.shared, Class::GlobalGet(self.alias_class(index)));
-                indexed(if global.mutable { read } else { Class::Pure }, index, (0, 1))
+                indexed(self.global_get(index)?, index, (0, 1))
             }
             0x24 => {
                 let index = reader.u32();
@@ -269,7 +279,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Any two imported globals may be one object, so the first stands for all.
-    fn alias_class(&self, global: u32) -> u32 {
+    pub fn alias_class(&self, global: u32) -> u32 {
         if global < self.imported_globals { 0 } else { global }
     }
 

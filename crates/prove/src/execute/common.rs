@@ -2,123 +2,221 @@
 //!
 //! It takes only encodings that are sure to be well-formed, and leaves all else to the decoder.
 
-use super::{Machine, Validate};
-use crate::decode::{Class, numeric};
+use super::groups::{GROUPS, Group};
+use super::validate::Common;
+use super::{FEW_VALUES, Machine, Validate};
+use crate::decode::{Class, Decoder, FrameKind, Test, numeric};
 use crate::model::operator::Operator;
 use crate::model::trace::TrapKind;
 use crate::model::value::{Casts, Context};
 
-/// The LEB at the low end of `bytes`, and its length. None if it has more than four bytes.
+const EMPTY_BLOCK_TYPE: u8 = 0x40;
+const END: u8 = 0x0b;
+
+/// The LEB at the low end of `bytes`, and its length. None unless it is a number below 2^31.
 #[inline(always)]
-fn short_leb(bytes: u64) -> Option<(u32, usize)> {
-    let bytes = bytes as u32;
-    let group = |place: u32| bytes >> place & 0x7f << (7 * place);
+fn leb(bytes: u64) -> Option<(u32, usize)> {
+    let group = |place: u32| (bytes >> place) as u32 & 0x7f << (7 * place);
     if bytes & 0x80 == 0 {
         Some((group(0), 1))
     } else if bytes & 0x8000 == 0 {
         Some((group(0) | group(1), 2))
     } else if bytes & 0x80_0000 == 0 {
         Some((group(0) | group(1) | group(2), 3))
+    } else if bytes & 0x8000_0000 == 0 {
+        Some((group(0) | group(1) | group(2) | group(3), 4))
     } else {
-        (bytes >> 31 == 0).then(|| (group(0) | group(1) | group(2) | group(3), 4))
+        (bytes & 0xf8_0000_0000 == 0).then(|| (group(0) | group(1) | group(2) | group(3) | group(4), 5))
     }
 }
 
 #[inline(always)]
-fn short_signed_leb(bytes: u64) -> Option<(i32, usize)> {
-    let (bits, len) = short_leb(bytes)?;
-    let unused = 32 - 7 * len;
+fn signed_leb(bytes: u64) -> Option<(i32, usize)> {
+    if bytes & 0x80 == 0 {
+        return Some((((bytes << 1) as i8 >> 1).into(), 1));
+    }
+    let (bits, len) = leb(bytes)?;
+    let unused = 32usize.saturating_sub(7 * len);
     Some(((bits << unused) as i32 >> unused, len))
+}
+
+/// The alignment and the offset of a load or a store in memory 0, and their length.
+#[inline(always)]
+fn memory_argument(bytes: u64) -> Option<(u8, u32, usize)> {
+    // Any bit above the alignment says that other immediates follow.
+    leb(bytes >> 8).filter(|_| bytes & 0xf0 == 0).map(|(offset, len)| (bytes as u8, offset, 1 + len))
 }
 
 /// The eight bytes from `offset` on. Past the end they are 0xff, which ends no LEB and is no opcode.
 #[inline(always)]
 fn window(body: &[u8], offset: usize) -> u64 {
-    match body.get(offset..offset + 8) {
+    match body.get(offset as u32 as usize..offset as u32 as usize + 8) {
         Some(bytes) => u64::from_le_bytes(bytes.try_into().expect("there are eight")),
-        None => body[offset..].iter().rev().fold(u64::MAX, |word, &byte| word << 8 | u64::from(byte)),
+        None => last_window(body, offset),
     }
+}
+
+#[cold]
+fn last_window(body: &[u8], offset: usize) -> u64 {
+    body[offset..].iter().rev().fold(u64::MAX, |word, &byte| word << 8 | u64::from(byte))
 }
 
 impl Machine {
     /// Runs reachable code from `offset`, and returns the offset of the first instruction that it leaves.
+    /// No instruction that it runs moves more than a few values, provided that no label has more.
     #[inline(always)]
     pub(super) fn run_common(
         &mut self,
+        decoder: &Decoder<'_>,
         body: &[u8],
         mut offset: usize,
-        has_unshared_memory: bool,
         validator: &mut impl Validate,
     ) -> wasmparser::Result<usize> {
         loop {
             let word = window(body, offset);
-            let (opcode, immediates) = (word as u8, word >> 8);
-            offset += match opcode {
-                0x20 => {
-                    let Some((index, len)) = short_leb(immediates) else { break };
-                    validator.get(offset, index)?;
+            let (opcode, immediates, at) = (word as u8, word >> 8, offset as u32);
+            macro_rules! pure {
+                ($common:ident, $operands:literal) => {{
+                    debug_assert_eq!(numeric(opcode), Some((Class::Pure, $operands)));
+                    validator.common(Common::$common, offset)?;
+                    self.apply(Operator::plain(opcode), $operands, Context::default(), false);
+                    0
+                }};
+            }
+            let immediate_bytes = match GROUPS[usize::from(opcode)] {
+                Group::Get => {
+                    let Some((index, len)) = leb(immediates) else { break };
+                    validator.common(Common::Get(index), offset)?;
                     self.get(index);
-                    1 + len
+                    len
                 }
-                0x21 => {
-                    let Some((index, len)) = short_leb(immediates) else { break };
-                    validator.set(offset, index)?;
+                Group::Set => {
+                    let Some((index, len)) = leb(immediates) else { break };
+                    validator.common(Common::Set(index), offset)?;
                     let value = self.stack.pop();
                     self.set(index, value);
-                    1 + len
+                    len
                 }
-                0x22 => {
-                    let Some((index, len)) = short_leb(immediates) else { break };
-                    validator.tee(offset, index)?;
+                Group::Tee => {
+                    let Some((index, len)) = leb(immediates) else { break };
+                    validator.common(Common::Tee(index), offset)?;
                     let value = *self.stack.top();
                     self.set(index, value);
-                    1 + len
+                    len
                 }
-                0x41 => {
-                    let Some((value, len)) = short_signed_leb(immediates) else { break };
-                    validator.i32_const(offset, value)?;
+                Group::I32Const => {
+                    let Some((value, len)) = signed_leb(immediates) else { break };
+                    validator.common(Common::I32Const(value), offset)?;
                     self.stack.push(self.trace.constant(value.into()));
-                    1 + len
+                    len
                 }
-                0x42 => {
-                    let Some((value, len)) = short_signed_leb(immediates) else { break };
-                    validator.i64_const(offset, value.into())?;
+                Group::I64Const => {
+                    let Some((value, len)) = signed_leb(immediates) else { break };
+                    validator.common(Common::I64Const(value.into()), offset)?;
                     self.stack.push(self.trace.constant(value.into()));
-                    1 + len
+                    len
                 }
-                0x28..=0x3e => {
-                    // Any bit above the alignment says that more immediates follow.
-                    let flags = immediates as u8;
-                    let Some((address, len)) = short_leb(immediates >> 8) else { break };
-                    if flags > 0xf || !has_unshared_memory {
+                Group::Load => {
+                    let Some((align, address, len)) = memory_argument(immediates) else { break };
+                    validator.common(Common::Access { opcode, align, offset: address }, offset)?;
+                    let operator = Operator::new(opcode, 0, address, align.into());
+                    if decoder.has_unshared_memory {
+                        self.read(TrapKind::OutOfBounds, operator, 1, at);
+                    } else {
+                        self.write(operator, (1, 1), at);
+                    }
+                    len
+                }
+                Group::Store => {
+                    let Some((align, address, len)) = memory_argument(immediates) else { break };
+                    validator.common(Common::Access { opcode, align, offset: address }, offset)?;
+                    self.write(Operator::new(opcode, 0, address, align.into()), (2, 0), at);
+                    len
+                }
+                Group::I32Unary => pure!(I32Unary, 1),
+                Group::I32Binary => pure!(I32Binary, 2),
+                Group::I64Test => pure!(I64Test, 1),
+                Group::I64Comparison => pure!(I64Comparison, 2),
+                Group::I64Binary => pure!(I64Binary, 2),
+                Group::Wrap => {
+                    validator.common(Common::Wrap, offset)?;
+                    self.cast(Casts::Wrap);
+                    0
+                }
+                Group::Extend => {
+                    validator.common(Common::Extend, offset)?;
+                    self.cast(if opcode == 0xac { Casts::ExtendSigned } else { Casts::ExtendUnsigned });
+                    0
+                }
+                Group::Drop => {
+                    validator.common(Common::Drop, offset)?;
+                    self.stack.pop();
+                    0
+                }
+                Group::GlobalGet => {
+                    let Some((index, len)) = leb(immediates) else { break };
+                    let operator = Operator::new(opcode, 0, index, 0);
+                    let context = match decoder.global_get(index) {
+                        Some(Class::GlobalGet(class)) => self.version_of_global(class),
+                        Some(Class::Pure) => Context::default(),
+                        _ => break,
+                    };
+                    validator.common(Common::GlobalGet(index), offset)?;
+                    self.apply(operator, 0, context, false);
+                    len
+                }
+                Group::GlobalSet => {
+                    let Some((index, len)) = leb(immediates) else { break };
+                    validator.common(Common::GlobalSet(index), offset)?;
+                    self.set_global(decoder.alias_class(index), Operator::new(opcode, 0, index, 0), at);
+                    len
+                }
+                Group::Call => {
+                    let Some((function, len)) = leb(immediates) else { break };
+                    let arity = decoder.function_arity(function);
+                    let Some(arity) = arity.filter(|arity| arity.0 + arity.1 <= FEW_VALUES) else { break };
+                    validator.common(Common::Call(function), offset)?;
+                    self.call(Operator::new(opcode, 0, function, 0), arity, at);
+                    len
+                }
+                Group::Block if immediates as u8 == EMPTY_BLOCK_TYPE => {
+                    validator.common(Common::Block, offset)?;
+                    self.open(FrameKind::Block, (0, 0), at);
+                    1
+                }
+                Group::If if immediates as u8 == EMPTY_BLOCK_TYPE => {
+                    validator.common(Common::If, offset)?;
+                    self.open(FrameKind::If, (0, 0), at);
+                    1
+                }
+                Group::BrIf => {
+                    let Some((depth, len)) = leb(immediates) else { break };
+                    validator.common(Common::BrIf(depth), offset)?;
+                    let test = Test { carries_it: false, keeps_it: false };
+                    self.branch_if(depth, Operator::plain(opcode), test, at);
+                    len
+                }
+                Group::Br => {
+                    // What follows is unreachable, and only an `end` can be run here.
+                    let Some((depth, len)) = leb(immediates) else { break };
+                    if (immediates >> (8 * len)) as u8 != END {
                         break;
                     }
-                    validator.instruction(body, offset)?;
-                    let operator = Operator::new(opcode, 0, address, flags.into());
-                    if opcode < 0x36 {
-                        self.read(TrapKind::OutOfBounds, operator, 1, offset as u32);
-                    } else {
-                        self.write(operator, (2, 0), offset as u32);
+                    validator.common(Common::Br(depth), offset)?;
+                    self.jump(self.control.level(depth));
+                    len
+                }
+                Group::End if self.control.level(0) > 0 => {
+                    validator.common(Common::End, offset)?;
+                    self.close(None, decoder, body, at);
+                    if !self.control.is_reachable {
+                        return Ok(offset + 1);
                     }
-                    2 + len
+                    0
                 }
-                0x6a => {
-                    validator.i32_add(offset)?;
-                    self.apply(Operator::plain(opcode), 2, Context::default(), false);
-                    1
-                }
-                0xa7 => {
-                    validator.instruction(body, offset)?;
-                    self.cast(Casts::Wrap);
-                    1
-                }
-                _ => {
-                    let Some((Class::Pure, operands)) = numeric(opcode) else { break };
-                    validator.instruction(body, offset)?;
-                    self.apply(Operator::plain(opcode), operands, Context::default(), false);
-                    1
-                }
+                _ => break,
             };
+            offset += 1 + immediate_bytes;
         }
         Ok(offset)
     }

@@ -3,7 +3,7 @@
 //! A label starts a block only if control can arrive from somewhere other than just before it, so frames
 //! and jumps that do nothing leave no mark.
 
-use super::Machine;
+use super::{FEW_VALUES, Machine};
 use crate::decode::{Arity, Decoder, FrameKind, Instruction, Reader, Test};
 use crate::model::cfg::{BlockId, Edge, Port};
 use crate::model::operator::Operator;
@@ -24,32 +24,50 @@ pub(super) type Level = u32;
 pub(super) struct Frame {
     pub kind: FrameKind,
     pub offset: u32,
-    arity: Arity,
+    parameters: u16,
+    results: u16,
     height: u32,
     branches: Pending,
-    /// An `if`'s edge to its `else`, until that is reached.
-    otherwise: Pending,
-    pub exceptions: Pending,
-    /// The frame that catches what is thrown directly in this one.
-    pub handler: Option<Level>,
+    /// The edges to its next arm: an `if`'s to its `else`, or those of all that throws in a `try`.
+    pub to_next_arm: Pending,
+    /// The level of the frame that catches what is thrown directly in this one.
+    pub handler: Option<NonZeroU32>,
     /// Once a `try` is in its arms: its dispatch block, if it has one, and whether a clause catches all.
-    pub dispatch: Option<(BlockId, bool)>,
+    pub dispatch: Option<BlockId>,
+    pub catches_all: bool,
 }
 
 impl Frame {
-    fn new(kind: FrameKind, offset: u32, arity: Arity, height: u32, handler: Option<Level>) -> Self {
-        let (branches, otherwise, exceptions, dispatch) = (None, None, None, None);
-        Self { kind, offset, arity, height, branches, otherwise, exceptions, handler, dispatch }
+    /// Validation allows a type a thousand parameters and results at most.
+    #[inline(always)]
+    fn new(kind: FrameKind, offset: u32, arity: Arity, height: u32, handler: Option<NonZeroU32>) -> Self {
+        let (parameters, results) = (arity.0 as u16, arity.1 as u16);
+        let (branches, to_next_arm, dispatch, catches_all) = (None, None, None, false);
+        Self {
+            kind,
+            offset,
+            parameters,
+            results,
+            height,
+            branches,
+            to_next_arm,
+            handler,
+            dispatch,
+            catches_all,
+        }
     }
 
+    #[inline(always)]
     fn label_arity(&self) -> u32 {
-        if self.kind == FrameKind::Loop { self.arity.0 } else { self.arity.1 }
+        if self.kind == FrameKind::Loop { self.parameters } else { self.results }.into()
     }
 }
 
 #[derive(Default)]
 pub(super) struct Control {
     pub is_reachable: bool,
+    /// Whether a frame has had more than a few parameters or results.
+    pub has_wide_label: bool,
     /// The offsets of loops that nothing branches back to.
     pub unlooped: Vec<u32>,
     /// How many of those were known when this pass began.
@@ -69,6 +87,7 @@ impl Control {
         self.frames.clear();
         self.frames.push(Frame::new(FrameKind::Block, 0, (0, results), 0, None));
         self.edges.clear();
+        self.has_wide_label = results > FEW_VALUES;
         (self.is_reachable, self.unreachable_frames, self.last_port) = (true, 0, Port::ONWARD);
         (self.known_unlooped, self.landed_values) = (self.unlooped.len(), 0);
     }
@@ -110,16 +129,17 @@ impl Control {
         self.last_port
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, list: Pending, edge: Edge) -> Pending {
         self.edges.push((edge, list));
         NonZeroU32::new(self.edges.len() as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn branch(&mut self, level: Level, edge: Edge) {
-        let earlier = self.frame(level).branches;
-        self.frame(level).branches = self.add(earlier, edge);
+        let latest = NonZeroU32::new(self.edges.len() as u32 + 1);
+        let earlier = std::mem::replace(&mut self.frames[level as usize].branches, latest);
+        self.edges.push((edge, earlier));
     }
 
     /// The latest edge of a list, and the rest.
@@ -131,31 +151,32 @@ impl Control {
     #[inline]
     fn latest_first(&self, mut list: Pending) -> impl Iterator<Item = Edge> {
         std::iter::from_fn(move || {
-            let edge;
-            (edge, list) = self.split(list)?;
-            Some(edge)
+            let (edge, rest) = &self.edges[list?.get() as usize - 1];
+            list = *rest;
+            Some(*edge)
         })
     }
 }
 
 impl Machine {
     /// Stores the top `count` values for an edge to carry, and returns where. They stay on the stack.
-    #[inline]
+    #[inline(always)]
     fn carry(&mut self, count: u32) -> u32 {
         let first = self.trace.carried.len() as u32;
         if count > 0 {
-            self.trace.carried.extend(self.stack.peek(count));
+            self.stack.peek(count).iter().for_each(|&value| self.trace.carried.push(value));
         }
         first
     }
 
-    #[inline]
-    pub(super) fn continue_in_new_block(&mut self, carried: u32, offset: u32) {
-        self.cfg.start_next(carried);
+    #[inline(always)]
+    pub(super) fn continue_in_new_block(&mut self, offset: u32) {
+        self.cfg.start_next();
         self.trace.start_block(offset);
     }
 
     /// Goes on from where `edges` land, with `count` values from them. Unreachable if there are none.
+    #[inline(always)]
     pub(super) fn land(&mut self, edges: Pending, count: u32, offset: u32) {
         self.control.is_reachable = edges.is_some();
         let Some((latest, rest)) = self.control.split(edges) else { return };
@@ -164,24 +185,29 @@ impl Machine {
             self.trace.start_block(offset);
             self.changes.anything = self.trace.version();
         }
-        if rest.is_some() {
-            return self.push_phis(count);
+        if count > 0 {
+            self.push_landed(rest.is_none().then_some(latest), count);
         }
-        self.control.landed_values += count as usize;
-        (0..count).for_each(|rank| self.stack.push(self.trace.carried[(latest.carried + rank) as usize]));
     }
 
-    #[inline]
-    fn push_phis(&mut self, count: u32) {
+    /// The values of the only edge, or else phis.
+    fn push_landed(&mut self, only: Option<Edge>, count: u32) {
         self.control.landed_values += count as usize;
         for rank in 0..count {
-            let phi = Phi { join: self.cfg.current(), source: PhiSource::Carried(rank) };
-            self.stack.push(self.trace.define(Term::Phi(phi)));
+            self.stack.push(match only {
+                Some(edge) => self.trace.carried[(edge.carried + rank) as usize],
+                None => self
+                    .trace
+                    .define(Term::Phi(Phi { join: self.cfg.current(), source: PhiSource::Carried(rank) })),
+            });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn open(&mut self, mut kind: FrameKind, arity: Arity, offset: u32) {
+        if arity.0 + arity.1 > FEW_VALUES {
+            self.control.has_wide_label = true;
+        }
         if kind == FrameKind::If {
             self.effect(IF, (1, 0), offset);
         }
@@ -193,27 +219,27 @@ impl Machine {
             }
         }
         let handler = match kind {
-            FrameKind::Try | FrameKind::TryTable => Some(self.control.frames.len() as Level),
+            FrameKind::Try | FrameKind::TryTable => NonZeroU32::new(self.control.frames.len() as Level),
             _ => self.control.frames.last().and_then(|outer| outer.handler),
         };
         let (mut frame, from) = (Frame::new(kind, offset, arity, height, handler), self.cfg.current());
         if kind == FrameKind::If {
             let edge = Edge { from, port: self.control.new_port(), carried: self.carry(arity.0) };
-            frame.otherwise = self.control.add(None, edge);
-            self.continue_in_new_block(0, offset);
+            frame.to_next_arm = self.control.add(None, edge);
+            self.continue_in_new_block(offset);
         } else if kind == FrameKind::Loop {
-            let carried = self.carry(arity.0);
-            frame.branches = self.control.add(None, Edge { from, port: Port::ONWARD, carried });
+            let edge = Edge { from, port: Port::ONWARD, carried: self.carry(arity.0) };
+            frame.branches = self.control.add(None, edge);
             self.stack.truncate(height as usize);
             self.cfg.enter_loop();
-            self.continue_in_new_block(carried, offset);
+            self.continue_in_new_block(offset);
             self.changes.anything = self.trace.version();
-            self.push_phis(arity.0);
+            self.push_landed(None, arity.0);
         }
         self.control.frames.push(frame);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn jump(&mut self, level: Level) {
         let count = self.control.frame(level).label_arity();
         let edge = Edge { from: self.cfg.current(), port: Port::ONWARD, carried: self.carry(count) };
@@ -221,7 +247,7 @@ impl Machine {
         self.control.is_reachable = false;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn branch_if(&mut self, depth: u32, operator: Operator, test: Test, offset: u32) {
         let (level, tested) = (self.control.level(depth), *self.stack.top());
         self.effect(operator, (1, 0), offset);
@@ -236,7 +262,7 @@ impl Machine {
             self.stack.push(tested);
         }
         self.control.branch(level, edge);
-        self.continue_in_new_block(0, offset);
+        self.continue_in_new_block(offset);
     }
 
     /// Each label gets one edge, and a detail for each entry says which edge it takes.
@@ -262,7 +288,7 @@ impl Machine {
     }
 
     /// Ends the arm of the innermost frame, and returns that frame's level.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave_arm(&mut self) -> Level {
         let level = self.control.level(0);
         if self.control.is_reachable {
@@ -272,36 +298,45 @@ impl Machine {
         level
     }
 
+    #[inline(always)]
     pub(super) fn else_arm(&mut self, offset: u32) {
         let level = self.leave_arm();
         let frame = self.control.frame(level);
-        let (otherwise, parameters) = (frame.otherwise.take(), frame.arity.0);
-        self.land(otherwise, parameters, offset);
+        let (otherwise, parameters) = (frame.to_next_arm.take(), frame.parameters);
+        self.land(otherwise, parameters.into(), offset);
     }
 
     pub(super) fn close(&mut self, delegate: Option<u32>, decoder: &Decoder<'_>, body: &[u8], offset: u32) {
-        let level = self.control.level(0);
+        let (level, is_reachable) = (self.control.level(0), self.control.is_reachable);
         let frame = self.control.frame(level);
-        if frame.kind == FrameKind::Loop {
-            let (edges, opened_at) = (frame.branches, frame.offset);
-            if self.cfg.leave_loop(self.control.latest_first(edges)) == 1 {
-                self.control.unlooped.push(opened_at);
+        match frame.kind {
+            // Its results are in place.
+            FrameKind::Block if frame.branches.is_none() && level > 0 && is_reachable => {
+                return self.control.frames.truncate(level as usize);
             }
-            self.control.frames.pop();
-            return;
-        }
-        if frame.otherwise.is_some() {
-            self.may_trouble_engines |= frame.arity.0 > 0;
-            self.else_arm(offset);
+            FrameKind::Loop => {
+                let (edges, opened_at) = (frame.branches, frame.offset);
+                if self.cfg.leave_loop(self.control.latest_first(edges)) == 1 {
+                    self.control.unlooped.push(opened_at);
+                }
+                return self.control.frames.truncate(level as usize);
+            }
+            FrameKind::If if frame.to_next_arm.is_some() => {
+                self.may_trouble_engines |= frame.parameters > 0;
+                self.else_arm(offset);
+            }
+            _ => {}
         }
         self.leave_arm();
-        let frame = self.control.frames.pop().expect("a valid body closes only what is open");
-        if frame.exceptions.is_some() || frame.dispatch.is_some() {
-            self.close_handler(&frame, delegate, decoder, body, offset);
+        let frame = self.control.frame(level);
+        let (branches, results) = (frame.branches, frame.results.into());
+        if matches!(frame.kind, FrameKind::Try | FrameKind::TryTable) {
+            self.close_handler(delegate, decoder, body, offset);
         }
-        self.land(frame.branches, frame.arity.1, offset);
+        self.control.frames.truncate(level as usize);
+        self.land(branches, results, offset);
         if level == 0 && self.control.is_reachable {
-            self.effect(RETURN, (frame.arity.1, 0), offset);
+            self.effect(RETURN, (results, 0), offset);
         }
     }
 }

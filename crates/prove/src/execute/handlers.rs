@@ -4,7 +4,7 @@
 //! an edge of its own, and what no clause catches has an edge to the next handler.
 
 use super::Machine;
-use super::control::{Frame, Level};
+use super::control::{Level, Pending};
 use crate::decode::{Decoder, FrameKind, Reader};
 use crate::model::cfg::{BlockId, Edge};
 use crate::model::operator::Operator;
@@ -13,23 +13,29 @@ const RETHROW: Operator = Operator::plain(0x09);
 
 impl Machine {
     /// Adds an edge to the innermost handler, and returns whether there is one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn throw_from(&mut self, from: BlockId) -> bool {
         let handler = self.control.frames.last().and_then(|frame| frame.handler);
-        handler.inspect(|&level| self.throw_to(from, level)).is_some()
+        handler.inspect(|&level| self.throw_to(from, level.get())).is_some()
     }
 
     fn throw_to(&mut self, from: BlockId, handler: Level) {
         let edge = Edge { from, port: self.control.new_port(), carried: 0 };
-        let earlier = self.control.frame(handler).exceptions;
-        self.control.frame(handler).exceptions = self.control.add(earlier, edge);
+        let earlier = self.control.frame(handler).to_next_arm;
+        self.control.frame(handler).to_next_arm = self.control.add(earlier, edge);
+    }
+
+    /// Out of line, to keep the copies of `land` few.
+    #[inline(never)]
+    fn land_exceptions(&mut self, edges: Pending, count: u32, offset: u32) {
+        self.land(edges, count, offset);
     }
 
     /// The exception is named by the dispatch block that caught it.
     pub(super) fn rethrow(&mut self, depth: u32, offset: u32) {
         self.effect(RETHROW, (0, 0), offset);
         let level = self.control.level(depth);
-        if let Some((dispatch, _)) = self.control.frame(level).dispatch {
+        if let Some(dispatch) = self.control.frame(level).dispatch {
             self.detail(dispatch.0, offset);
         }
         self.throw_from(self.cfg.current());
@@ -40,16 +46,16 @@ impl Machine {
     pub(super) fn catch_arm(&mut self, tag: Option<u32>, decoder: &Decoder<'_>, offset: u32) {
         let level = self.leave_arm();
         self.control.frame(level).handler = self.control.frame(level - 1).handler;
-        if let exceptions @ Some(_) = self.control.frame(level).exceptions.take() {
-            self.land(exceptions, 0, offset);
-            self.control.frame(level).dispatch = Some((self.cfg.current(), false));
+        if let exceptions @ Some(_) = self.control.frame(level).to_next_arm.take() {
+            self.land_exceptions(exceptions, 0, offset);
+            self.control.frame(level).dispatch = Some(self.cfg.current());
         }
-        let Some((from, catches_all)) = &mut self.control.frame(level).dispatch else { return };
-        *catches_all |= tag.is_none();
-        let from = *from;
+        let frame = self.control.frame(level);
+        frame.catches_all |= tag.is_none();
+        let Some(from) = frame.dispatch else { return };
         let (edge, count) = self.clause(from, tag, false, decoder, offset);
         let edges = self.control.add(None, edge);
-        self.land(edges, count, offset);
+        self.land_exceptions(edges, count, offset);
     }
 
     /// Records one clause of the dispatch block `from`. Returns its edge, and how many values that carries.
@@ -75,22 +81,23 @@ impl Machine {
         (Edge { from, port, carried }, count)
     }
 
-    /// Adds the remaining edges out of the dispatch block of a frame that has just closed.
+    /// Adds the remaining edges out of the dispatch block of the innermost frame, and pops that.
     pub(super) fn close_handler(
         &mut self,
-        frame: &Frame,
+
         delegate: Option<u32>,
         decoder: &Decoder<'_>,
         body: &[u8],
         offset: u32,
     ) {
-        if let Some((from, catches_all)) = frame.dispatch {
-            if !catches_all {
-                self.throw_from(from);
-            }
+        let Some(frame) = self.control.frames.pop() else { return };
+        if let Some(from) = frame.dispatch.filter(|_| !frame.catches_all) {
+            self.throw_from(from);
+        }
+        if frame.to_next_arm.is_none() {
             return;
         }
-        self.land(frame.exceptions, 0, offset);
+        self.land_exceptions(frame.to_next_arm, 0, offset);
         let from = self.cfg.current();
         if frame.kind == FrameKind::TryTable {
             let mut reader = Reader { body, position: frame.offset as usize + 1 };
@@ -106,7 +113,7 @@ impl Machine {
         }
         let outer = self.control.level(delegate.unwrap_or(0));
         if let Some(handler) = self.control.frame(outer).handler {
-            self.throw_to(from, handler);
+            self.throw_to(from, handler.get());
         }
     }
 }

@@ -10,6 +10,7 @@
 
 mod common;
 mod control;
+mod groups;
 mod handlers;
 mod stack;
 mod validate;
@@ -20,7 +21,7 @@ use crate::budget::OutOfSteps;
 use crate::decode::{Arity, Class, Decoder, Instruction, Reader};
 use crate::model::cfg::Cfg;
 use crate::model::operator::Operator;
-use crate::model::trace::{Effect, Trace, TrapKind, TrappingRead, Version};
+use crate::model::trace::{Effect, Trace, TrapKind, Version};
 use crate::model::value::{Alias, Application, Casts, Context, Term, Value};
 use crate::reaching::reference;
 use control::Control;
@@ -30,6 +31,9 @@ use stack::Stack;
 const FREE_MOVES: usize = 1 << 22;
 const MOVES_PER_BYTE: usize = 16;
 const MOST_MOVES: usize = Value::INDEX_LIMIT / 8;
+
+/// A call or a label with no more values than this cannot exhaust those, and is not counted as it runs.
+const FEW_VALUES: u32 = 12;
 
 /// Why a body has no trace, and where.
 pub(crate) struct RunError {
@@ -108,6 +112,7 @@ impl Machine {
         (changes.anything, changes.sizes) = Default::default();
     }
 
+    #[inline(never)]
     fn pass(
         &mut self,
         decoder: &mut Decoder<'_>,
@@ -121,8 +126,8 @@ impl Machine {
         let most_moves = MOST_MOVES.min(FREE_MOVES + MOVES_PER_BYTE * body.len());
         let mut offset = reader.position;
         while !self.control.is_finished() {
-            if self.control.is_reachable {
-                offset = self.run_common(body, offset, decoder.has_unshared_memory, validator)?;
+            if self.control.is_reachable && !self.control.has_wide_label {
+                offset = self.run_common(decoder, body, offset, validator)?;
             }
             validator.instruction(body, offset)?;
             let failed = |reason: &str| RunError { offset: offset as u32, reason: reason.to_owned() };
@@ -176,33 +181,16 @@ impl Machine {
 
     #[inline(always)]
     fn operate(&mut self, class: Class, operator: Operator, arity @ (pops, pushes): Arity, offset: u32) {
-        let unchanged_since = |written: Version| Context(written.max(self.changes.anything).0);
         let (context, is_nondeterministic) = match class {
             Class::Pure if pushes == 2 => return self.apply_wide(operator, pops),
             Class::Pure => (Context::default(), false),
             Class::Nondeterministic => (Context(self.cfg.open_header().0), true),
-            Class::Size => (unchanged_since(self.changes.sizes), false),
-            Class::GlobalGet(class) => (
-                unchanged_since(self.changes.globals.get(class as usize).copied().unwrap_or_default()),
-                false,
-            ),
+            Class::Size => (Context(self.changes.sizes.max(self.changes.anything).0), false),
+            Class::GlobalGet(class) => (self.version_of_global(class), false),
             Class::Trapping(kind) => return self.read(kind, operator, pops, offset),
             Class::Write => return self.write(operator, arity, offset),
-            Class::GlobalSet(class) => {
-                self.effect(operator, arity, offset);
-                let changes = &mut self.changes;
-                changes.globals.resize(changes.globals.len().max(class as usize + 1), Version(0));
-                changes.globals[class as usize] = self.trace.version();
-                return changes.written_globals.push(class);
-            }
-            Class::Call => {
-                self.effect(operator, arity, offset);
-                self.changes.anything = self.trace.version();
-                if self.throw_from(self.cfg.current()) {
-                    self.continue_in_new_block(0, offset);
-                }
-                return;
-            }
+            Class::GlobalSet(class) => return self.set_global(class, operator, offset),
+            Class::Call => return self.call(operator, arity, offset),
             Class::Throw | Class::Leave => {
                 self.effect(operator, arity, offset);
                 if class == Class::Throw {
@@ -216,6 +204,34 @@ impl Machine {
     }
 
     #[inline(always)]
+    fn version_of_global(&self, class: u32) -> Context {
+        let written = self.changes.globals.get(class as usize).copied().unwrap_or_default();
+        Context(written.max(self.changes.anything).0)
+    }
+
+    #[inline(always)]
+    fn set_global(&mut self, class: u32, operator: Operator, offset: u32) {
+        self.effect(operator, (1, 0), offset);
+        let Changes { globals, written_globals, .. } = &mut self.changes;
+        if globals.len() <= class as usize {
+            globals.resize(class as usize + 1, Version(0));
+        }
+        if std::mem::replace(&mut globals[class as usize], self.trace.version()) == Version(0) {
+            written_globals.push(class);
+        }
+    }
+
+    /// The edge to a handler leaves before a result can be stored.
+    #[inline(always)]
+    fn call(&mut self, operator: Operator, arity: Arity, offset: u32) {
+        self.effect(operator, arity, offset);
+        self.changes.anything = self.trace.version();
+        if self.throw_from(self.cfg.current()) {
+            self.continue_in_new_block(offset);
+        }
+    }
+
+    #[inline(always)]
     fn get(&mut self, index: u32) {
         let id = self.trace.locals.id(index);
         let local = *self.trace.locals.get_mut(id);
@@ -224,7 +240,9 @@ impl Machine {
             return self.stack.push(local.value);
         }
         let block = self.cfg.current();
-        let value = self.trace.define(Term::Alias(Alias::Get(id, block), None));
+        let value = self
+            .trace
+            .define(Term::Alias(Alias::Get { local: id, block, preceding: local.definitions }, None));
         let local = self.trace.locals.get_mut(id);
         (local.value, local.seen_in) = (value, block);
         self.stack.push(value);
@@ -271,13 +289,11 @@ impl Machine {
         }
     }
 
-    /// Its context is set once the runs are known. No trapping read has more than two operands.
     #[inline(always)]
     fn read(&mut self, kind: TrapKind, operator: Operator, pops: u32, offset: u32) {
-        debug_assert!(pops <= 2);
-        let (term, version) = (self.trace.next_term(), self.trace.version());
-        self.trace.reads.push(TrappingRead { term, kind, version, offset });
-        self.apply(operator, pops, Context::default(), false);
+        debug_assert!(pops <= 2, "the read must be the next term");
+        let context = self.trace.runs.add(self.trace.next_term(), offset, (self.trace.version(), kind));
+        self.apply(operator, pops, context, false);
     }
 
     #[inline(always)]
@@ -288,10 +304,14 @@ impl Machine {
 
     #[inline(always)]
     fn effect(&mut self, operator: Operator, (pops, pushes): Arity, offset: u32) {
-        self.stack.peek(pops).iter().for_each(|&value| self.trace.operands.push(value));
+        for &value in self.stack.peek(pops) {
+            self.trace.operands.push(value);
+        }
         self.stack.truncate(self.stack.height() - pops as usize);
         self.trace.effects.push(Effect { operator, offset, operands_end: self.trace.operands.len() as u32 });
-        (0..pushes).for_each(|_| self.stack.push(self.trace.new_input()));
+        for _ in 0..pushes {
+            self.stack.push(self.trace.new_input());
+        }
     }
 
     fn detail(&mut self, number: u32, offset: u32) {

@@ -1,18 +1,47 @@
 //! Validation with wasmparser, one instruction ahead of the symbolic run.
 
-use wasmparser::{BinaryReader, FuncValidator, Result, ValidatorResources, VisitOperator};
+use wasmparser::{
+    BinaryReader, BlockType, FuncValidator, MemArg, MemArgTarget, Result, ValidatorResources, VisitOperator,
+};
 
-/// Each method takes the offset of an instruction. The commonest have their own, with the immediate that
-/// the run has read already.
+/// A common instruction that the run has read already, so that wasmparser need not read it again.
+#[derive(Clone, Copy)]
+pub(crate) enum Common {
+    Get(u32),
+    Set(u32),
+    Tee(u32),
+    GlobalGet(u32),
+    GlobalSet(u32),
+    I32Const(i32),
+    I64Const(i64),
+    /// A scalar load or store in memory 0.
+    Access {
+        opcode: u8,
+        align: u8,
+        offset: u32,
+    },
+    /// Numeric operators of one type validate alike.
+    I32Unary,
+    I32Binary,
+    I64Test,
+    I64Comparison,
+    I64Binary,
+    Wrap,
+    Extend,
+    Drop,
+    Call(u32),
+    /// With no parameters and no results.
+    Block,
+    If,
+    End,
+    Br(u32),
+    BrIf(u32),
+}
+
 pub(crate) trait Validate {
     fn local_declarations(&mut self, body: &[u8]) -> Result<()>;
     fn instruction(&mut self, body: &[u8], offset: usize) -> Result<()>;
-    fn get(&mut self, offset: usize, index: u32) -> Result<()>;
-    fn set(&mut self, offset: usize, index: u32) -> Result<()>;
-    fn tee(&mut self, offset: usize, index: u32) -> Result<()>;
-    fn i32_const(&mut self, offset: usize, value: i32) -> Result<()>;
-    fn i64_const(&mut self, offset: usize, value: i64) -> Result<()>;
-    fn i32_add(&mut self, offset: usize) -> Result<()>;
+    fn common(&mut self, instruction: Common, offset: usize) -> Result<()>;
     /// Nothing may follow the final `end`, which comes just before `offset`.
     fn finish(&mut self, body: &[u8], offset: usize) -> Result<()>;
 }
@@ -20,21 +49,24 @@ pub(crate) trait Validate {
 /// For a body that has been validated already.
 pub(crate) struct KnownValid;
 
-macro_rules! accept {
-    ($($method:ident($($ty:ty),*))*) => {
-        $(#[inline(always)] fn $method(&mut self, $(_: $ty),*) -> Result<()> { Ok(()) })*
-    };
-}
-
 impl Validate for KnownValid {
-    accept! {
-        local_declarations(&[u8]) instruction(&[u8], usize) finish(&[u8], usize)
-        get(usize, u32) set(usize, u32) tee(usize, u32)
-        i32_const(usize, i32) i64_const(usize, i64) i32_add(usize)
+    fn local_declarations(&mut self, _: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
+    fn instruction(&mut self, _: &[u8], _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn common(&mut self, _: Common, _: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &[u8], _: usize) -> Result<()> {
+        Ok(())
     }
 }
 
-#[inline(always)]
 fn reader_at(body: &[u8], offset: usize) -> BinaryReader<'_> {
     BinaryReader::new(&body[offset..], offset as u64)
 }
@@ -50,33 +82,48 @@ impl Validate for FuncValidator<&ValidatorResources> {
     }
 
     #[inline(always)]
-    fn get(&mut self, offset: usize, index: u32) -> Result<()> {
-        self.visitor(offset as u64).visit_local_get(index)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, offset: usize, index: u32) -> Result<()> {
-        self.visitor(offset as u64).visit_local_set(index)
-    }
-
-    #[inline(always)]
-    fn tee(&mut self, offset: usize, index: u32) -> Result<()> {
-        self.visitor(offset as u64).visit_local_tee(index)
-    }
-
-    #[inline(always)]
-    fn i32_const(&mut self, offset: usize, value: i32) -> Result<()> {
-        self.visitor(offset as u64).visit_i32_const(value)
-    }
-
-    #[inline(always)]
-    fn i64_const(&mut self, offset: usize, value: i64) -> Result<()> {
-        self.visitor(offset as u64).visit_i64_const(value)
-    }
-
-    #[inline(always)]
-    fn i32_add(&mut self, offset: usize) -> Result<()> {
-        self.visitor(offset as u64).visit_i32_add()
+    fn common(&mut self, instruction: Common, offset: usize) -> Result<()> {
+        let mut visitor = self.visitor(offset as u64);
+        match instruction {
+            Common::Get(index) => visitor.visit_local_get(index),
+            Common::Set(index) => visitor.visit_local_set(index),
+            Common::Tee(index) => visitor.visit_local_tee(index),
+            Common::GlobalGet(index) => visitor.visit_global_get(index),
+            Common::GlobalSet(index) => visitor.visit_global_set(index),
+            Common::I32Const(value) => visitor.visit_i32_const(value),
+            Common::I64Const(value) => visitor.visit_i64_const(value),
+            Common::Access { opcode, align, offset } => {
+                /// The logarithm of the width of each load and store.
+                const WIDTHS: [u8; 23] =
+                    [2, 3, 2, 3, 0, 0, 1, 1, 0, 0, 1, 1, 2, 2, 2, 3, 2, 3, 0, 1, 0, 1, 2];
+                let (max_align, target) = (WIDTHS[usize::from(opcode - 0x28)], MemArgTarget::Memory(0));
+                let memarg = MemArg { align, max_align, offset: offset.into(), target, ordering: None };
+                match opcode {
+                    0x28 | 0x2c..=0x2f => visitor.visit_i32_load(memarg),
+                    0x29 | 0x30..=0x35 => visitor.visit_i64_load(memarg),
+                    0x2a => visitor.visit_f32_load(memarg),
+                    0x2b => visitor.visit_f64_load(memarg),
+                    0x36 | 0x3a | 0x3b => visitor.visit_i32_store(memarg),
+                    0x38 => visitor.visit_f32_store(memarg),
+                    0x39 => visitor.visit_f64_store(memarg),
+                    _ => visitor.visit_i64_store(memarg),
+                }
+            }
+            Common::I32Unary => visitor.visit_i32_eqz(),
+            Common::I32Binary => visitor.visit_i32_add(),
+            Common::I64Test => visitor.visit_i64_eqz(),
+            Common::I64Comparison => visitor.visit_i64_eq(),
+            Common::I64Binary => visitor.visit_i64_add(),
+            Common::Wrap => visitor.visit_i32_wrap_i64(),
+            Common::Extend => visitor.visit_i64_extend_i32_u(),
+            Common::Drop => visitor.visit_drop(),
+            Common::Call(function) => visitor.visit_call(function),
+            Common::Block => visitor.visit_block(BlockType::Empty),
+            Common::If => visitor.visit_if(BlockType::Empty),
+            Common::End => visitor.visit_end(),
+            Common::Br(depth) => visitor.visit_br(depth),
+            Common::BrIf(depth) => visitor.visit_br_if(depth),
+        }
     }
 
     fn finish(&mut self, body: &[u8], offset: usize) -> Result<()> {

@@ -47,11 +47,13 @@ pub(crate) struct Edge {
     pub carried: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Block {
     edges: Range<u32>,
     /// The nearest earlier block whose region holds this one.
     parent: BlockId,
+    /// The first block past its region, or [`BlockId::END`].
+    region_end: BlockId,
     in_loop: LoopId,
 }
 
@@ -84,13 +86,12 @@ impl JumpPointer {
 #[derive(Default)]
 pub(crate) struct Cfg {
     blocks: Vec<Block>,
-    /// The first block past each region, or [`BlockId::END`].
-    region_ends: Vec<BlockId>,
+    current: BlockId,
     edges: Vec<Edge>,
     loops: Vec<Loop>,
     open_loop: LoopId,
     open_header: BlockId,
-    /// Along `region_ends`, and outwards through `loops`.
+    /// From each block to the end of its region, and outwards through `loops`.
     region_jumps: Vec<JumpPointer>,
     loop_jumps: Vec<JumpPointer>,
 }
@@ -99,9 +100,7 @@ impl Cfg {
     pub fn reset(&mut self) {
         self.edges.clear();
         self.blocks.clear();
-        self.blocks.push(Block::default());
-        self.region_ends.clear();
-        self.region_ends.push(BlockId::END);
+
         self.loops.clear();
         self.loops.push(Loop {
             header: BlockId::ENTRY,
@@ -112,6 +111,7 @@ impl Cfg {
         self.loop_jumps.clear();
         self.loop_jumps.push(JumpPointer::default());
         (self.open_loop, self.open_header) = Default::default();
+        self.push_block(0..0, BlockId::ENTRY);
     }
 
     #[inline]
@@ -121,39 +121,42 @@ impl Cfg {
 
     #[inline]
     pub fn current(&self) -> BlockId {
-        BlockId(self.blocks.len() as u32 - 1)
+        self.current
     }
 
-    /// Starts a block whose one edge falls through from the current block.
-    #[inline]
-    pub fn start_next(&mut self, carried: u32) {
-        let (from, first) = (self.current(), self.edges.len() as u32);
-        self.edges.push(Edge { from, port: Port::ONWARD, carried });
-        self.blocks.push(Block { edges: first..first + 1, parent: from, in_loop: self.open_loop });
-        self.region_ends.push(BlockId::END);
+    #[inline(always)]
+    fn push_block(&mut self, edges: Range<u32>, parent: BlockId) {
+        self.current = BlockId(self.blocks.len() as u32);
+        self.blocks.push(Block { edges, parent, region_end: BlockId::END, in_loop: self.open_loop });
+    }
+
+    /// Starts a block that control enters only by falling through from the current one.
+    #[inline(always)]
+    pub fn start_next(&mut self) {
+        self.push_block(0..0, self.current);
     }
 
     /// Starts a block with these edges, given latest first. It ends each region that one of them jumps into.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, edges: impl Iterator<Item = Edge>) {
-        let (edges, new) = (self.add_edges(edges), BlockId(self.blocks.len() as u32));
-        let mut parent = self.current();
-        for edge in &self.edges[edges.start as usize..] {
-            while parent > edge.from {
-                self.region_ends[parent.index()] = new;
-                parent = self.blocks[parent.index()].parent;
-            }
+        let (edges, earliest) = self.add_edges(edges);
+        let (mut parent, new) = (self.current, BlockId(self.blocks.len() as u32));
+        while parent > earliest {
+            let block = &mut self.blocks[parent.index()];
+            (block.region_end, parent) = (new, block.parent);
         }
-        self.blocks.push(Block { edges, parent, in_loop: self.open_loop });
-        self.region_ends.push(BlockId::END);
+        self.push_block(edges, parent);
     }
 
-    #[inline]
-    fn add_edges(&mut self, latest_first: impl Iterator<Item = Edge>) -> Range<u32> {
-        let first = self.edges.len();
-        latest_first.for_each(|edge| self.edges.push(edge));
-        self.edges[first..].reverse();
-        first as u32..self.edges.len() as u32
+    /// Also returns the earliest block that one comes from.
+    #[inline(always)]
+    fn add_edges(&mut self, edges: impl Iterator<Item = Edge>) -> (Range<u32>, BlockId) {
+        let (first, mut earliest) = (self.edges.len() as u32, BlockId::END);
+        for edge in edges {
+            self.edges.push(edge);
+            earliest = earliest.min(edge.from);
+        }
+        (first..self.edges.len() as u32, earliest)
     }
 
     /// Makes the next block the header of a loop.
@@ -167,7 +170,7 @@ impl Cfg {
 
     /// Ends the innermost loop, and gives its header all its edges, latest first. Returns how many.
     pub fn leave_loop(&mut self, edges: impl Iterator<Item = Edge>) -> usize {
-        let (edges, last) = (self.add_edges(edges), self.current());
+        let (edges, last) = (self.add_edges(edges).0, self.current);
         self.blocks[self.open_header.index()].edges = edges.clone();
         self.loops[self.open_loop.index()].last = last;
         self.open_loop = self.loops[self.open_loop.index()].outer;
@@ -184,14 +187,14 @@ impl Cfg {
     /// Whether every way to the current block comes from `earlier` by way of the blocks between them alone.
     #[inline]
     pub fn leads_here(&self, earlier: BlockId) -> bool {
-        earlier >= self.open_header && self.region_ends[earlier.index()] == BlockId::END
+        earlier >= self.open_header && self.region_end(earlier) == BlockId::END
     }
 
     /// Prepares a finished graph for [`Cfg::region_after`].
     pub fn index_regions(&mut self) {
         self.region_jumps.clear();
         self.region_jumps.resize(self.blocks.len(), JumpPointer::default());
-        for (block, &end) in self.region_ends.iter().enumerate().rev() {
+        for (block, &Block { region_end: end, .. }) in self.blocks.iter().enumerate().rev() {
             self.region_jumps[block] = match end {
                 BlockId::END => JumpPointer { target: block as u32, depth: 0 },
                 _ => JumpPointer::before(end.0, &self.region_jumps),
@@ -199,16 +202,28 @@ impl Cfg {
         }
     }
 
-    /// The first edge comes from an earlier block.
+    /// Latest first. There are none if the block only continues the one before it, or is the entry.
     #[inline]
     pub fn edges(&self, block: BlockId) -> &[Edge] {
         let edges = &self.blocks[block.index()].edges;
         &self.edges[edges.start as usize..edges.end as usize]
     }
 
+    /// A block with an edge to `block` that comes before it.
+    #[inline]
+    pub fn earliest_source(&self, block: BlockId) -> BlockId {
+        self.edges(block).last().map_or(BlockId(block.0 - 1), |edge| edge.from)
+    }
+
+    /// The nearest earlier block whose region holds `block`.
+    #[inline]
+    pub fn parent(&self, block: BlockId) -> BlockId {
+        self.blocks[block.index()].parent
+    }
+
     #[inline]
     pub fn region_end(&self, block: BlockId) -> BlockId {
-        self.region_ends[block.index()]
+        self.blocks[block.index()].region_end
     }
 
     #[inline]
@@ -226,15 +241,20 @@ impl Cfg {
         earlier
     }
 
-    /// The header of the innermost loop that holds both blocks, or else the entry.
-    #[inline]
-    pub fn shared_header(&self, block: BlockId, later: BlockId) -> BlockId {
+    /// The header of the innermost loop that holds `block` and `later`, if that comes after `earlier`.
+    #[inline(always)]
+    pub fn shared_header(&self, block: BlockId, later: BlockId, earlier: BlockId) -> Option<BlockId> {
         let mut id = self.blocks[block.index()].in_loop;
-        while self.loops[id.index()].last < later {
+        loop {
+            let Loop { header, last, outer, .. } = self.loops[id.index()];
+            if header <= earlier {
+                return None;
+            } else if last >= later {
+                return Some(header);
+            }
             let far = LoopId(self.loop_jumps[id.index()].target);
-            id = if self.loops[far.index()].last < later { far } else { self.loops[id.index()].outer };
+            id = if self.loops[far.index()].last < later { far } else { outer };
         }
-        self.loops[id.index()].header
     }
 
     /// The header of the outermost loop around a block, or else the entry.

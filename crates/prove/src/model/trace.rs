@@ -1,11 +1,11 @@
 //! The effects, trapping reads and terms of one body.
 
 use super::cfg::BlockId;
-use super::locals::{LocalId, Locals};
+use super::locals::Locals;
 use super::operator::Operator;
+use super::runs::Runs;
 use super::value::{Application, CastValue, InputId, Term, TermId, Value, ValueKind};
 use crate::hash::{self, HashMap};
-use std::ops::Range;
 
 /// An instruction that keeps its place: a branch, call, write, allocation, handler clause or the return.
 #[derive(Clone, Copy)]
@@ -31,15 +31,6 @@ pub(crate) enum TrapKind {
     Other,
 }
 
-/// An operator that changes nothing, but may trap.
-#[derive(Clone, Copy)]
-pub(crate) struct TrappingRead {
-    pub term: TermId,
-    pub kind: TrapKind,
-    pub version: Version,
-    pub offset: u32,
-}
-
 /// How much of the trace came before a block.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockStart {
@@ -63,12 +54,9 @@ pub(crate) struct Trace {
     pub operands: Vec<Value>,
     /// The operands that edges take to their targets.
     pub carried: Vec<Value>,
-    pub reads: Vec<TrappingRead>,
-    /// The reads that really may trap, and where each run of them starts.
-    pub run_members: Vec<TrappingRead>,
-    pub run_starts: Vec<u32>,
+    pub runs: Runs,
     pub locals: Locals,
-    pub local_phis: HashMap<(LocalId, BlockId), Value>,
+
     /// For some phis, the one value that they take on every path, or that there is none.
     pub sole_values: HashMap<CastValue, Option<CastValue>>,
 }
@@ -82,12 +70,12 @@ impl Trace {
         self.effects.clear();
         self.operands.clear();
         self.carried.clear();
-        self.reads.clear();
-        hash::reset(&mut self.local_phis);
+        self.runs.clear();
+
         hash::reset(&mut self.sole_values);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start_block(&mut self, offset: u32) {
         self.starts.push(BlockStart {
             term: self.next_term(),
@@ -109,7 +97,7 @@ impl Trace {
         TermId(self.terms.len() as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, term: Term) -> Value {
         let id = self.next_term();
         self.terms.push(term);
@@ -122,9 +110,12 @@ impl Trace {
         Value::of_input(InputId(self.next_input.0 - 1))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn constant(&mut self, bits: i64) -> Value {
-        Value::of_constant(bits).unwrap_or_else(|| self.define(Term::Constant(bits)))
+        match Value::of_constant(bits) {
+            Some(short) => short,
+            None => self.define(Term::Constant(bits)),
+        }
     }
 
     #[inline]
@@ -163,11 +154,5 @@ impl Trace {
                 _ => term < start.term,
             },
         }
-    }
-
-    /// Where the run of this rank is in `run_members`.
-    pub fn run(&self, rank: usize) -> Range<usize> {
-        let end = self.run_starts.get(rank + 1).map_or(self.run_members.len(), |&end| end as usize);
-        self.run_starts[rank] as usize..end
     }
 }

@@ -159,8 +159,8 @@ pub(crate) struct Application {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum PhiSource {
-    /// What this local holds on each edge.
-    Local(LocalId),
+    /// What this local holds on each edge. About this many of its definitions come before the join.
+    Local(LocalId, u32),
     /// The operand of this rank among those that each edge carries.
     Carried(u32),
 }
@@ -175,8 +175,12 @@ pub(crate) struct Phi {
 /// Stands for another value.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Alias {
-    /// What a local holds on entry to a block.
-    Get(LocalId, BlockId),
+    /// What a local holds on entry to a block, which this many of its definitions come before.
+    Get {
+        local: LocalId,
+        block: BlockId,
+        preceding: u32,
+    },
     Cast(Casts, Value),
 }
 

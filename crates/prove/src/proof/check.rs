@@ -11,10 +11,23 @@ use super::search::Search;
 use super::{Bodies, SIDES, Side};
 use crate::budget::OutOfSteps;
 use crate::hash::{self, HashMap};
-use crate::model::value::{Casts, Term, TermId, Value};
+use crate::model::value::{CastValue, Casts, Term, TermId, Value};
 
 /// What a goal in the hash table costs, so that the budget bounds their memory.
 const STEPS_PER_HASHED_GOAL: usize = 4;
+
+/// Phis are made during the check, so the tables of partners grow.
+const PLACES_ADDED_AT_ONCE: usize = 64;
+
+/// Where the rules come from.
+#[derive(Clone, Copy)]
+pub(super) enum Strategy<'a> {
+    /// Guesses, and takes each phi edge by edge.
+    GuessByEdges,
+    /// Guesses, and compares the writes of two locals wherever they have as many.
+    GuessByWrites,
+    Found(&'a Search),
+}
 
 pub(super) enum CheckError {
     /// With these rules, a premise is false.
@@ -38,7 +51,9 @@ pub(super) struct Assumed {
     partners: Vec<Option<Value>>,
     /// For each application of the original, whether it is assumed equal to one of the rewrite.
     is_paired: Vec<bool>,
-    /// All goals that `partners` does not hold.
+    /// For each phi of the rewrite, the first goal about it under casts: the original's value, and the casts.
+    cast_partners: Vec<Option<(CastValue, Casts)>>,
+    /// All other goals.
     others: HashMap<Goal, ()>,
 }
 
@@ -60,35 +75,43 @@ impl Assumed {
     /// Returns whether the goal is new.
     #[inline(always)]
     fn insert(&mut self, goal: Goal, bodies: &mut Bodies<'_>) -> Result<bool, CheckError> {
-        let plain = match goal {
-            Goal::Applications([a, b]) => Some((Value::of_term(a), b)),
-            Goal::AtJoin(_, [a, b]) if (a.casts, b.casts) == (Casts::None, Casts::None) => {
-                let is_phi = matches!(bodies.traces[1].term(b.value), Some(Term::Phi(_)));
-                b.value.term().filter(|_| is_phi).map(|b| (a.value, b))
+        let is_vacant = match goal {
+            Goal::Applications([a, b]) => {
+                let Some(is_vacant) = occupy(&mut self.partners, b.index(), Value::of_term(a)) else {
+                    return Ok(false);
+                };
+                let was_paired = std::mem::replace(&mut self.is_paired[a.index()], true);
+                if (was_paired || !is_vacant) && bodies.traces[0].application(a).is_nondeterministic {
+                    return Err(CheckError::PairedTwice);
+                }
+                Some(is_vacant)
             }
-            _ => None,
+            Goal::AtJoin(_, [a, b]) => match (b.value.term(), bodies.traces[1].term(b.value)) {
+                (Some(phi), Some(Term::Phi(_))) if (a.casts, b.casts) == (Casts::None, Casts::None) => {
+                    occupy(&mut self.partners, phi.index(), a.value)
+                }
+                (Some(phi), Some(Term::Phi(_))) => occupy(&mut self.cast_partners, phi.index(), (a, b.casts)),
+                _ => Some(false),
+            },
+            _ => Some(false),
         };
-        let mut is_vacant = false;
-        if let Some((a, b)) = plain {
-            if b.index() >= self.partners.len() {
-                self.partners.resize(2 * bodies.traces[1].terms.len() - self.partners.len(), None);
-            }
-            match &mut self.partners[b.index()] {
-                Some(partner) if *partner == a => return Ok(false),
-                Some(_) => {}
-                vacant => (*vacant, is_vacant) = (Some(a), true),
-            }
-        }
-        if let Goal::Applications([a, _]) = goal {
-            let was_paired = std::mem::replace(&mut self.is_paired[a.index()], true);
-            if bodies.traces[0].application(a).is_nondeterministic && (was_paired || !is_vacant) {
-                return Err(CheckError::PairedTwice);
-            }
-        }
+        let Some(is_vacant) = is_vacant else { return Ok(false) };
         Ok(is_vacant || {
             bodies.budget.count(STEPS_PER_HASHED_GOAL);
             self.others.insert(goal, ()).is_none()
         })
+    }
+}
+
+/// Puts `partner` in a place if that is vacant, and returns whether it was. None if it is there already.
+#[inline(always)]
+fn occupy<T: Copy + PartialEq>(places: &mut Vec<Option<T>>, place: usize, partner: T) -> Option<bool> {
+    if place >= places.len() {
+        places.resize(place + PLACES_ADDED_AT_ONCE, None);
+    }
+    match &mut places[place] {
+        Some(held) => (*held != partner).then_some(false),
+        vacant => Some(vacant.replace(partner).is_none()),
     }
 }
 
@@ -104,38 +127,36 @@ pub(super) struct Checker {
 }
 
 impl Checker {
-    /// Takes the rules that `search` found, or else guesses them.
-    pub fn check(&mut self, bodies: &mut Bodies<'_>, search: Option<&Search>) -> Result<(), CheckError> {
+    pub fn check(&mut self, bodies: &mut Bodies<'_>, strategy: Strategy<'_>) -> Result<(), CheckError> {
         self.reset(bodies);
-        for rank in 0..bodies.traces[0].operands.len() {
-            let values = [bodies.traces[0].operands[rank], bodies.traces[1].operands[rank]];
-            if !values[0].is_plainly(values[1]) {
-                self.plain.push(values);
-            }
-        }
-        // In program order, most operands find their own operands proved.
-        self.plain.reverse();
-        self.prove_all(bodies, search)?;
+        // Last on the stack is first in the program, so that most operands find their own operands proved.
+        let operands = bodies.traces[0].operands.iter().zip(&bodies.traces[1].operands).rev();
+        self.plain.extend(operands.filter(|(a, b)| !a.is_plainly(**b)).map(|(&a, &b)| [a, b]));
+        self.prove_all(bodies, strategy)?;
 
         // Most reads were paired as operands. The others matter only for their traps, and need a partner too.
         // A later read may have an earlier one as its operand.
         for side in SIDES {
-            for read in (0..bodies.traces[side].run_members.len()).rev() {
-                if !self.assumed.is_paired(side, bodies.traces[side].run_members[read].term) {
-                    self.pending.push(Premise::Goal(Goal::HasPartner(side, read as u32)));
-                    self.prove_all(bodies, search)?;
-                }
+            let mut unseen = bodies.traces[side].runs.reads.len();
+            while let Some(read) = bodies.traces[side].runs.reads[..unseen]
+                .iter()
+                .rposition(|read| !self.assumed.is_paired(side, read.term))
+            {
+                self.pending.push(Premise::Goal(Goal::HasPartner(side, read as u32)));
+                self.prove_all(bodies, strategy)?;
+                unseen = read;
             }
         }
         Ok(())
     }
 
     fn reset(&mut self, bodies: &Bodies<'_>) {
-        let Assumed { partners, is_paired, others } = &mut self.assumed;
+        let Assumed { partners, is_paired, cast_partners, others } = &mut self.assumed;
         partners.clear();
         partners.resize(bodies.traces[1].terms.len(), None);
         is_paired.clear();
         is_paired.resize(bodies.traces[0].executed_terms.index(), false);
+        cast_partners.clear();
         hash::reset(others);
         self.plain.clear();
         self.pending.clear();
@@ -143,9 +164,12 @@ impl Checker {
         self.guesser.reset();
     }
 
-    fn prove_all(&mut self, bodies: &mut Bodies<'_>, search: Option<&Search>) -> Result<(), CheckError> {
+    fn prove_all(&mut self, bodies: &mut Bodies<'_>, strategy: Strategy<'_>) -> Result<(), CheckError> {
         loop {
-            let plain = if search.is_none() { self.prove_like_trees(bodies) } else { self.plain.pop() };
+            let plain = match strategy {
+                Strategy::Found(_) => self.plain.pop(),
+                _ => self.prove_like_trees(bodies),
+            };
             let premise = match plain.map(Premise::plain).or_else(|| self.pending.pop()) {
                 Some(premise) => premise,
                 None => {
@@ -167,22 +191,30 @@ impl Checker {
             if !self.assumed.insert(goal, bodies)? {
                 continue;
             }
-            let rule = match (search, goal) {
-                (Some(search), _) => search.rule_for(goal).ok_or(CheckError::False)?,
-                (None, Goal::Applications(terms)) => match Guesser::order(bodies, &self.assumed, terms) {
+            let rule = match (strategy, goal) {
+                (Strategy::Found(search), _) => search.rule_for(goal).ok_or(CheckError::False)?,
+                (_, Goal::Applications(terms)) => match Guesser::order(bodies, &self.assumed, terms) {
                     Some(rule) => rule,
                     None => {
                         self.deferred.push(terms);
                         continue;
                     }
                 },
-                (None, Goal::HasPartner(side, read)) => {
-                    self.guesser.partner(bodies, &self.assumed, side, read)
-                }
-                (None, _) => Rule::EachEdge,
+                (_, Goal::HasPartner(side, read)) => self.guesser.partner(bodies, &self.assumed, side, read),
+                (_, Goal::Writes(_)) => Rule::Halves,
+                (Strategy::GuessByWrites, _) if self.try_same_writes(bodies, goal) => continue,
+                _ => Rule::EachEdge,
             };
             self.apply(bodies, goal, rule)?;
         }
+    }
+
+    /// A rule that does not apply leaves no premise.
+    #[inline(never)]
+    fn try_same_writes(&mut self, bodies: &mut Bodies<'_>, goal: Goal) -> bool {
+        [Rule::SameWritesInLoops, Rule::SameWrites]
+            .into_iter()
+            .any(|rule| self.apply(bodies, goal, rule).is_ok())
     }
 
     #[inline(always)]
@@ -200,7 +232,7 @@ impl Checker {
 
     /// The short way for most equations: [`Rule::Operands`] on deterministic operators that have no partner
     /// yet and leave no choice. Returns the first equation that is not of that kind.
-    #[inline(always)]
+    #[inline(never)]
     fn prove_like_trees(&mut self, bodies: &mut Bodies<'_>) -> Option<[Value; 2]> {
         let (old, new) = (&bodies.traces[0].terms[..], &bodies.traces[1].terms[..]);
         let (partners, is_paired) = (&mut self.assumed.partners[..], &mut self.assumed.is_paired[..]);
@@ -212,23 +244,30 @@ impl Checker {
                 values = self.plain.pop()?;
                 continue;
             }
-            let (Term::Apply(x), Term::Apply(y)) = (&old[a.index()], &new[b.index()]) else {
-                return Some(values);
+            let (x, y) = match (&old[a.index()], &new[b.index()]) {
+                (Term::Apply(x), Term::Apply(y)) => (x, y),
+                (_, Term::Alias(..)) => {
+                    // The caller proves it. No goal has an alias, so none can be mistaken for this.
+                    *partner = Some(values[0]);
+                    return Some(values);
+                }
+                _ => return Some(values),
             };
             let ([x0, x1], [y0, y1]) = (x.operands, y.operands);
-            let has_one_order = x1.is_plainly(y1) || !x.operator.is_commutative();
             if partner.is_some()
                 || x.operator != y.operator
                 || x.context != y.context
                 || x.is_nondeterministic
-                || !has_one_order
             {
                 return Some(values);
             }
-            (*partner, is_paired[a.index()]) = (Some(values[0]), true);
             if !x1.is_plainly(y1) {
+                if x.operator.is_commutative() && !x0.is_plainly(y0) {
+                    return Some(values);
+                }
                 self.plain.push([x1, y1]);
             }
+            (*partner, is_paired[a.index()]) = (Some(values[0]), true);
             values = if x0.is_plainly(y0) { self.plain.pop()? } else { [x0, y0] };
         }
     }

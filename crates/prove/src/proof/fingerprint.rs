@@ -57,7 +57,7 @@ impl Fingerprints {
         self.family.clear();
         self.family.resize(bodies.cfg.len(), [None; 2]);
         for block in (1..bodies.cfg.len() as u32).map(BlockId) {
-            let parent = bodies.cfg.edges(block)[0].from;
+            let parent = bodies.cfg.earliest_source(block);
             self.family[block.index()][1] = self.family[parent.index()][0].replace(block);
         }
         for side in SIDES {
@@ -87,11 +87,14 @@ impl Fingerprints {
                 hashes[term] = match trace.terms[term] {
                     Term::Constant(bits) => of_bits(bits),
                     Term::Alias(Alias::Cast(_, operand), _) => of(operand),
-                    Term::Alias(Alias::Get(local, _), _)
-                    | Term::Phi(Phi { source: PhiSource::Local(local), .. }) => of(self.held[local.index()]),
-                    Term::Phi(Phi { source: PhiSource::Carried(rank), .. }) => {
-                        of(trace.carried[(cfg.edges(block)[0].carried + rank) as usize])
+                    Term::Alias(Alias::Get { local, .. }, _)
+                    | Term::Phi(Phi { source: PhiSource::Local(local, _), .. }) => {
+                        of(self.held[local.index()])
                     }
+                    Term::Phi(Phi { source: PhiSource::Carried(rank), .. }) => cfg
+                        .edges(block)
+                        .last()
+                        .map_or(0, |edge| of(trace.carried[(edge.carried + rank) as usize])),
                     Term::Apply(it) => {
                         let [a, b] = it.operands.map(of);
                         let straight = (it.operator.bits(), a, b);

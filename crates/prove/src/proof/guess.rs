@@ -74,7 +74,7 @@ impl Guesser {
     pub fn partner(&mut self, bodies: &Bodies<'_>, assumed: &Assumed, side: Side, read: u32) -> Rule {
         let (other, run) = (1 - side, bodies.run_across(side, read));
         let candidates = run.start..run.end.min(self.last_partner[other]);
-        let is_free = |&rank: &usize| !assumed.is_paired(other, bodies.traces[other].run_members[rank].term);
+        let is_free = |&rank: &usize| !assumed.is_paired(other, bodies.traces[other].runs.reads[rank].term);
         self.last_partner[other] = candidates.rev().find(is_free).unwrap_or(run.start);
         Rule::Partner(self.last_partner[other] as u32)
     }

@@ -5,25 +5,28 @@ mod check;
 mod fingerprint;
 mod guess;
 mod rules;
-mod runs;
+
 mod search;
 mod skeleton;
+mod traps;
 
 use crate::ProofFailure;
 use crate::budget::{Budget, OutOfSteps};
 use crate::execute::Machine;
 use crate::model::cfg::Cfg;
+use crate::model::runs::Runs;
 use crate::model::trace::Trace;
 use crate::model::value::{CastValue, Casts, TermId, Value};
 use crate::reaching::Resolver;
-use check::{CheckError, Checker};
-use runs::Divisors;
+use check::{CheckError, Checker, Strategy};
 use search::Search;
 use std::ops::Range;
+use traps::Divisors;
 
-/// Guessing takes each phi edge by edge. Past these steps the search takes over, which need not.
+/// The steps of one attempt at guessing, after which the next strategy takes over.
 const FREE_GUESSING_STEPS: u64 = 1 << 14;
 const GUESSING_STEPS_PER_BYTE: u64 = 4;
+const DENSE_OPERANDS_PER_BYTE: u64 = 8;
 
 /// Guessing seldom fails, so with debug assertions the search proves small bodies too, to be tested.
 const MOST_BYTES_PROVED_TWICE: u64 = 1 << 10;
@@ -68,7 +71,7 @@ impl Bodies<'_> {
 
     /// The other body's run for a trapping read of this side.
     fn run_across(&self, side: Side, read: u32) -> Range<usize> {
-        self.traces[1 - side].run(self.traces[side].run_starts.partition_point(|&start| start <= read) - 1)
+        self.traces[1 - side].runs.members(self.traces[side].runs.rank_of(read))
     }
 }
 
@@ -77,6 +80,7 @@ impl Bodies<'_> {
 pub(crate) struct Comparer {
     chain: Vec<(TermId, Casts)>,
     checker: Checker,
+    spare_runs: Runs,
 }
 
 impl Comparer {
@@ -93,9 +97,13 @@ impl Comparer {
             budget: Budget::new(bytes),
             has_phi_divisor: false,
         };
-        let mut verdict = prove(&mut bodies, &mut self.checker, Divisors::Direct, bytes);
+        let mut attempt = |bodies: &mut Bodies<'_>, divisors| {
+            bodies.pair_runs(divisors, &mut self.spare_runs)?;
+            prove_values(bodies, &mut self.checker, bytes)
+        };
+        let mut verdict = attempt(&mut bodies, Divisors::Direct);
         if bodies.has_phi_divisor && matches!(verdict, Err(Stop::Failed(_))) {
-            verdict = prove(&mut bodies, &mut self.checker, Divisors::ThroughPhis, bytes);
+            verdict = attempt(&mut bodies, Divisors::ThroughPhis);
         }
         match verdict {
             Ok(()) => Ok(bodies.budget.spent),
@@ -105,13 +113,22 @@ impl Comparer {
     }
 }
 
-fn prove(bodies: &mut Bodies<'_>, checker: &mut Checker, divisors: Divisors, bytes: u64) -> Result<(), Stop> {
-    bodies.pair_runs(divisors)?;
-    let limit = bodies.budget.limit;
-    bodies.budget.limit =
-        limit.min(bodies.budget.spent + FREE_GUESSING_STEPS + GUESSING_STEPS_PER_BYTE * bytes);
-    let guessed = checker.check(bodies, None);
-    bodies.budget.limit = limit;
+fn prove_values(bodies: &mut Bodies<'_>, checker: &mut Checker, bytes: u64) -> Result<(), Stop> {
+    // A phi can cost an operand for each local on each edge. Where that is very many, do not wait long for it.
+    let is_dense =
+        (bodies.traces[1].locals.len() * bodies.cfg.len()) as u64 > DENSE_OPERANDS_PER_BYTE * bytes;
+    let mut guess = |strategy, steps: u64| {
+        let limit = bodies.budget.limit;
+        bodies.budget.limit = limit.min(bodies.budget.spent + FREE_GUESSING_STEPS + steps);
+        let guessed = checker.check(bodies, strategy);
+        bodies.budget.limit = limit;
+        guessed
+    };
+    let steps = GUESSING_STEPS_PER_BYTE * bytes;
+    let mut guessed = guess(Strategy::GuessByEdges, if is_dense { steps / 4 } else { steps });
+    if let Err(CheckError::OutOfSteps) = guessed {
+        guessed = guess(Strategy::GuessByWrites, steps);
+    }
     if guessed.is_err() {
         return prove_by_search(bodies, checker);
     }
@@ -127,10 +144,10 @@ fn prove(bodies: &mut Bodies<'_>, checker: &mut Checker, divisors: Divisors, byt
 #[cold]
 fn prove_by_search(bodies: &mut Bodies<'_>, checker: &mut Checker) -> Result<(), Stop> {
     let mut search = Search::run(bodies)?;
-    let mut checked = checker.check(bodies, Some(&search));
+    let mut checked = checker.check(bodies, Strategy::Found(&search));
     if let Err(CheckError::PairedTwice) = checked {
         search.match_evaluations(bodies)?;
-        checked = checker.check(bodies, Some(&search));
+        checked = checker.check(bodies, Strategy::Found(&search));
     }
     checked.map_err(|error| match error {
         CheckError::OutOfSteps => Stop::OutOfSteps,

@@ -26,7 +26,7 @@ pub(super) enum Goal {
     /// Each value is a phi of this block or is defined before it, and they are equal on entering it.
     AtJoin(BlockId, Equation),
     Writes(WritePairs),
-    /// The trapping read of this rank in `Trace::run_members` has an equal in the other body.
+    /// The trapping read of this rank in `Runs::reads` has an equal in the other body.
     HasPartner(Side, u32),
 }
 
@@ -76,7 +76,7 @@ impl From<bool> for Reduced {
 
 impl Bodies<'_> {
     /// Decides an equation, or else returns the goal that it comes to.
-    #[inline]
+    #[inline(always)]
     pub(super) fn reduce(&mut self, [a, b]: Equation) -> Result<Reduced, OutOfSteps> {
         let mut values = [self.resolve(0, a.value).under(a.casts), self.resolve(1, b.value).under(b.casts)];
         loop {
@@ -114,7 +114,7 @@ impl Bodies<'_> {
         }
     }
 
-    /// Gives `require` the premises of a goal under a rule. False if the rule does not apply.
+    /// Gives `require` the premises of a goal under a rule. False, with none given, if it does not apply.
     #[inline(always)]
     pub(super) fn apply(&mut self, goal: Goal, rule: Rule, mut require: impl FnMut(Premise)) -> bool {
         match (goal, rule) {
@@ -161,7 +161,7 @@ impl Bodies<'_> {
             }
             (Goal::HasPartner(side, read), Rule::Partner(partner)) => {
                 let ranks = if side == 0 { [read, partner] } else { [partner, read] };
-                let terms = SIDES.map(|side| self.traces[side].run_members[ranks[side] as usize].term);
+                let terms = SIDES.map(|side| self.traces[side].runs.reads[ranks[side] as usize].term);
                 require(Premise::plain(terms.map(Value::of_term)));
                 true
             }
@@ -177,6 +177,20 @@ impl Bodies<'_> {
         }
     }
 
+    /// A value that is no phi of the join is the same on each edge.
+    #[inline(always)]
+    fn on_edge(
+        &mut self,
+        side: Side,
+        phi: Option<Phi>,
+        value: Value,
+        (rank, from): (usize, BlockId),
+    ) -> (Value, BlockId) {
+        let Some(phi) = phi else { return (value, BlockId::END) };
+        let (mut resolver, budget) = self.resolver(side);
+        resolver.operand(phi, rank, from, budget)
+    }
+
     #[inline]
     fn each_edge(&mut self, join: BlockId, values: Equation, mut require: impl FnMut(Premise)) {
         let (cfg, phis) = (self.cfg, [self.phi_at(join, 0, values[0]), self.phi_at(join, 1, values[1])]);
@@ -184,20 +198,15 @@ impl Bodies<'_> {
         // An edge from within this range of blocks has the operands that its start has.
         let (mut last, mut unchanged) = (goal, BlockId::END..BlockId::END);
         self.budget.count(cfg.edges(join).len());
-        for (rank, edge) in cfg.edges(join).iter().enumerate() {
+        for (rank, edge) in cfg.edges(join).iter().enumerate().rev() {
             if unchanged.contains(&edge.from) && cfg.are_in_one_loop(unchanged.start, edge.from) {
                 reference::check_approach(cfg, unchanged.start, edge.from, unchanged.start..edge.from);
                 continue;
             }
-            unchanged = edge.from..cfg.region_end(edge.from);
-            let mut operands = goal;
-            for side in SIDES {
-                if let Some(phi) = phis[side] {
-                    let (mut resolver, budget) = self.resolver(side);
-                    let (operand, next_write) = resolver.operand(phi, rank, budget);
-                    (operands[side], unchanged.end) = (operand, unchanged.end.min(next_write));
-                }
-            }
+            let (a, a_until) = self.on_edge(0, phis[0], goal[0], (rank, edge.from));
+            let (b, b_until) = self.on_edge(1, phis[1], goal[1], (rank, edge.from));
+            unchanged = edge.from..cfg.region_end(edge.from).min(a_until).min(b_until);
+            let operands = [a, b];
             if operands != last && operands != goal {
                 require(Premise::Equal(under(operands, [values[0].casts, values[1].casts])));
                 last = operands;
@@ -214,7 +223,7 @@ impl Bodies<'_> {
         mut require: impl FnMut(Premise),
     ) -> bool {
         let local_of = |side| match self.phi_at(join, side, values[side])?.source {
-            PhiSource::Local(local) => Some(local),
+            PhiSource::Local(local, _) => Some(local),
             PhiSource::Carried(_) => None,
         };
         let [Some(a), Some(b)] = SIDES.map(local_of) else { return false };
@@ -241,7 +250,7 @@ impl Bodies<'_> {
         }
         let before = SIDES.map(|side| {
             let (mut resolver, budget) = self.resolver(side);
-            resolver.at_end(locals[side], dominator, budget).0
+            resolver.at_end(locals[side], dominator, budget)
         });
         require(Premise::Equal(under(before, casts)));
         true

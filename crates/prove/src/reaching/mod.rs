@@ -42,93 +42,112 @@ impl Resolver<'_> {
     /// Sees through gets and casts.
     #[inline(always)]
     pub fn resolve(&mut self, value: Value, budget: &mut Budget) -> CastValue {
-        match self.trace.term(value) {
-            Some(&Term::Alias(_, Some(known))) => known,
-            Some(Term::Alias(_, None)) => self.resolve_chain(value, budget),
+        let Some(term) = value.term() else { return value.into() };
+        match self.trace.terms[term.index()] {
+            Term::Alias(_, Some(known)) => known,
+            Term::Alias(_, None) => self.resolve_alias(term, budget),
             _ => value.into(),
         }
     }
 
     /// Each alias is followed once. A chain ends, since a reaching definition comes before its get.
-    fn resolve_chain(&mut self, mut value: Value, budget: &mut Budget) -> CastValue {
+    #[inline(never)]
+    fn resolve_alias(&mut self, mut alias: TermId, budget: &mut Budget) -> CastValue {
         let mut resolved = loop {
-            let Some(term) = value.term() else { break value.into() };
-            let casts;
-            (casts, value) = match self.trace.terms[term.index()] {
-                Term::Alias(_, Some(known)) => break known,
-                Term::Alias(Alias::Cast(casts, operand), None) => (casts, operand),
-                Term::Alias(Alias::Get(local, block), None) => {
-                    (Casts::None, self.reaching(local, block, block, budget).0)
+            let target = match self.trace.terms[alias.index()] {
+                Term::Alias(Alias::Cast(casts, value), _) => CastValue { value, casts },
+                Term::Alias(Alias::Get { local, block, preceding }, _) => {
+                    self.reaching(local, (block, block), preceding, budget).0.into()
                 }
-                _ => break value.into(),
+                other => unreachable!("{other:?} is no alias"),
             };
-            self.chain.push((term, casts));
+            let Some(next) = target.value.term() else { break target };
+            match self.trace.terms[next.index()] {
+                Term::Alias(_, Some(known)) => break known.under(target.casts),
+                Term::Alias(_, None) => self.chain.push((std::mem::replace(&mut alias, next), target.casts)),
+                _ => break target,
+            }
         };
-        while let Some((term, casts)) = self.chain.pop() {
-            resolved = resolved.under(casts);
-            if let Term::Alias(_, known) = &mut self.trace.terms[term.index()] {
+        loop {
+            if let Term::Alias(_, known) = &mut self.trace.terms[alias.index()] {
                 *known = Some(resolved);
             }
+            let Some((outer, casts)) = self.chain.pop() else { return resolved };
+            (alias, resolved) = (outer, resolved.under(casts));
         }
-        resolved
     }
 
-    /// What a local holds at the end of `block`, and the next block that writes it.
-    #[inline]
-    pub fn at_end(&mut self, local: LocalId, block: BlockId, budget: &mut Budget) -> (Value, BlockId) {
-        self.reaching(local, block, BlockId(block.0 + 1), budget)
+    /// What a local holds at the end of `block`.
+    pub fn at_end(&mut self, local: LocalId, block: BlockId, budget: &mut Budget) -> Value {
+        self.reaching(local, (block, BlockId(block.0 + 1)), 1, budget).0
     }
 
-    /// The operand of a phi on the edge of this rank, and the first later block that may give it another.
-    #[inline]
-    pub fn operand(&mut self, phi: Phi, edge: usize, budget: &mut Budget) -> (Value, BlockId) {
-        let edge = self.own_cfg.edges(phi.join)[edge];
+    /// The operand of a phi on the edge of this rank, which comes `from` there. Also returns a block
+    /// before which no write can change it.
+    #[inline(always)]
+    pub fn operand(&mut self, phi: Phi, edge: usize, from: BlockId, budget: &mut Budget) -> (Value, BlockId) {
         match phi.source {
-            PhiSource::Local(local) => self.at_end(local, edge.from, budget),
-            PhiSource::Carried(rank) => (self.trace.carried[(edge.carried + rank) as usize], edge.from),
+            PhiSource::Local(local, preceding) => {
+                // The cases of a `br_table` that fall through all have an edge from its block.
+                if let Some((block, value)) = *self.trace.locals.remembered(local)
+                    && block == from
+                {
+                    return (value, from);
+                }
+                let found = self.reaching(local, (from, BlockId(from.0 + 1)), preceding, budget);
+                if from == self.cfg.parent(phi.join) {
+                    *self.trace.locals.remembered(local) = Some((from, found.0));
+                }
+                found
+            }
+            PhiSource::Carried(rank) => {
+                (self.trace.carried[(self.own_cfg.edges(phi.join)[edge].carried + rank) as usize], from)
+            }
         }
     }
 
     /// What a local holds in `block` after the writes of the blocks before `limit`, and the block of its
-    /// next write. `limit` is `block` or the one after it.
+    /// next write. `limit` is `block` or the one after it. `guess` is how many definitions may precede it.
+    #[inline(always)]
     fn reaching(
         &mut self,
         local: LocalId,
-        block: BlockId,
-        limit: BlockId,
+        place @ (block, limit): (BlockId, BlockId),
+        guess: u32,
         budget: &mut Budget,
     ) -> (Value, BlockId) {
         let range = self.trace.locals.definitions_of(local);
         let (cfg, writes) = (self.cfg, &self.trace.locals.definitions[range]);
-        let mut preceding = writes.partition_point(|write| write.0 < limit);
-        let next_write = writes.get(preceding).map_or(BlockId::END, |write| write.0);
-        let (mut at, mut hops) = (block, 0);
+        let block_of = |rank: usize| writes.get(rank).map_or(BlockId::END, |write| write.0);
+        let mut preceding = count_before(writes, limit, guess as usize);
+        let next_write = block_of(preceding);
+        let (mut at, mut later, mut hops) = (block, next_write, 0);
         budget.count(1);
         let join = loop {
             let (writer, value) = writes[preceding - 1];
-            if writer != at
-                && let Some(&(later, _)) = writes.get(preceding)
-                && let header = cfg.shared_header(at, later)
-                && header > writer
-            {
+            let join = if writer == at {
+                writer
+            } else if let Some(header) = cfg.shared_header(at, later, writer) {
                 break header;
-            }
-            let join = cfg.region_after(writer, at);
+            } else {
+                cfg.region_after(writer, at)
+            };
             if join == writer {
-                reference::check_write(cfg, writes, (block, limit), writer, value);
+                reference::check_write(cfg, writes, place, writer, value);
                 return (value, next_write);
             }
             match cfg.edges(join) {
                 [only] if hops < FREE_HOPS => (at, hops) = (only.from, hops + 1),
                 _ => break join,
             }
-            preceding = writes[..preceding].partition_point(|write| write.0 <= at);
+            preceding = count_before(writes, BlockId(at.0 + 1), preceding);
+            later = block_of(preceding);
         };
-        reference::check_phi(cfg, writes, (block, limit), join);
-        let Trace { local_phis, terms, .. } = &mut *self.trace;
-        let phi = *local_phis.entry((local, join)).or_insert_with(|| {
+        reference::check_phi(cfg, writes, place, join);
+        let Trace { locals, terms, .. } = &mut *self.trace;
+        let phi = *locals.phi(local, join, cfg.len()).get_or_insert_with(|| {
             budget.count(STEPS_PER_PHI);
-            terms.push(Term::Phi(Phi { join, source: PhiSource::Local(local) }));
+            terms.push(Term::Phi(Phi { join, source: PhiSource::Local(local, preceding as u32) }));
             Value::of_term(TermId(terms.len() as u32 - 1))
         });
         (phi, next_write)
@@ -148,8 +167,8 @@ impl Resolver<'_> {
                 (Some(&Term::Phi(phi)), None) => {
                     if seen.insert(next, ()).is_none() {
                         budget.spend(self.cfg.edges(phi.join).len())?;
-                        for edge in 0..self.cfg.edges(phi.join).len() {
-                            let operand = self.operand(phi, edge, budget).0;
+                        for (rank, edge) in self.cfg.edges(phi.join).iter().enumerate() {
+                            let operand = self.operand(phi, rank, edge.from, budget).0;
                             pending.push(self.resolve(operand, budget).under(next.casts));
                         }
                     }
@@ -165,5 +184,22 @@ impl Resolver<'_> {
         }
         self.trace.sole_values.extend(seen.into_keys().map(|phi| (phi, sole)));
         Ok(sole)
+    }
+}
+
+/// How many of `writes` lie in blocks before `limit`. The first does, and `guess` is at least 1.
+#[inline(always)]
+fn count_before(writes: &[(BlockId, Value)], limit: BlockId, guess: usize) -> usize {
+    let (earlier, later) = writes.split_at(guess);
+    match (earlier, later) {
+        ([.., second, last], _) if last.0 >= limit => {
+            if second.0 < limit {
+                guess - 1
+            } else {
+                earlier.partition_point(|write| write.0 < limit)
+            }
+        }
+        (_, [next, ..]) if next.0 < limit => guess + later.partition_point(|write| write.0 < limit),
+        _ => guess,
     }
 }

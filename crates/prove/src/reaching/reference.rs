@@ -23,7 +23,8 @@ fn between(cfg: &Cfg, dominator: BlockId, block: BlockId) -> BTreeSet<BlockId> {
     let (mut passed, mut pending) = (BTreeSet::new(), vec![block]);
     while let Some(next) = pending.pop() {
         assert!(next != BlockId::ENTRY, "{dominator:?} does not dominate {block:?}");
-        let sources = cfg.edges(next).iter().map(|edge| edge.from);
+        let continued = cfg.edges(next).is_empty().then(|| BlockId(next.0 - 1));
+        let sources = cfg.edges(next).iter().map(|edge| edge.from).chain(continued);
         pending.extend(sources.filter(|&from| from != dominator && passed.insert(from)));
     }
     passed
@@ -91,5 +92,43 @@ pub(crate) fn check_approach(cfg: &Cfg, dominator: BlockId, block: BlockId, allo
     if is_on(cfg) && dominator != block {
         let passed = between(cfg, dominator, block);
         assert!(passed.iter().all(|block| allowed.contains(block)), "{passed:?} is not within {allowed:?}");
+    }
+}
+
+#[cfg(all(test, debug_assertions))]
+mod tests {
+    use super::*;
+    use crate::model::cfg::{Edge, Port};
+
+    const WRITES: [(BlockId, Value); 2] = [(BlockId(0), Value::ZERO), (BlockId(1), Value::ZERO)];
+    const JOIN: Place = (BlockId(2), BlockId(2));
+
+    /// Block 0 branches round block 1, which writes the local, to block 2. Block 3 follows.
+    fn triangle() -> Cfg {
+        let mut cfg = Cfg::default();
+        cfg.reset();
+        cfg.start_next();
+        cfg.start([1, 0].map(|from| Edge { from: BlockId(from), port: Port(from), carried: 0 }).into_iter());
+        cfg.start_next();
+        cfg
+    }
+
+    #[test]
+    #[should_panic(expected = "does not dominate")]
+    fn a_write_on_one_path_is_a_wrong_answer() {
+        check_write(&triangle(), &WRITES, JOIN, BlockId(1), Value::ZERO);
+    }
+
+    #[test]
+    #[should_panic(expected = "missed the write")]
+    fn an_overwritten_write_is_a_wrong_answer() {
+        check_write(&triangle(), &WRITES, JOIN, BlockId(0), Value::ZERO);
+    }
+
+    #[test]
+    #[should_panic(expected = "missed the write")]
+    fn a_phi_before_a_write_is_a_wrong_answer() {
+        let writes = [WRITES[0], (BlockId(2), Value::ZERO)];
+        check_phi(&triangle(), &writes, (BlockId(3), BlockId(3)), BlockId(2));
     }
 }

@@ -41,3 +41,25 @@ fn damaged_bodies_are_invalid_exactly_when_wasmparser_says_so() {
     }
     assert!(valid > 1000, "only {valid} were valid");
 }
+
+/// The inner loop lets one operator stand for all of its type, and gives each access its width.
+#[test]
+fn each_numeric_operator_and_access_is_typed_as_wasmparser_types_it() {
+    let (function, original) = assemble("(param i32 i64 f32 f64)");
+    let accesses = (0x28..=0x3e).flat_map(|opcode| (0..5).map(move |align| vec![opcode, align, 0]));
+    let (mut prover, mut valid) = (Prover::default(), 0);
+    for instruction in (0x45..=0xc4).map(|opcode| vec![opcode]).chain(accesses) {
+        // Each of two operands and the result is a get or a set of one parameter, or is left out.
+        for choice in 0..125 {
+            let access = |opcode: u8, local: u8| if local < 4 { vec![opcode, local] } else { Vec::new() };
+            let [first, second, result] =
+                [access(0x20, choice % 5), access(0x20, choice / 5 % 5), access(0x21, choice / 25)];
+            let body = [&[0], &first[..], &second, &instruction, &result, &[0x0b]].concat();
+            let verdict = prover.prove(obligation(&function, &original, &body));
+            let says_valid = !verdict.is_err_and(|failure| failure.reason.contains("not valid"));
+            assert_eq!(says_valid, validate(&function, &body).is_ok(), "{body:02x?}");
+            valid += usize::from(says_valid);
+        }
+    }
+    assert!(valid > 200, "only {valid} were valid");
+}

@@ -73,7 +73,7 @@ impl Search {
         search.sort_reads(bodies);
         let operands = (0..bodies.traces[0].operands.len() as u32).map(Root::Operand);
         let reads = SIDES.map(|side| {
-            (0..bodies.traces[side].run_members.len() as u32).map(move |read| Root::Read(side, read))
+            (0..bodies.traces[side].runs.reads.len() as u32).map(move |read| Root::Read(side, read))
         });
         for root in operands.chain(reads.into_iter().flatten()) {
             let premise = match root {
@@ -105,7 +105,7 @@ impl Search {
     fn sort_reads(&mut self, bodies: &Bodies<'_>) {
         for side in SIDES {
             let fingerprint = |term| self.fingerprints.of(side, Value::of_term(term)).unwrap_or_default();
-            let reads = bodies.traces[side].run_members.iter().zip(0..);
+            let reads = bodies.traces[side].runs.reads.iter().zip(0..);
             self.sorted_reads[side] = reads.map(|(read, rank)| (fingerprint(read.term), rank)).collect();
             self.sorted_reads[side].sort_unstable();
             self.read_places[side] = vec![0; self.sorted_reads[side].len()];
@@ -231,8 +231,8 @@ impl Root {
             }
             Self::Read(side, read) => {
                 let mut offsets =
-                    [bodies.traces[1 - side].run_members[bodies.run_across(side, read).start].offset; 2];
-                offsets[side] = bodies.traces[side].run_members[read as usize].offset;
+                    [bodies.traces[1 - side].runs.reads[bodies.run_across(side, read).start].offset; 2];
+                offsets[side] = bodies.traces[side].runs.reads[read as usize].offset;
                 (offsets, "one body may trap where the other does not".to_owned())
             }
         };
