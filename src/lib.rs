@@ -39,6 +39,7 @@ mod module;
 pub mod regalloc;
 #[cfg(feature = "report")]
 pub mod report;
+mod search;
 #[cfg(feature = "verify")]
 pub mod verify;
 

@@ -48,7 +48,7 @@ pub struct Options {
     pub external_debug_info_url: Option<String>,
     /// Name this tool in each core module's `producers` section, at the cost of a few bytes.
     pub record_producer: bool,
-    /// Told of each finished function.
+    /// Told of each finished step of each function.
     pub progress: Option<ProgressCallback>,
     /// Told of each finished phase. Unstable.
     #[doc(hidden)]
@@ -70,6 +70,7 @@ pub enum Effort {
 }
 
 /// How much of the input's code is done. It counts bytes of function bodies, across all core modules.
+/// With a search each body is taken up several times, and each time counts for a share of its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {

@@ -55,7 +55,6 @@ pub(crate) struct Rewrite {
     /// A step budget ran out, so a coarser analysis was used: the result is right, and may be larger.
     pub coarse: bool,
     /// The slots of the pinned locals, whether the request or SSA construction pinned them.
-    #[allow(dead_code)]
     pub pinned: Box<[SlotIndex]>,
     pub maps: Option<Maps>,
 }

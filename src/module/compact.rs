@@ -1,12 +1,10 @@
 //! The main call: a file in, a smaller file out.
 
-use super::assemble;
-use super::declarations::every_body;
 use super::input::{Input, in_debug_file};
-use super::worker::Finished;
-use crate::common::{Error, ModuleReport, Note, Options, Progress, Report, pool};
+use super::proposal::Finished;
+use super::{assemble, functions};
+use crate::common::{Error, ModuleReport, Note, Options, Report, pool};
 use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The result of [`compact`].
 #[derive(Clone, Debug)]
@@ -38,7 +36,7 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
         observer.inspect(|observer| observer.start());
         let input = Input::read(wasm, options)?;
         observer.inspect(|observer| observer.finish("read", None));
-        let finished = compact_functions(&input)?;
+        let finished = functions::compact_all(&input)?;
         observer.inspect(|observer| observer.start());
 
         let component = input.layout.is_component();
@@ -58,34 +56,6 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
         observer.inspect(|observer| observer.finish("assemble", None));
         Ok(output)
     })
-}
-
-/// Compacts the functions of all core modules as one batch, so that small modules fill idle threads.
-fn compact_functions(input: &Input<'_>) -> Result<Vec<Vec<Finished>>, Error> {
-    let jobs = every_body(input.modules.iter().map(|module| &module.code));
-    let total = jobs.iter().map(|job| job.size as u64).sum();
-    let done = AtomicU64::new(0);
-    let mut finished = pool::largest_first(
-        &jobs,
-        |job| job.size,
-        |worker, job| {
-            let finished = input.compact(worker, job.module, job.position, false)?;
-            if let Some(callback) = &input.options.progress {
-                callback.0(Progress {
-                    done: done.fetch_add(job.size as u64, Relaxed) + job.size as u64,
-                    total,
-                });
-            }
-            Ok(finished)
-        },
-    )?;
-    // The first module, which is mostly the only one, keeps the vector and so is not copied.
-    let later = input.modules.iter().skip(1).rev();
-    let mut modules: Vec<_> =
-        later.map(|module| finished.split_off(finished.len() - module.code.bodies.len())).collect();
-    modules.extend(input.modules.first().map(|_| finished));
-    modules.reverse();
-    Ok(modules)
 }
 
 /// Returns the new core module, and adds its report and its other files to `output`.

@@ -2,10 +2,12 @@
 
 use super::declarations::{Body, Code};
 use super::layout::{Layout, ModuleLayout, Part, reader_of};
-use super::worker::{Finished, Worker};
-use crate::common::{Error, ErrorKind, Options};
+use super::proposal::{Finished, Proposal, Version};
+use super::worker::Worker;
+use crate::common::{Effort, Error, ErrorKind, Options};
 use crate::function::Request;
 use crate::metadata::{self, CodeLayout, Metadata, Needs, Role, SourceMap};
+use crate::search::Schedule;
 use wasm_encoder::SectionId;
 use wasmparser::ImportSectionReader;
 
@@ -55,32 +57,50 @@ impl<'a> Input<'a> {
         module.code.body(self.wasm, position, module.names[position])
     }
 
-    /// Compacts one body. Its maps are cut down to what metadata needs, unless `whole_maps`.
-    pub fn compact(
+    /// None if there is to be no search.
+    pub fn schedule(&self) -> Option<Schedule> {
+        Schedule::of(self.options.effort).filter(|_| self.options.linear_scan.is_none())
+    }
+
+    /// Makes one version of a body. Its maps are cut down to what metadata needs, unless `whole_maps`.
+    pub fn propose(
         &self,
         worker: &mut Worker,
         module: usize,
         position: usize,
+        version: Version,
         whole_maps: bool,
-    ) -> Result<Finished, Error> {
+    ) -> Result<Proposal, Error> {
         let need = self.modules[module].needs.of(position);
         let request = Request {
             scan: self.options.linear_scan,
-            fast: false,
+            fast: self.options.effort == Effort::Fast,
             maps: whole_maps || need.maps(),
             pinned: need.pinned,
             followed: need.followed,
             observer: self.options.observer.as_deref(),
         };
-        let finished = worker.compact(self.body(module, position), request, self.options.strict);
-        let mut finished = finished.map_err(|error| error.in_module(self.layout.label(module)))?;
-        if !whole_maps {
-            finished.maps = finished.maps.filter(|_| finished.body.is_some());
-            if let Some(maps) = &mut finished.maps {
-                need.trim(maps);
-            }
+        let proposal = worker.propose(self.body(module, position), request, version);
+        let mut proposal = proposal.map_err(|error| error.in_module(self.layout.label(module)))?;
+        if let Some(maps) = proposal.unproved.maps.as_mut().filter(|_| !whole_maps) {
+            need.trim(maps);
         }
-        Ok(finished)
+        Ok(proposal)
+    }
+
+    /// Proves a proposal, or else keeps the original.
+    pub fn finish(
+        &self,
+        worker: &mut Worker,
+        module: usize,
+        position: usize,
+        proposal: Proposal,
+    ) -> Result<Finished, Error> {
+        let observer = self.options.observer.as_deref();
+        observer.inspect(|observer| observer.start());
+        let finished = worker.finish(self.body(module, position), proposal, self.options.strict);
+        observer.inspect(|observer| observer.finish("prove", None));
+        finished.map_err(|error| error.in_module(self.layout.label(module)))
     }
 }
 

@@ -1,6 +1,9 @@
 //! Shows what becomes of one function, for explanations and charts.
 
+use super::candidates::{self, Searched};
 use super::input::Input;
+use super::progress::Meter;
+use super::proposal::Version;
 use super::worker::Worker;
 use crate::common::index::LocalIndex;
 use crate::common::{Error, ErrorKind, FunctionReport, Options, pool};
@@ -11,10 +14,15 @@ use std::ops::Range;
 use wasmparser::{BinaryReader, FunctionBody};
 
 /// Shows what [`compact`](crate::compact) does to chosen functions. It reads the module once, and
-/// compacts only the functions that it is asked about.
+/// proves only the functions that it is asked about.
+///
+/// The slots of one function depend on all the others, so the first question about a core module runs its
+/// search. With [`Effort::Fast`](crate::Effort::Fast) only the chosen functions are looked at.
 pub struct Inspector<'a> {
     input: Input<'a>,
     worker: Worker,
+    /// For each core module, the result of its search once that has run.
+    searched: Vec<Option<Searched>>,
 }
 
 impl<'a> Inspector<'a> {
@@ -25,7 +33,8 @@ impl<'a> Inspector<'a> {
     /// As for [`compact`](crate::compact), but that no function body is looked at yet.
     pub fn new(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
         let input = pool::with_threads(options.jobs, || Input::read(wasm, options))?;
-        Ok(Self { input, worker: Worker::default() })
+        let searched = input.modules.iter().map(|_| None).collect();
+        Ok(Self { input, worker: Worker::default(), searched })
     }
 
     /// The core module, index and name of each function with a body.
@@ -40,20 +49,31 @@ impl<'a> Inspector<'a> {
     ///
     /// # Errors
     ///
-    /// If there is no such body, or [`compact`](crate::compact) would fail on it.
+    /// If there is no such body, or [`compact`](crate::compact) would fail on it or, unless there is no
+    /// search, would find another body of that module invalid.
     pub fn inspect(&mut self, module: usize, index: u32) -> Result<Inspection, Error> {
         let Some(core) = self.input.modules.get(module) else {
             return Err(Error::new(ErrorKind::NoSuchFunction, format!("there is no core module {module}")));
         };
         let position = core.code.declarations.position(index)?;
-        let old = self.input.body(module, position);
-        let finished = self.input.compact(&mut self.worker, module, position, true)?;
+        let (input, old) = (&self.input, self.input.body(module, position));
+        if let (Some(schedule), unknown @ None) = (input.schedule(), &mut self.searched[module]) {
+            let code_bytes = core.code.bodies.iter().map(|body| body.len()).sum();
+            let meter = Meter::new(input.options, code_bytes, candidates::rounds(&schedule));
+            let search = || candidates::choose(input, module, &schedule, &meter);
+            *unknown = Some(pool::with_threads(input.options.jobs, search)?);
+        }
+        let searched = self.searched[module].as_ref();
+        let version = searched.map_or(Version::Rewritten, |searched| searched.version);
+        let mut proposal = input.propose(&mut self.worker, module, position, version, true)?;
+        searched.inspect(|searched| proposal.adopt(&searched.proposals[position]));
+        let finished = input.finish(&mut self.worker, module, position, proposal)?;
         let new_body = finished.body.as_deref().unwrap_or(old.function.body);
         let before = self.worker.lifetimes(old.function);
         let after = self.worker.lifetimes(Function { body: new_body, ..old.function });
 
         let old_names = core.metadata.local_names(index);
-        let (origins, occupants, new_names) = match finished.maps.filter(|_| finished.body.is_some()) {
+        let (origins, occupants, new_names) = match finished.maps {
             Some(maps) => {
                 let new_names = metadata::name_slots(old_names, &maps, old.parameters());
                 (origins(&maps), occupants(&maps, old_names), new_names)

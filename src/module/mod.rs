@@ -1,8 +1,8 @@
 //! Splits a module or component, compacts its functions in parallel, and reassembles it.
 //!
 //! ```text
-//! file ─► layout ─► declarations ─► each body: rewrite, prove ─► assemble ─► file
-//!            └────► metadata: what it needs ─┘          └► maps ─► metadata ─┘
+//! file ─► layout ─► declarations ─► rewrite ─► search ─► prove ─► assemble ─► file
+//!            └─► metadata: its needs ─┘                   └► metadata ─┘
 //! ```
 //!
 //! All that is not a function body or points into one is copied as bytes. Apart from the functions,
@@ -10,12 +10,16 @@
 //! the output are in memory at once; a function's maps are kept only if some metadata needs them.
 
 mod assemble;
+mod candidates;
 mod compact;
 mod declarations;
 mod exports;
+mod functions;
 mod input;
 mod inspect;
 mod layout;
+mod progress;
+mod proposal;
 mod prove;
 mod single;
 mod worker;

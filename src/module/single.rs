@@ -1,8 +1,9 @@
 //! Compacts one body at a time, for compilers that have not finished their module yet.
 
 use super::declarations::{Body, Declarations};
+use super::proposal::Version;
 use super::worker::Worker;
-use crate::common::{Error, FunctionReport, Options};
+use crate::common::{Effort, Error, FunctionReport, Options};
 use crate::function::Request;
 use crate::regalloc::ReuseOrder;
 use std::fmt;
@@ -53,12 +54,14 @@ pub struct FunctionCompactor {
     declarations: Declarations,
     worker: Worker,
     linear_scan: Option<ReuseOrder>,
+    effort: Effort,
     strict: bool,
 }
 
 impl FunctionCompactor {
     /// Reads a module up to its code section, which it need not have yet: `wasm_encoder::Module::as_slice`
-    /// gives just that. Of `options`, only `strict` and `linear_scan` apply.
+    /// gives just that. Of `options`, only `strict`, `linear_scan` and `effort` apply. There is no search at
+    /// any effort, as that needs the whole module.
     ///
     /// # Errors
     ///
@@ -68,6 +71,7 @@ impl FunctionCompactor {
             declarations: Declarations::read_unfinished(declarations)?,
             worker: Worker::default(),
             linear_scan: options.linear_scan,
+            effort: options.effort,
             strict: options.strict,
         })
     }
@@ -81,8 +85,11 @@ impl FunctionCompactor {
     /// count from the start of `body`.
     pub fn compact(&mut self, index: u32, body: &[u8]) -> Result<CompactedFunction, Error> {
         let function = self.declarations.function(self.declarations.position(index)?, body);
-        let request = Request { scan: self.linear_scan, ..Request::default() };
-        let finished = self.worker.compact(Body { function, name: None, offset: 0 }, request, self.strict)?;
+        let request =
+            Request { scan: self.linear_scan, fast: self.effort == Effort::Fast, ..Request::default() };
+        let old = Body { function, name: None, offset: 0 };
+        let proposal = self.worker.propose(old, request, Version::Rewritten)?;
+        let finished = self.worker.finish(old, proposal, self.strict)?;
         Ok(CompactedFunction {
             body: finished.body.map_or_else(|| body.to_vec(), Vec::from),
             report: finished.report,

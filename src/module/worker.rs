@@ -1,9 +1,11 @@
 //! Takes one body through its rewrite and its proof, and decides which version the output gets.
 
 use super::declarations::Body;
+use super::proposal::{Finished, Proposal, Version};
 use crate::common::pool::catch_panic;
 use crate::common::{Error, ErrorKind, FunctionReport, Outcome, Statistics};
-use crate::function::{self, Compactor, ENGINE_LOCAL_LIMIT, Maps, Refusal, Request, Rewrite};
+use crate::function::{self, Compactor, ENGINE_LOCAL_LIMIT, Refusal, Request, Rewrite};
+use crate::search::Follower;
 use wasm_regcompact_prove::{Obligation, ProofFailure, Prover};
 
 /// The largest body that engines accept.
@@ -15,40 +17,65 @@ const HUGE_BODY_BYTES: usize = 128 << 10;
 #[derive(Default)]
 pub(super) struct Worker {
     compactor: Compactor,
+    follower: Follower,
     prover: Prover,
 }
 
-/// What became of a body.
-pub(super) struct Finished {
-    pub report: FunctionReport,
-    /// `None` if the original stays.
-    pub body: Option<Box<[u8]>>,
-    /// Present if they were requested, and a rewrite was made and not discarded.
-    pub maps: Option<Box<Maps>>,
-}
-
 impl Worker {
-    /// Fails if the body is invalid, if no engine would load the result, or if `strict` and a rewrite
-    /// was given up.
-    pub fn compact(&mut self, body: Body<'_>, request: Request<'_>, strict: bool) -> Result<Finished, Error> {
+    /// Makes a new body, which is not proved yet. Fails if the old one is invalid.
+    pub fn propose(
+        &mut self,
+        body: Body<'_>,
+        request: Request<'_>,
+        version: Version,
+    ) -> Result<Proposal, Error> {
         body.check_size()?;
         let is_huge = body.function.body.len() > HUGE_BODY_BYTES;
         request.observer.inspect(|observer| observer.start());
+        let mut version = version;
         let rewritten = self.guarded(|worker| {
             if is_huge {
                 worker.prover = Prover::default();
+            }
+            if version != Version::Rewritten {
+                let shortened = worker.compactor.shorten(body.function, request)?;
+                if is_loadable(body, shortened.before) {
+                    return Ok(shortened);
+                }
+                version = Version::Rewritten;
             }
             worker.compactor.compact(body.function, request)
         });
         if is_huge {
             self.compactor = Compactor::default();
         }
-        let finished = match rewritten {
-            Ok(Ok(rewrite)) => self.prove_rewrite(body, rewrite),
+        let kept = match rewritten {
+            Ok(Ok(shortened)) if version == Version::Original => {
+                kept(body, shortened.before, Outcome::Unchanged)
+            }
+            Ok(Ok(rewrite)) => return Ok(proposal(body, rewrite)),
             Ok(Err(refusal)) => refused(body, refusal)?,
             Err(reason) => kept(body, self.validate(body)?, unproved(body, failure_at_start(reason))),
         };
-        request.observer.inspect(|observer| observer.finish("prove", None));
+        Ok(Proposal::new(kept, Box::default()))
+    }
+
+    /// Proves the proposal, or else keeps the original. Fails if no engine would load the result, or if
+    /// `strict` and a rewrite was given up.
+    pub fn finish(
+        &mut self,
+        body: Body<'_>,
+        mut proposal: Proposal,
+        strict: bool,
+    ) -> Result<Finished, Error> {
+        let proof = self.guarded(|worker| worker.prove_proposal(body, &mut proposal));
+        let mut finished = proposal.unproved;
+        let report = &mut finished.report;
+        match proof.unwrap_or_else(|reason| Err(failure_at_start(reason))) {
+            Ok(Some(steps)) => (report.outcome, report.steps) = (Outcome::Rewritten, report.steps + steps),
+            Ok(None) => (finished.body, finished.maps) = (None, None),
+            Err(failure) => finished = kept_with(body, report.before, unproved(body, failure)),
+        }
         check_acceptable(body, &finished.report, strict)?;
         Ok(finished)
     }
@@ -69,10 +96,7 @@ impl Worker {
 
     /// Proves that `rewritten` behaves like the valid `body`, and returns the steps that it took.
     pub fn prove(&mut self, body: Body<'_>, rewritten: &[u8]) -> Result<u64, ProofFailure> {
-        let function::Function { resources, imported_globals, index, type_index, body: original, .. } =
-            body.function;
-        let obligation = Obligation { resources, imported_globals, index, type_index, original, rewritten };
-        self.guarded(|worker| worker.prover.prove(obligation)).map_err(failure_at_start)?
+        self.guarded(|worker| worker.prover.prove(obligation(body, rewritten))).map_err(failure_at_start)?
     }
 
     /// The lifetimes of a valid body's locals, or none if it cannot be analysed.
@@ -80,37 +104,51 @@ impl Worker {
         self.guarded(|worker| worker.compactor.lifetimes(function).unwrap_or_default()).unwrap_or_default()
     }
 
-    fn prove_rewrite(&mut self, body: Body<'_>, rewrite: Rewrite) -> Finished {
-        let changed = rewrite.body != body.function.body;
-        let proof = if !changed {
-            Ok(0)
-        } else if rewrite.body.len() > body.function.body.len()
-            || rewrite.after.locals > rewrite.before.locals
-        {
-            Err(failure_at_start("it is larger than the original".to_owned()))
-        } else {
-            self.prove(body, &rewrite.body)
-        };
-        let proof_steps = match proof {
-            Ok(steps) => steps,
-            Err(failure) => return kept(body, rewrite.before, unproved(body, failure)),
-        };
-        let outcome = if changed { Outcome::Rewritten } else { Outcome::Unchanged };
-        let report = FunctionReport {
-            after: statistics(&rewrite.body, rewrite.after),
-            padding: rewrite.padding,
-            lower_bound: rewrite.lower_bound,
-            steps: rewrite.steps + proof_steps,
-            coarse: rewrite.coarse,
-            ..kept(body, rewrite.before, outcome).report
-        };
-        Finished { report, body: changed.then(|| rewrite.body.into()), maps: rewrite.maps.map(Box::new) }
+    /// Returns the steps that the proof took, or None if the body is as it was.
+    fn prove_proposal(
+        &mut self,
+        body: Body<'_>,
+        proposal: &mut Proposal,
+    ) -> Result<Option<u64>, ProofFailure> {
+        proposal.update_maps(body.function, &mut self.follower);
+        let Some(new) = proposal.body().filter(|&new| new != body.function.body) else { return Ok(None) };
+        let FunctionReport { before, after, .. } = &proposal.unproved.report;
+        if after.bytes > before.bytes || after.locals > before.locals {
+            return Err(failure_at_start("it is larger than the original".to_owned()));
+        }
+        self.prover.prove_for_engines(obligation(body, new)).map(Some)
     }
 
     /// A bug that one function provokes should not cost the whole module.
     fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Result<T, String> {
         catch_panic(|| work(self)).inspect_err(|_| *self = Self::default())
     }
+}
+
+fn obligation<'a>(body: Body<'a>, rewritten: &'a [u8]) -> Obligation<'a> {
+    let function::Function { resources, imported_globals, index, type_index, body: original, .. } =
+        body.function;
+    Obligation { resources, imported_globals, index, type_index, original, rewritten }
+}
+
+fn is_loadable(body: Body<'_>, figures: function::Figures) -> bool {
+    figures.locals.saturating_add(body.parameters()) <= ENGINE_LOCAL_LIMIT
+        && body.function.body.len() as u64 <= ENGINE_BODY_LIMIT
+}
+
+fn proposal(body: Body<'_>, rewrite: Rewrite) -> Proposal {
+    let report = FunctionReport {
+        after: statistics(&rewrite.body, rewrite.after),
+        padding: rewrite.padding,
+        lower_bound: rewrite.lower_bound,
+        steps: rewrite.steps,
+        coarse: rewrite.coarse,
+        ..kept(body, rewrite.before, Outcome::Unchanged).report
+    };
+    Proposal::new(
+        Finished { report, body: Some(rewrite.body.into()), maps: rewrite.maps.map(Box::new) },
+        rewrite.pinned,
+    )
 }
 
 fn refused(body: Body<'_>, refusal: Refusal) -> Result<Finished, Error> {
@@ -136,7 +174,10 @@ fn statistics(body: &[u8], counts: function::Figures) -> Statistics {
 }
 
 fn kept(body: Body<'_>, figures: function::Figures, outcome: Outcome) -> Finished {
-    let original = statistics(body.function.body, figures);
+    kept_with(body, statistics(body.function.body, figures), outcome)
+}
+
+fn kept_with(body: Body<'_>, original: Statistics, outcome: Outcome) -> Finished {
     let report = FunctionReport {
         index: body.function.index,
         // Names are copied last, when the new bodies no longer take up memory.
@@ -145,7 +186,7 @@ fn kept(body: Body<'_>, figures: function::Figures, outcome: Outcome) -> Finishe
         before: original,
         after: original,
         padding: 0,
-        lower_bound: figures.locals,
+        lower_bound: original.locals.try_into().unwrap_or(u32::MAX),
         steps: 0,
         coarse: false,
         outcome,

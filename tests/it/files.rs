@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use std::fs;
 use std::path::Path;
 use wasm_regcompact::verify::{self, Invocation};
+use wasm_regcompact::{Effort, Options};
 
 const BLESSED: &str = ".out.wat";
 
@@ -27,24 +28,38 @@ fn outputs_are_right_and_as_blessed() {
     });
 }
 
-/// Compacts a file, and returns the output if that is valid, proved, no larger and runs as expected.
+/// Compacts a file at each effort. If every output is valid, proved, no larger and runs as expected, returns
+/// the one with no search, in which a slot changes only with its own function.
 pub fn check(file: &Path) -> Result<Vec<u8>> {
     let input = wat::parse_file(file)?;
-    let output = oracle::compact(&input)?;
-    wasm_regcompact::prove(&input, &output)?;
+    let at = |effort| {
+        let mut options = Options::default();
+        (options.strict, options.effort) = (true, effort);
+        wasm_regcompact::compact(&input, &options).map(|compacted| compacted.wasm)
+    };
+    let (unsearched, mut outputs) = (at(Effort::Fast)?, vec![oracle::compact(&input)?, at(Effort::Best)?]);
+    outputs.push(unsearched.clone());
+    outputs.sort();
+    outputs.dedup();
+    outputs.iter().try_for_each(|output| check_output(file, &input, output))?;
+    Ok(unsearched)
+}
+
+fn check_output(file: &Path, input: &[u8], output: &[u8]) -> Result<()> {
+    wasm_regcompact::prove(input, output)?;
     let source = fs::read_to_string(file)?;
     let expectations = source.lines().filter_map(|line| line.strip_prefix(";; expect "));
-    if !has_legacy_exceptions(&input) {
-        oracle::run_both(&input, &output, Ending::Sometimes)?;
-        expectations.into_iter().try_for_each(|line| expect_in_wasmtime(&input, &output, line))?;
+    if !has_legacy_exceptions(input) {
+        oracle::run_both(input, output, Ending::Sometimes)?;
+        expectations.into_iter().try_for_each(|line| expect_in_wasmtime(input, output, line))?;
     } else if node::is_installed() {
-        oracle::run_both_in_node(&input, &output)?;
-        let transcript = node::transcripts(&[&output]).remove(0);
+        oracle::run_both_in_node(input, output)?;
+        let transcript = node::transcripts(&[output]).remove(0);
         expectations.into_iter().try_for_each(|line| expect_in_node(&transcript, line))?;
     } else {
         skipped(&format!("running {}: Node is not installed", file.display()));
     }
-    Ok(output)
+    Ok(())
 }
 
 fn expect_in_wasmtime(input: &[u8], output: &[u8], line: &str) -> Result<()> {

@@ -25,6 +25,8 @@ mod passes;
 mod readme;
 #[cfg(feature = "cli")]
 mod report;
+#[cfg(feature = "cli")]
+mod search;
 
 #[cfg(feature = "verify")]
 mod fuzzing;

@@ -9,7 +9,7 @@ use crate::support::wasm;
 use binary::{WASTEFUL, bodies, compact, instructions, options, wasteful_module};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
-use wasm_regcompact::{ErrorKind, FunctionCompactor, Inspector, Outcome, ProgressCallback};
+use wasm_regcompact::{Effort, ErrorKind, FunctionCompactor, Inspector, Outcome, ProgressCallback};
 
 const THREE_FUNCTIONS: &str = r#"(module $ledger
     (import "env" "log" (func $log (param i32)))
@@ -71,7 +71,7 @@ fn progress_rises_to_the_size_of_the_code() {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let record = Arc::clone(&seen);
     let compacted = compact(&wasm(THREE_FUNCTIONS), |options| {
-        options.jobs = NonZeroUsize::new(1);
+        (options.jobs, options.effort) = (NonZeroUsize::new(1), Effort::Fast);
         options.progress =
             Some(ProgressCallback::new(move |at| record.lock().unwrap().push((at.done, at.total))));
     });

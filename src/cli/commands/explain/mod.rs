@@ -7,11 +7,12 @@ use crate::args::{ExplainArgs, GlobalArgs, SectionArgs};
 use crate::failure::Failure;
 use crate::files::load::load;
 use crate::files::plan::plan_reading;
+use crate::terminal::progress::Progress;
 use crate::terminal::text::{columns, count, demangle, function_label, number, percent_change, printable};
 use crate::terminal::{self, HEADING};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
-use wasm_regcompact::{Inspection, Inspector, Lifetime, Occupant, Options};
+use wasm_regcompact::{Inspection, Inspector, Lifetime, Occupant, Options, ProgressCallback};
 
 /// More matches than this are only counted.
 const LISTED_MATCHES: usize = 20;
@@ -41,8 +42,12 @@ pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
     let sections = SectionArgs { strip_debug: args.strip_debug, input_debug_file, ..SectionArgs::default() };
     let mut job = plan_reading(&args.input, &sections);
     let wasm = load(&mut job, &mut options)?.0.wasm;
+    let progress = Progress::start("compacting", &args.input.input_name(), global.quiet);
+    options.progress =
+        progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
     let inspector = Inspector::new(&wasm, &options).map_err(|error| with_way_out(&error, &job, global))?;
     let text = explain(&wasm, inspector, args).with_context(|| args.input.input_name())?;
+    drop(progress);
     terminal::print_stdout(&text)
 }
 

@@ -1,0 +1,24 @@
+//! Finds, in an encoded body, the webs that can be renamed and which of them interfere.
+//!
+//! ```text
+//! bytes ─► scan: accesses, blocks ─► webs: liveness ─► graph: interference
+//! ```
+//!
+//! It starts from the final bytes, because some edits of the rewrite rely on the slots that it chose. Slots
+//! are taken 128 at a time, so a set of them is one integer. The cost is linear, under a step budget.
+
+mod budget;
+mod control;
+mod declarations;
+mod edges;
+mod graph;
+mod operands;
+mod scan;
+mod webs;
+
+pub use budget::{Budget, Unsearchable};
+pub use declarations::{Declarations, PAGE_SLOTS, Page, SlotSet, members};
+pub use graph::{Analyser, Freedom, Graph, PageWebs, WebId};
+pub use operands::mirrored;
+pub use scan::{AccessId, Scan};
+pub use webs::{Node, Webs, node_of};

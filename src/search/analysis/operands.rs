@@ -1,0 +1,64 @@
+//! What the search knows of operators: how many operands they take, and which take two in either order.
+
+use wasmparser::{
+    BlockType, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType, ValidatorResources,
+    WasmModuleResources,
+};
+
+/// The opcode that gives the same result with the two operands exchanged. Floats have none, as the
+/// order of their operands can decide the bits of a NaN.
+pub fn mirrored(opcode: u8) -> Option<u8> {
+    match opcode {
+        // lt and le of i32, then of i64. Each is two before its gt or ge.
+        0x48 | 0x49 | 0x4c | 0x4d | 0x53 | 0x54 | 0x57 | 0x58 => Some(opcode + 2),
+        0x4a | 0x4b | 0x4e | 0x4f | 0x55 | 0x56 | 0x59 | 0x5a => Some(opcode - 2),
+        // eq, ne, add, mul, and, or and xor of i32, then of i64.
+        0x46 | 0x47 | 0x6a | 0x6c | 0x71..=0x73 | 0x51 | 0x52 | 0x7c | 0x7e | 0x83..=0x85 => Some(opcode),
+        _ => None,
+    }
+}
+
+/// Whether an interpreter may give an operand as the result, with no copy. wasmi does so for casts that
+/// keep the bits, and for the others when the remaining operands are suitable constants.
+pub fn may_pass_operand_on(operator: &Operator<'_>) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        I64ExtendI32U | I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64
+    ) || matches!(operator, Select | TypedSelect { .. } | F32Copysign | F64Copysign | I64MulWideU)
+        || matches!(operator, I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr)
+        || matches!(operator, I64Shl | I64ShrS | I64ShrU | I64Rotl | I64Rotr)
+}
+
+/// Gives the arity of every operator that neither names a label nor handles a continuation.
+pub struct Arities<'a>(pub &'a ValidatorResources);
+
+impl ModuleArity for Arities<'_> {
+    fn sub_type_at(&self, index: u32) -> Option<&SubType> {
+        self.0.sub_type_at(index)
+    }
+
+    fn tag_type_arity(&self, index: u32) -> Option<(u32, u32)> {
+        self.0.tag_at(index).map(|tag| (tag.params().len() as u32, tag.results().len() as u32))
+    }
+
+    fn type_index_of_function(&self, index: u32) -> Option<u32> {
+        self.0.type_index_of_function(index)
+    }
+
+    fn func_type_of_cont_type(&self, _: &ContType) -> Option<&FuncType> {
+        None
+    }
+
+    fn sub_type_of_ref_type(&self, _: &RefType) -> Option<&SubType> {
+        None
+    }
+
+    fn control_stack_height(&self) -> u32 {
+        0
+    }
+
+    fn label_block(&self, _: u32) -> Option<(BlockType, FrameKind)> {
+        None
+    }
+}

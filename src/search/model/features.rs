@@ -1,0 +1,125 @@
+//! What the model counts: short byte sequences, and the slots that accesses use in each context.
+//!
+//! ```text
+//! i32.const 8  i32.add  tee 3  i32.load  get 5
+//!     grams       6a 22 03 28, 22 03 28 02, ..., 41 08 6a 22 03 28 02 00, ...
+//!     contexts    (6a 22 _ 28) uses 3, (41 08 6a 22 _ 28) uses 3, ...
+//! ```
+//!
+//! Grams stand for what gzip and brotli can copy, and price a move. The counts of one context lie side by
+//! side, one for each slot, so a few reads score all slots at once and find the moves worth pricing.
+
+use crate::search::analysis::{Graph, mirrored};
+use crate::search::hash::{MULTIPLIER, low_bytes, mix, word};
+
+/// A hash whose low bits index a table of counts.
+pub type Key = u32;
+
+pub const SHORT_GRAM: usize = 4;
+pub const LONG_GRAM: usize = 8;
+/// The zeros on each side of a body, so that every gram and context can be read.
+pub const MARGIN: usize = 16;
+
+/// How many bytes before and after an index make a context.
+struct Context {
+    before: usize,
+    after: usize,
+    /// Whether the slots of nearby accesses are part of it. Without them, a context finds like code whose
+    /// slots are all still different.
+    sees_slots: bool,
+}
+
+const fn with_slots(before: usize, after: usize) -> Context {
+    Context { before, after, sees_slots: true }
+}
+
+const fn without_slots(before: usize, after: usize) -> Context {
+    Context { before, after, sees_slots: false }
+}
+
+const CONTEXTS: [Context; 7] = [
+    with_slots(3, 1),
+    with_slots(1, 3),
+    with_slots(5, 1),
+    with_slots(1, 5),
+    without_slots(4, 4),
+    without_slots(12, 2),
+    without_slots(2, 12),
+];
+
+pub type ContextKeys = [Key; CONTEXTS.len()];
+
+/// A body between margins. Positions count from the start of the first margin.
+#[derive(Default)]
+pub struct Text {
+    pub bytes: Vec<u8>,
+    /// 0xff for each byte that a move may change.
+    variable: Vec<u8>,
+}
+
+impl Text {
+    pub fn load(&mut self, body: &[u8], graph: &Graph) {
+        self.bytes.clear();
+        self.bytes.resize(MARGIN, 0);
+        self.bytes.extend_from_slice(body);
+        self.bytes.resize(body.len() + 2 * MARGIN, 0);
+        self.variable.clear();
+        self.variable.resize(self.bytes.len(), 0);
+        let variable = &mut self.variable[MARGIN..];
+        variable[..graph.declarations.first_instruction.0 as usize].fill(0xff);
+        graph.sites.values().iter().for_each(|site| variable[site.at.0 as usize] = 0xff);
+        for operator in graph.operand_pairs.iter().map(|&pair| graph.operator_of(pair).0 as usize) {
+            if mirrored(body[operator]) != Some(body[operator]) {
+                variable[operator] = 0xff;
+            }
+        }
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.bytes[MARGIN..self.bytes.len() - MARGIN]
+    }
+
+    /// The contexts of the index at `at`. Nearby accesses of the same slot are blanked, as they probably
+    /// move with it.
+    #[inline]
+    pub fn contexts(&self, at: usize) -> ContextKeys {
+        let (bytes, variable) = (&self.bytes[at - 16..][..33], &self.variable[at - 16..][..33]);
+        let own = u64::from_le_bytes([bytes[16]; 8]);
+        let mut keys = [0; CONTEXTS.len()];
+        for (rank, (key, context)) in keys.iter_mut().zip(CONTEXTS).enumerate() {
+            let side = |start: usize| {
+                let (bytes, variable) = (word(bytes, start), word(variable, start));
+                bytes | if context.sees_slots { zero_bytes(bytes ^ own) & variable } else { variable }
+            };
+            let (far_before, before, after, far_after) = (side(0), side(8), side(17), side(25));
+            let mut hash = (before & !low_bytes(8 - context.before.min(8))).wrapping_add(rank as u64);
+            hash = if context.before + context.after < 8 {
+                hash | (after & low_bytes(context.after)) << 8
+            } else {
+                mix(mix(0, hash), after & low_bytes(context.after))
+            };
+            if context.before > 8 {
+                hash = mix(hash, far_before & !low_bytes(16 - context.before));
+            }
+            if context.after > 8 {
+                hash = mix(hash, far_after & low_bytes(context.after - 8));
+            }
+            *key = ((hash ^ hash >> 32).wrapping_mul(MULTIPLIER) >> 32) as Key;
+        }
+        keys
+    }
+}
+
+/// The key of the first `LENGTH` bytes of `word`.
+#[inline(always)]
+pub fn gram<const LENGTH: usize>(word: u64) -> Key {
+    // The last byte reaches only the highest bits of the product, so those must come first.
+    (word | !low_bytes(LENGTH)).wrapping_mul(MULTIPLIER).swap_bytes() as Key
+}
+
+/// 0xff in each byte that is zero in `word`.
+#[inline(always)]
+fn zero_bytes(word: u64) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+    (!(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS) >> 7) * 0xff
+}

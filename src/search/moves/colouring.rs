@@ -1,0 +1,154 @@
+//! The slots of one page's webs, and the Kempe chains along which they can change.
+//!
+//! ```text
+//! a ── b ── c    d            To move a from slot 1 to slot 2, b must take 1 and so c must take 2.
+//! 1    2    1    2            d interferes with none of them, and stays.
+//! ```
+//!
+//! Exchanging two slots over a chain needs no free slot, and always leaves a valid colouring. Finding the
+//! chain costs a step for each 32 neighbours of each member.
+
+use crate::search::analysis::{AccessId, Freedom, Graph, PageWebs, SlotSet, WebId, members};
+use std::ops::Range;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
+
+#[derive(Default)]
+pub struct Colouring {
+    /// The latest chain.
+    pub chain: Vec<WebId>,
+    /// For each slot, the slots of its class.
+    pub peers: Vec<SlotSet>,
+    /// The slots that each web can never take.
+    barred: EntityVec<WebId, SlotSet>,
+    /// For each slot, a bit for each web.
+    holders: Vec<u32>,
+    in_chain: Vec<u32>,
+    /// The accesses of each web in turn, in the order of the code.
+    accesses: Vec<AccessId>,
+    first_access: Vec<u32>,
+}
+
+impl Colouring {
+    pub fn load(&mut self, graph: &Graph) {
+        self.first_access.clear();
+        self.first_access.resize(graph.webs.len() + 2, 0);
+        let accesses = graph.sites.iter().filter_map(|(access, site)| Some((site.web?, access)));
+        accesses.clone().for_each(|(web, _)| self.first_access[web.index() + 2] += 1);
+        for web in 1..self.first_access.len() {
+            self.first_access[web] += self.first_access[web - 1];
+        }
+        self.accesses.resize(graph.sites.len(), AccessId::new(0));
+        for (web, access) in accesses {
+            let next = &mut self.first_access[web.index() + 1];
+            self.accesses[*next as usize] = access;
+            *next += 1;
+        }
+        self.in_chain.clear();
+        self.in_chain.resize(graph.webs.len().div_ceil(32), 0);
+    }
+
+    pub fn turn_to(&mut self, graph: &Graph, page: &PageWebs) {
+        graph.declarations.peers(page.page, &mut self.peers);
+        self.holders.clear();
+        self.holders.resize(self.peers.len() * self.in_chain.len(), 0);
+        self.barred.reset(graph.webs.len(), page.pinned);
+        let params = !SlotSet::MAX.unbounded_shl(graph.declarations.params_in(page.page) as u32);
+        for id in page.webs() {
+            let web = graph.webs[id];
+            self.toggle_holder(id, web.slot);
+            match web.freedom {
+                Freedom::Any => {}
+                Freedom::Declared => self.barred[id] |= params,
+                Freedom::Fixed => {
+                    self.barred[id] = SlotSet::MAX;
+                    for word in graph.neighbours(id) {
+                        for bit in members(word.bits.into()) {
+                            self.barred[WebId::new(word.word as usize * 32 + bit)] |= 1 << web.slot;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn range(&self, web: WebId) -> Range<usize> {
+        self.first_access[web.index()] as usize..self.first_access[web.index() + 1] as usize
+    }
+
+    #[inline]
+    pub fn accesses(&self, web: WebId) -> &[AccessId] {
+        &self.accesses[self.range(web)]
+    }
+
+    /// The other slots that `web` might take.
+    #[inline]
+    pub fn alternatives(&self, graph: &Graph, web: WebId) -> SlotSet {
+        let slot = graph.webs[web].slot;
+        self.peers[usize::from(slot)] & !self.barred[web] & !(1 << slot)
+    }
+
+    #[inline]
+    fn toggle_holder(&mut self, web: WebId, slot: u8) {
+        self.holders[usize::from(slot) * self.in_chain.len() + web.index() / 32] ^= 1 << (web.index() % 32);
+    }
+
+    #[inline]
+    pub fn assign(&mut self, graph: &mut Graph, web: WebId, slot: u8) {
+        self.toggle_holder(web, std::mem::replace(&mut graph.webs[web].slot, slot));
+        self.toggle_holder(web, slot);
+    }
+
+    /// Notes that two neighbouring accesses of different webs have changed places.
+    pub fn exchange(&mut self, graph: &mut Graph, first: AccessId, second: AccessId) {
+        let webs = (graph.sites[first].web, graph.sites[second].web);
+        (graph.sites[second].web, graph.sites[first].web) = webs;
+        for (web, from, to) in [(webs.0, first, second), (webs.1, second, first)] {
+            let range = web.map_or(0..0, |web| self.range(web));
+            let accesses = &mut self.accesses[range];
+            if let Ok(rank) = accesses.binary_search(&from) {
+                accesses[rank] = to;
+            }
+        }
+    }
+
+    /// Finds the webs that must change slots if `web` takes `slot`, and returns how many accesses they
+    /// have. None if that is more than `limit`, or one of them cannot change.
+    #[inline]
+    pub fn find_chain(
+        &mut self,
+        graph: &Graph,
+        web: WebId,
+        slot: u8,
+        limit: usize,
+        steps: &mut u64,
+    ) -> Option<usize> {
+        let (both, words) = (graph.webs[web].slot ^ slot, self.in_chain.len());
+        self.chain.clear();
+        self.chain.push(web);
+        self.in_chain[web.index() / 32] |= 1 << (web.index() % 32);
+        let (mut done, mut accesses) = (0, 0);
+        while let Some(&member) = self.chain.get(done) {
+            let target = usize::from(both ^ graph.webs[member].slot);
+            accesses += self.range(member).len();
+            if accesses + self.chain.len() - done > limit + 1 || self.barred[member] >> target & 1 != 0 {
+                break;
+            }
+            let (holders, neighbours) = (&self.holders[target * words..][..words], graph.neighbours(member));
+            *steps += neighbours.len() as u64;
+            for word in neighbours {
+                let rank = word.word as usize;
+                let mut found = word.bits & holders[rank] & !self.in_chain[rank];
+                self.in_chain[rank] |= found;
+                while found != 0 {
+                    self.chain.push(WebId::new(rank * 32 + found.trailing_zeros() as usize));
+                    found &= found - 1;
+                }
+            }
+            done += 1;
+        }
+        *steps += self.chain.len() as u64;
+        self.chain.iter().for_each(|member| self.in_chain[member.index() / 32] = 0);
+        (done == self.chain.len()).then_some(accesses)
+    }
+}

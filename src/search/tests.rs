@@ -1,0 +1,264 @@
+//! Tests of the search alone, on bodies that no rewrite has tidied.
+
+use super::analysis::{Analyser, Budget, Freedom, Graph};
+use super::{Follower, Schedule, Subject, Swaps, search};
+use crate::common::Effort;
+use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
+use crate::function::{Function, Holding, Maps};
+use wasm_regcompact_prove::{Obligation, Prover};
+use wasm_regcompact_regalloc::entity::Entity;
+use wasmparser::{CompositeInnerType, Parser, Payload, ValidPayload, Validator, WasmFeatures};
+
+fn with_functions<T>(wasm: &[u8], work: impl FnOnce(&[Function<'_>]) -> T) -> T {
+    let mut validator = Validator::new_with_features(WasmFeatures::all());
+    let (mut signatures, mut bodies) = (Vec::new(), Vec::new());
+    for payload in Parser::new(0).parse_all(wasm).map(Result::unwrap) {
+        if let Payload::TypeSection(groups) = &payload {
+            let types = groups.clone().into_iter().flat_map(|group| group.unwrap().into_types());
+            signatures.extend(types.map(|ty| match ty.composite_type.inner {
+                CompositeInnerType::Func(signature) => Some(signature),
+                _ => None,
+            }));
+        }
+        if let ValidPayload::Func(function, body) = validator.payload(&payload).unwrap() {
+            bodies.push((function, body.as_bytes()));
+        }
+    }
+    let functions = bodies.iter().map(|(function, body)| Function {
+        resources: &function.resources,
+        signatures: &signatures,
+        imported_globals: 0,
+        index: function.index,
+        type_index: function.ty,
+        body,
+    });
+    work(&functions.collect::<Vec<_>>())
+}
+
+/// A module whose first function has two parameters, two more `i32`s, an `i64` and two references.
+fn module(code: &str) -> Vec<u8> {
+    let locals = "(param i32 i32) (local i32 i32 i64 externref externref)";
+    wat::parse_str(format!("(module (tag $e) (func $f {locals} {code}) (func $g))")).unwrap()
+}
+
+fn graph_of(code: &str) -> Graph {
+    let mut analyser = Analyser::default();
+    with_functions(&module(code), |functions| analyser.analyse(functions[0], &[], &mut Budget::unlimited()))
+        .unwrap();
+    analyser.graph
+}
+
+/// The web of each access as a letter, then the pairs that interfere.
+fn webs_of(code: &str) -> String {
+    let graph = graph_of(code);
+    let letter = |web: usize| char::from(b'a' + web as u8);
+    let mut text: String =
+        graph.sites.values().iter().map(|site| letter(site.web.unwrap().index())).collect();
+    for web in graph.webs.keys() {
+        let bits = graph.neighbours(web).iter().fold(0, |all, word| all | word.bits);
+        for other in (web.index()..graph.webs.len()).filter(|other| bits >> other & 1 != 0) {
+            text.extend([' ', letter(web.index()), '-', letter(other)]);
+        }
+    }
+    text
+}
+
+const SET_2: &str = "i32.const 1 local.set 2";
+const SET_3: &str = "i32.const 1 local.set 3";
+const GET_2: &str = "local.get 2 drop";
+
+#[test]
+fn webs_follow_branches_and_handlers() {
+    for (code, expected) in [
+        (format!("{SET_2} {GET_2} {SET_2} {GET_2}"), "aabb"),
+        (format!("{SET_2} {SET_3} {GET_2}"), "aba a-b"),
+        (format!("{SET_2} i64.const 1 local.set 4 {GET_2}"), "aba"),
+        (format!("{SET_2} i32.const 0 if {SET_2} end {GET_2}"), "aaa"),
+        (format!("{SET_2} i32.const 0 if {SET_2} else {SET_2} end {GET_2}"), "abbb"),
+        (format!("{SET_2} loop {GET_2} {SET_3} br 0 end"), "aab a-b"),
+        (format!("{SET_2} try call $g {SET_2} catch_all end {GET_2}"), "aaa"),
+        (format!("{SET_2} try {SET_2} call $g catch $e end {GET_2}"), "abb"),
+        (format!("{SET_2} try try {SET_3} call $g delegate 0 catch $e {GET_2} end"), "aba a-b"),
+        (format!("{SET_2} try try call $g catch $e {SET_3} throw $e end catch_all {GET_2} end"), "aba a-b"),
+        (format!("{SET_2} block try_table (catch $e 0) {SET_3} call $g end return end {GET_2}"), "aba a-b"),
+        (format!("{SET_2} block try_table (catch $e 0) call $g {SET_3} end return end {GET_2}"), "aba"),
+    ] {
+        assert_eq!(webs_of(&code), expected, "{code}");
+    }
+}
+
+#[test]
+fn an_operand_under_a_loop_keeps_out_of_the_slots_that_the_loop_writes() {
+    for (code, expected) in [
+        (format!("{SET_2} local.get 2 loop {SET_3} end drop"), "aab a-b"),
+        (format!("i32.const 1 local.tee 2 loop {SET_3} end drop"), "ab a-b"),
+        (format!("{SET_2} local.get 2 i64.extend_i32_u loop {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} block (result i32) local.get 2 end loop {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} i32.const 0 local.get 2 i32.const 0 select loop {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} local.get 2 i32.eqz loop {SET_3} end drop"), "aab"),
+        (format!("{SET_2} local.get 2 loop end {SET_3} drop"), "aab"),
+        // The write before the loop is what makes this one safe.
+        (format!("{SET_2} local.get 2 {SET_2} loop {SET_2} end drop"), "aaaa"),
+    ] {
+        assert_eq!(webs_of(&code), expected, "{code}");
+    }
+}
+
+#[test]
+fn a_slot_of_references_moves_as_a_whole() {
+    let code =
+        "ref.null extern local.tee 5 local.set 5 ref.null extern local.set 6 ref.null extern local.set 5";
+    assert_eq!(webs_of(code), "aaba a-b");
+}
+
+#[test]
+fn arguments_stay_and_default_zeros_keep_out_of_parameters() {
+    let graph = graph_of("local.get 0 local.set 0 local.get 2 local.set 2");
+    let freedoms = graph.webs.values().iter().map(|web| web.freedom);
+    assert!(freedoms.eq([Freedom::Fixed, Freedom::Any, Freedom::Declared, Freedom::Any]));
+}
+
+fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedule) -> Vec<Vec<u8>> {
+    let mut states: Vec<_> = functions.iter().map(|each| (each.body.to_vec(), Swaps::default(), 0)).collect();
+    let subjects = functions.iter().zip(&mut states);
+    let mut subjects: Vec<_> = subjects
+        .map(|(&original, (body, swaps, steps))| Subject { original, body, pinned, swaps, steps })
+        .collect();
+    search(&mut subjects, schedule, &|_| {});
+    states.into_iter().map(|(body, ..)| body).collect()
+}
+
+/// Takes nearly every move that it finds.
+fn reckless(passes: usize) -> Schedule {
+    let default = Schedule::of(Effort::Default).unwrap();
+    Schedule { passes, sweeps: 1, temperatures: (30_000, 30_000), final_temperature: 30_000, ..default }
+}
+
+/// Returns how many bodies changed.
+fn prove_reckless_searches(wasm: &[u8], name: &str) -> usize {
+    with_functions(wasm, |functions| {
+        let mut changed = 0;
+        for (function, rewritten) in
+            (1..5).flat_map(|passes| functions.iter().zip(searched(functions, &[], &reckless(passes))))
+        {
+            let Function { resources, imported_globals, index, type_index, body: original, .. } = *function;
+            if original != rewritten {
+                let obligation = Obligation {
+                    resources,
+                    imported_globals,
+                    index,
+                    type_index,
+                    original,
+                    rewritten: &rewritten,
+                };
+                Prover::default()
+                    .prove_for_engines(obligation)
+                    .unwrap_or_else(|failure| panic!("{name}, function {index}: {failure:?}"));
+                changed += 1;
+            }
+        }
+        changed
+    })
+}
+
+#[test]
+fn any_series_of_moves_is_proved_on_every_hazard() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/hazards")).unwrap();
+    let files = files
+        .map(|file| file.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|end| end == "wat"));
+    let changed: usize = files
+        .map(|path| prove_reckless_searches(&wat::parse_file(&path).unwrap(), &path.to_string_lossy()))
+        .sum();
+    assert!(changed > 100, "only {changed} bodies changed");
+}
+
+#[test]
+fn many_webs_in_many_slots_are_proved() {
+    // Past 128 slots a page, and past 2,048 webs the lists of edges.
+    let step = |rank: usize| {
+        let [a, b, c] = [7, 11, 13].map(|stride| rank * stride % 150);
+        format!("(local.set {a} (call $f (local.get {b}) (local.get {c})))")
+    };
+    let (locals, code) = (" i32".repeat(148), (0..2600).map(step).collect::<String>());
+    let wasm = wat::parse_str(format!(
+        "(module (func $f (param i32 i32) (result i32) (local{locals}) {code} local.get 9))"
+    ))
+    .unwrap();
+    assert_eq!(prove_reckless_searches(&wasm, "many webs"), 4);
+    with_functions(&wasm, |functions| {
+        let mut changes = functions[0].body.iter().zip(searched(functions, &[], &reckless(1)).remove(0));
+        assert!(changes.any(|(&old, new)| old >= 0x80 && old != new), "no two-byte index changed");
+    });
+}
+
+#[test]
+fn a_pinned_slot_keeps_its_accesses_and_gets_no_others() {
+    let wasm = module(
+        &format!("{SET_2} {GET_2} {SET_3} local.get 3 local.set 0 i64.const 0 local.set 4 ").repeat(20),
+    );
+    with_functions(&wasm, |functions| {
+        let accesses_of_2 = |body: &[u8]| -> Vec<_> {
+            body.windows(2).map(|bytes| matches!(bytes, [0x20..=0x22, 2])).collect()
+        };
+        for passes in 1..5 {
+            let pinned = searched(functions, &[SlotIndex(2)], &reckless(passes)).remove(0);
+            assert_ne!(pinned, functions[0].body);
+            assert_eq!(accesses_of_2(&pinned), accesses_of_2(functions[0].body));
+        }
+    });
+}
+
+#[test]
+fn each_kind_of_move_makes_an_odd_function_like_the_others() {
+    let store =
+        |a: u32, b: u32, operator: &str| format!("local.get {a} local.get {b} {operator} global.set 0 ");
+    let load =
+        |a: u32| format!("global.get 0 local.tee {a} i32.load offset=9 local.get {a} i32.store offset=5 ");
+    let wide = |a: u32, b: u32| {
+        format!("{} global.get 1 local.tee {b} local.get {b} i64.mul global.set 1 ", load(a))
+    };
+    for (usual, odd) in [
+        (format!("(local i32 i32) {}", load(2)), format!("(local i32 i32) {}", load(3))),
+        (store(0, 1, "i32.lt_s"), store(1, 0, "i32.gt_s")),
+        (
+            format!("(local i32 i64) {} {}", wide(2, 3), store(0, 1, "i32.sub")),
+            format!("(local i64 i32) {} {}", wide(3, 2), store(0, 1, "i32.sub")),
+        ),
+    ] {
+        // The nops give each function a shape of its own.
+        let function =
+            |(nops, code): (usize, &String)| format!("(func (param i32 i32) {code} {})", "nop ".repeat(nops));
+        let functions: String = [&odd].into_iter().chain([&usual; 30]).enumerate().map(function).collect();
+        let globals = "(global (mut i32) (i32.const 0)) (global (mut i64) (i64.const 0))";
+        let wasm = wat::parse_str(format!("(module (memory 1) {globals} {functions})")).unwrap();
+        let bodies =
+            with_functions(&wasm, |functions| searched(functions, &[], &Schedule::of(Effort::Best).unwrap()));
+        assert!(bodies[1].starts_with(&bodies[0][..bodies[0].len() - 1]), "{odd}: {:x?}", &bodies[..2]);
+    }
+}
+
+#[test]
+fn a_variable_is_shown_until_another_web_takes_its_slot() {
+    let code = |second: u32| {
+        module(&format!("{SET_2} {GET_2} i32.const 1 local.set {second} local.get {second} drop"))
+    };
+    let searched = with_functions(&code(2), |functions| functions[0].body.to_vec());
+    let holding = |local, slot, start, end| Holding {
+        local: LocalIndex(local),
+        slot: SlotIndex(slot),
+        range: BodyOffset(start)..BodyOffset(end),
+    };
+    // The code starts at 7, and the sets end at 11 and 18.
+    let mut maps = Maps {
+        holdings: vec![holding(0, 0, 7, 22), holding(8, 2, 11, 22), holding(9, 3, 18, 22)],
+        ..Maps::default()
+    };
+    maps.owners = [8, 8, 9, 9].map(|local| Some(LocalIndex(local))).into();
+    with_functions(&code(3), |functions| {
+        Follower::default().follow(functions[0], &searched, &Swaps::default(), &mut maps)
+    });
+    assert_eq!(maps.holdings, [holding(0, 0, 7, 22), holding(8, 2, 11, 18), holding(9, 2, 18, 22)]);
+    let occupants = maps.occupants.iter().map(|each| (each.slot.0, each.local.0, each.accesses));
+    assert!(occupants.eq([(2, 8, 2), (2, 9, 2)]));
+}

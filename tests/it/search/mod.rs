@@ -1,0 +1,113 @@
+//! The search for slots, as a user of the library sees it.
+
+mod modules;
+
+use crate::module::binary::{bodies, compact, options, without_custom};
+use crate::support::{text, wasm};
+use modules::{inlined_helpers, long_repeats};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
+use wasm_regcompact::report::{brotli, gzip};
+use wasm_regcompact::{Compacted, Effort, Inspector, ProgressCallback};
+
+const EFFORTS: [Effort; 3] = [Effort::Fast, Effort::Default, Effort::Best];
+
+fn at(effort: Effort, input: &[u8]) -> Compacted {
+    compact(input, |options| options.effort = effort)
+}
+
+fn downloads(wasm: &[u8]) -> [usize; 2] {
+    [gzip(wasm).len(), brotli(wasm, 11).len()]
+}
+
+#[test]
+fn more_effort_gives_a_smaller_download() {
+    let input = inlined_helpers(30, 8);
+    let [fast, default, best] = EFFORTS.map(|effort| downloads(&at(effort, &input).wasm));
+    for format in 0..2 {
+        assert!(default[format] * 100 < fast[format] * 90, "{fast:?} {default:?}");
+        assert!(best[format] < default[format], "{default:?} {best:?}");
+    }
+}
+
+#[test]
+fn neither_threads_nor_names_affect_the_code() {
+    let input = inlined_helpers(150, 2);
+    let nameless = without_custom(&input, "name");
+    assert_ne!(input, nameless);
+    for effort in EFFORTS {
+        let on = |jobs, input| {
+            compact(input, |options| (options.effort, options.jobs) = (effort, NonZeroUsize::new(jobs)))
+        };
+        let (one, five) = (on(1, &input), on(5, &input));
+        assert_eq!((&one.wasm, &one.report), (&five.wasm, &five.report), "{effort:?}");
+        assert_eq!(without_custom(&one.wasm, "name"), on(3, &nameless).wasm, "{effort:?}");
+    }
+}
+
+#[test]
+fn functions_that_differ_only_in_constants_get_the_same_slots() {
+    let source = text(&without_custom(&inlined_helpers(12, 6), "name"));
+    let (start, end) = (source.rfind("(func").unwrap(), source.rfind(')').unwrap());
+    let twin = source[start..end].replace("offset=", "offset=10000");
+    let output = at(Effort::Default, &wasm(&format!("{}{twin})", &source[..end]))).wasm;
+    let printed = text(&output).replace("offset=10000", "offset=");
+    let code: Vec<_> = printed.rsplit("(func").map(|function| function.split_once('\n').unwrap().1).collect();
+    assert_eq!(code[0].trim_end_matches([')', '\n', ' ']), code[1].trim_end_matches([')', '\n', ' ']));
+}
+
+#[test]
+fn edits_that_would_enlarge_the_download_are_left_out() {
+    let input = long_repeats();
+    let (before, edited) = (downloads(&input), downloads(&at(Effort::Fast, &input).wasm));
+    assert!(edited[1] > before[1], "the edits must do harm: {before:?} {edited:?}");
+    let after = downloads(&at(Effort::Default, &input).wasm);
+    assert!(after[0] <= before[0] && after[1] <= before[1], "{before:?} {after:?}");
+}
+
+#[test]
+fn the_inspector_gives_what_compact_gives() {
+    let cases = EFFORTS.map(|effort| (effort, inlined_helpers(8, 4)));
+    for (effort, input) in cases.into_iter().chain([(Effort::Default, long_repeats())]) {
+        let (compacted, options) = (at(effort, &input), options(|options| options.effort = effort));
+        let mut inspector = Inspector::new(&input, &options).unwrap();
+        for (report, body) in compacted.report.functions().zip(bodies(&compacted.wasm)) {
+            let inspection = inspector.inspect(0, report.index).unwrap();
+            assert_eq!(
+                (&inspection.new_body[..], &inspection.report),
+                (body.as_bytes(), report),
+                "{effort:?}"
+            );
+            for lifetime in &inspection.after {
+                let occupants =
+                    inspection.occupants.iter().filter(|occupant| occupant.slot == lifetime.local);
+                assert_eq!(occupants.map(|occupant| occupant.accesses).sum::<u32>(), lifetime.accesses);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_search_reports_progress_throughout() {
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let record = Arc::clone(&seen);
+    let compacted = compact(&inlined_helpers(10, 2), |options| {
+        (options.effort, options.jobs) = (Effort::Best, NonZeroUsize::new(1));
+        options.progress =
+            Some(ProgressCallback::new(move |at| record.lock().unwrap().push((at.done, at.total))));
+    });
+    let (seen, total) = (seen.lock().unwrap(), compacted.report.totals().before.bytes);
+    assert!(seen.windows(2).all(|pair| (pair[0].0..pair[0].0 + total / 50).contains(&pair[1].0)), "{seen:?}");
+    assert!(seen[0].0 < total / 50);
+    assert_eq!(seen.last(), Some(&(total, total)));
+}
+
+#[test]
+fn steps_are_counted_and_grow_with_the_code() {
+    let steps = |effort, input: &[u8]| {
+        at(effort, input).report.functions().map(|function| function.steps).sum::<u64>()
+    };
+    let (small, large) = (inlined_helpers(1, 100), inlined_helpers(1, 1000));
+    assert!(steps(Effort::Default, &small) > 2 * steps(Effort::Fast, &small));
+    assert!(steps(Effort::Default, &large) < 15 * steps(Effort::Default, &small));
+}

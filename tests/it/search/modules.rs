@@ -1,0 +1,72 @@
+//! Modules whose compressed size depends on their slots.
+
+use crate::support::wasm;
+use fastrand::Rng;
+
+const LOCALS: u32 = 10;
+
+/// An inlined helper, in which `A`, `B` and `C` stand for locals.
+fn helper(random: &mut Rng) -> String {
+    let [first, second, third] = [(); 3].map(|()| 4 * random.u32(..30));
+    let operator = ["add", "lt_u", "xor", "sub"][random.usize(..4)];
+    format!(
+        "(local.set B (i32.load offset={first} (local.get A)))
+         (local.set C (i32.load offset={second} (local.get B)))
+         (if (i32.{operator} (local.get B) (local.get C))
+           (then (local.set C (call $host (local.get C) (local.get A)))))
+         (i32.store offset={third} (local.get B) (local.get C))
+         (local.set A (call $host (local.get C) (local.get B)))"
+    )
+}
+
+/// Functions that inline the same few helpers, each time among other live values.
+pub fn inlined_helpers(functions: usize, helpers_in_each: usize) -> Vec<u8> {
+    let random = &mut Rng::with_seed(1);
+    let helpers: Vec<_> = (0..12).map(|_| helper(random)).collect();
+    let mut function = |rank| {
+        let inline = |_| {
+            let mut locals: Vec<_> = (0..LOCALS).map(|local| local.to_string()).collect();
+            random.shuffle(&mut locals);
+            helpers[random.usize(..helpers.len())]
+                .replace('A', &locals[0])
+                .replace('B', &locals[1])
+                .replace('C', &locals[2])
+        };
+        let code: String = (0..helpers_in_each).map(inline).collect();
+        format!("(func $f{rank} (param i32 i32) (local{}) {code})", " i32".repeat(LOCALS as usize - 2))
+    };
+    module(&(0..functions).map(&mut function).collect::<String>())
+}
+
+/// Functions that start with one long run of code, and then read different locals. Deleting the dead
+/// writes makes the runs differ.
+pub fn long_repeats() -> Vec<u8> {
+    const WRITES: u32 = 100;
+    let random = &mut Rng::with_seed(2);
+    let write = |local| {
+        format!(
+            "(local.set {local} (call $host (i32.const {}) (i32.const {})))",
+            random.u32(..),
+            random.u32(..)
+        )
+    };
+    let run: String = (0..WRITES).map(write).collect();
+    let function = |_| {
+        let first = random.u32(..WRITES / 2);
+        let reads = (first..first + WRITES / 2)
+            .map(|local| format!("(drop (call $host (local.get {local}) (local.get {local})))"));
+        let noise = (0..10).map(|_| format!("(i64.store (i32.const 0) (i64.const {}))", random.i64(..)));
+        format!(
+            "(func (local{}) {run} {})",
+            " i32".repeat(WRITES as usize),
+            reads.chain(noise).collect::<String>()
+        )
+    };
+    module(&(0..50).map(function).collect::<String>())
+}
+
+fn module(functions: &str) -> Vec<u8> {
+    wasm(&format!(
+        r#"(module (import "env" "host" (func $host (param i32 i32) (result i32))) (memory 1) {functions})"#
+    ))
+}
