@@ -5,7 +5,7 @@
 
 pub use wasm_regcompact_regalloc::{
     Allocation, Allocator, Block, Class, Constraint, Error, ErrorKind, Function, Instruction, Machine, Move,
-    Operand, Place, Register, ReuseOrder, Strategy, Type, Value, check, text, validate,
+    Operand, Place, Register, ReuseOrder, Shortage, Strategy, Type, Value, check, text, validate,
 };
 
 /// Runs the example of the manual's page as a test.

@@ -2,7 +2,7 @@
 
 // Only the tests ask for the fewest registers.
 #[expect(dead_code)]
-#[path = "../../tests/it/regalloc/fuzzing/mod.rs"]
+#[path = "../../crates/regalloc/tests/it/fuzzing/mod.rs"]
 mod body;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

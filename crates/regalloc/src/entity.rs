@@ -53,7 +53,25 @@ impl<K, V> Default for EntityVec<K, V> {
     }
 }
 
+impl<K, V> FromIterator<V> for EntityVec<K, V> {
+    fn from_iter<I: IntoIterator<Item = V>>(items: I) -> Self {
+        Self { items: items.into_iter().collect(), key: PhantomData }
+    }
+}
+
 impl<K: Entity, V> EntityVec<K, V> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), key: PhantomData }
+    }
+
+    /// `len` copies of `item`.
+    pub fn filled(len: usize, item: V) -> Self
+    where
+        V: Clone,
+    {
+        Self { items: vec![item; len], key: PhantomData }
+    }
+
     #[inline]
     pub fn push(&mut self, item: V) -> K {
         let key = self.next_key();

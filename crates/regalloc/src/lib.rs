@@ -25,37 +25,34 @@
 //! ```
 //!
 //! The result is the same on every run. `docs/allocator.md` has the contract and how allocation proceeds.
+//!
+//! | Folder | Job |
+//! |---|---|
+//! | `model/` | The public types, and the rules for valid input |
+//! | `engine/` | Liveness, coalescing, colouring and linear scan, for variables that keep one register |
+//! | `constraints/` | From a function to an allocation: lowering to the engine, splitting, recolouring, moves |
+//! | `check/` | The symbolic checker, which uses only `model/` |
+//! | `text/`, `json/` | The two file formats |
 
-mod allocation;
 mod allocator;
-mod bank;
 mod check;
-mod classes;
-mod emit;
+mod constraints;
 #[doc(hidden)]
 #[allow(clippy::len_without_is_empty, reason = "only the rewriter uses this module")]
 pub mod engine;
 #[doc(hidden)]
 #[allow(clippy::len_without_is_empty, reason = "only the rewriter uses this module")]
 pub mod entity;
-mod error;
-mod flow;
-mod function;
-mod lives;
-mod lower;
-mod machine;
-mod moves;
-mod names;
-mod operand;
-mod split;
+#[cfg(feature = "json")]
+pub mod json;
+mod model;
 pub mod text;
-mod validate;
 
-pub use allocation::{Allocation, Move};
-pub use allocator::{Allocator, ReuseOrder, Strategy};
+pub use allocator::{Allocator, Strategy, validate};
 pub use check::check;
-pub use error::{Error, ErrorKind, Place};
-pub use function::{Block, Function, Instruction, Value};
-pub use machine::{Class, Machine, Register, Type};
-pub use operand::{Constraint, Operand};
-pub use validate::validate;
+pub use engine::ReuseOrder;
+pub use model::allocation::{Allocation, Move};
+pub use model::error::{Error, ErrorKind, Place, Shortage};
+pub use model::function::{Block, Function, Instruction, Value};
+pub use model::machine::{Class, Machine, Register, Type};
+pub use model::operand::{Constraint, Operand};

@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 const STEPS_PER_POINT: u64 = 64;
 const FREE_STEPS: u64 = 50_000;
 
-/// What a group of variables asks for together. Only the entry of the group's name is current.
+/// The combined constraints of merged variables. Only the entry of the group's representative is current.
 #[derive(Clone, Copy)]
 struct Group {
     needs: Variable,
@@ -134,7 +134,8 @@ impl Coalescer {
         self.affinities = affinities;
     }
 
-    /// Whether, where `range` of the first group meets the second, either gets a value of its own.
+    /// Whether either group is written, other than by a copy from one of them, where `range` of the first
+    /// overlaps the second.
     fn conflicts(
         &mut self,
         problem: &Problem,
@@ -184,18 +185,20 @@ impl Coalescer {
 
 /// What one register must satisfy to hold both, if any can.
 fn needs_together(a: Variable, b: Variable) -> Option<Variable> {
-    let may_follow = |guest: Variable, host: Variable| {
-        guest.class == host.class || guest.fixed.is_none() && guest.alternatives.contains(host.class)
+    let may_follow = |follower: Variable, leader: Variable| {
+        follower.class == leader.class
+            || follower.fixed.is_none() && follower.alternatives.contains(leader.class)
     };
-    let (host, guest) = if a.weight >= b.weight { (a, b) } else { (b, a) };
-    let (host, guest) =
-        [(host, guest), (guest, host)].into_iter().find(|&(host, guest)| may_follow(guest, host))?;
-    (host.fixed.is_none() || guest.fixed.is_none()).then(|| Variable {
-        class: host.class,
-        alternatives: host.alternatives.intersection(guest.alternatives),
-        fixed: host.fixed.or(guest.fixed),
-        hint: host.hint.or(guest.hint.filter(|_| guest.class == host.class)),
-        weight: host.weight.saturating_add(guest.weight),
+    let (leader, follower) = if a.weight >= b.weight { (a, b) } else { (b, a) };
+    let (leader, follower) = [(leader, follower), (follower, leader)]
+        .into_iter()
+        .find(|&(leader, follower)| may_follow(follower, leader))?;
+    (leader.fixed.is_none() || follower.fixed.is_none()).then(|| Variable {
+        class: leader.class,
+        alternatives: leader.alternatives.intersection(follower.alternatives),
+        fixed: leader.fixed.or(follower.fixed),
+        hint: leader.hint.or(follower.hint.filter(|_| follower.class == leader.class)),
+        weight: leader.weight.saturating_add(follower.weight),
     })
 }
 

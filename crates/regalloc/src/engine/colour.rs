@@ -30,7 +30,7 @@ const RETRIES: usize = 4;
 /// Lives of fewer writes than this count as about equally short.
 const SHORT_LIFE: u32 = 8;
 /// Entries in the table of likenesses, for each likeness.
-const PRECEDENT_ROOM: usize = 4;
+const PREFERENCE_ROOM: usize = 4;
 
 /// Whether a bundle's hint counts for more than a low register.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub struct Colourer {
     pub steps: u64,
     /// Weight counts for less in a long life, which would keep a low register from many short ones.
     pub favours_short_lives: bool,
-    /// By how many other classes each may take, and then by worth.
+    /// The sort key of each bundle: its number of alternative classes, and then its priority.
     ranks: Vec<(usize, Reverse<u64>, BundleId)>,
     order: Vec<BundleId>,
     candidate: Assignment,
@@ -93,14 +93,14 @@ impl Colourer {
     fn order_by_weight(&mut self, bundles: &Bundles) {
         self.ranks.clear();
         self.ranks.extend(bundles.all.iter().map(|(id, bundle)| {
-            let mut worth = bundle.needs.weight;
+            let mut priority = bundle.needs.weight;
             if self.favours_short_lives {
                 let length: u32 = bundles.spans(id).iter().map(|span| span.end - span.start).sum();
                 // Positive floats order as their bits do.
-                worth = (worth as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
+                priority = (priority as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
             }
-            // A bundle with a choice of class waits to see which registers the others leave it.
-            (bundle.needs.alternatives.len(), Reverse(worth), id)
+            // A bundle with a choice of class goes last, so that it can fill a gap in any of them.
+            (bundle.needs.alternatives.len(), Reverse(priority), id)
         }));
         self.ranks.sort_unstable();
         self.order.clear();
@@ -120,7 +120,7 @@ struct FirstFit {
     waiting: Vec<BundleId>,
     scanner: Scanner,
     /// By likeness, the lanes that have been chosen for it.
-    precedents: Vec<u64>,
+    preferred_lanes: Vec<u64>,
 }
 
 impl FirstFit {
@@ -188,8 +188,8 @@ impl FirstFit {
 
     fn start_round(&mut self, bundles: &Bundles, round: usize) {
         self.occupancy.reset(bundles.write_count());
-        self.precedents.clear();
-        self.precedents.resize((bundles.likenesses.total() * PRECEDENT_ROOM).next_power_of_two(), 0);
+        self.preferred_lanes.clear();
+        self.preferred_lanes.resize((bundles.likenesses.total() * PREFERENCE_ROOM).next_power_of_two(), 0);
         self.lanes.clear();
         self.lanes.extend(self.named.iter().skip(round * LANES).take(LANES));
         self.lanes_of_class.reset(bundles.class_count(), 0);
@@ -214,7 +214,11 @@ impl FirstFit {
         let acceptable = classes.fold(own, |lanes, class| lanes | self.lanes_of_class[class]);
         let free = self.occupancy.free(bundles.spans(bundle), acceptable);
         if free != 0 {
-            return Some(self.most_alike(bundles, bundle, if free & own != 0 { free & own } else { free }));
+            return Some(self.most_preferred(
+                bundles,
+                bundle,
+                if free & own != 0 { free & own } else { free },
+            ));
         }
         let lane = self.lanes.len();
         if lane == LANES {
@@ -228,11 +232,12 @@ impl FirstFit {
 
     /// The lane of `free` that most of the bundle's likenesses have had, and of those the lowest.
     #[inline]
-    fn most_alike(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
+    fn most_preferred(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
         for likeness in bundles.likenesses[bundle].iter().filter(|_| !free.is_power_of_two()) {
-            let mut carry = self.precedents[likeness.0 as usize & (self.precedents.len() - 1)] & free;
+            let mut carry =
+                self.preferred_lanes[likeness.0 as usize & (self.preferred_lanes.len() - 1)] & free;
             for lanes in &mut at_least {
                 (*lanes, carry) = (*lanes | carry, *lanes & carry);
             }
@@ -244,9 +249,9 @@ impl FirstFit {
     fn occupy(&mut self, bundles: &Bundles, bundle: BundleId, lane: usize, assignment: &mut Assignment) {
         self.occupancy.take(bundles.spans(bundle), 1 << lane);
         assignment.place(bundle, self.lanes[lane]);
-        let mask = self.precedents.len() - 1;
+        let mask = self.preferred_lanes.len() - 1;
         for likeness in &bundles.likenesses[bundle] {
-            self.precedents[likeness.0 as usize & mask] |= 1 << lane;
+            self.preferred_lanes[likeness.0 as usize & mask] |= 1 << lane;
         }
     }
 }

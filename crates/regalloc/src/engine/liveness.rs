@@ -52,7 +52,7 @@ struct BlockBits {
     written: u64,
     live_in: u64,
     live_out: u64,
-    /// `live_in` has grown since the predecessors last heard of it.
+    /// `live_in` has grown since it was last propagated to the predecessors.
     pending: bool,
 }
 
@@ -61,7 +61,7 @@ pub struct Liveness {
     ranges: Lists<Var, LiveRange>,
     /// The step budget ran out, so some ranges are longer than they need be.
     pub coarse: bool,
-    /// Have no budget, for a client that needs the ranges exact.
+    /// Ignore the step budget, for a client that needs the ranges exact.
     pub unbudgeted: bool,
     pub steps: u64,
 

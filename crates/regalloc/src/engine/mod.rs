@@ -25,4 +25,4 @@ pub use colour::Colourer;
 pub use liveness::{LiveRange, Liveness};
 pub use parallel::ParallelCopy;
 pub use problem::{Access, BlockId, ClassId, ClassSet, Likeness, Point, Problem, Reg, Var, Variable};
-pub use scan::Scanner;
+pub use scan::{ReuseOrder, Scanner};

@@ -12,7 +12,6 @@
 use super::assignment::{Assignment, Location};
 use super::bundles::{BundleId, Bundles, Span};
 use super::problem::{ClassId, Reg};
-use crate::ReuseOrder;
 use crate::entity::{Entity, EntityVec};
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -20,6 +19,19 @@ use std::collections::{BTreeSet, BinaryHeap};
 /// How many registers an interval tries to borrow from fixed bundles before it gives up.
 const BORROW_ATTEMPTS: usize = 64;
 const NEVER_WRITTEN: Span = Span { start: 0, end: 0 };
+
+/// Which free register the linear scan takes next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ReuseOrder {
+    /// The first in the allocation order.
+    #[default]
+    Lowest,
+    /// The one freed last.
+    Lifo,
+    /// The one freed longest ago, among those used before.
+    Fifo,
+}
 
 /// A free register's place in the reuse order. The lowest goes first.
 type Rank = u32;
@@ -35,12 +47,12 @@ struct RegState {
 /// The registers of one class.
 #[derive(Default)]
 struct Pool {
-    /// Those below this one are not the scan's to give.
+    /// The lowest register that the scan may assign.
     first: usize,
     states: Vec<RegState>,
     free: BTreeSet<(Rank, Reg)>,
-    /// Free until their owners need them again.
-    on_loan: BTreeSet<(Rank, Reg)>,
+    /// Registers of fixed bundles that are free until the next span of that bundle.
+    between_fixed_uses: BTreeSet<(Rank, Reg)>,
 }
 
 impl Pool {
@@ -48,7 +60,7 @@ impl Pool {
         self.first = first;
         self.states.clear();
         self.free.clear();
-        self.on_loan.clear();
+        self.between_fixed_uses.clear();
     }
 
     fn state(&mut self, reg: Reg) -> &mut RegState {
@@ -70,7 +82,7 @@ impl Pool {
     }
 
     fn list_of(&mut self, reg: Reg) -> &mut BTreeSet<(Rank, Reg)> {
-        if self.state(reg).owner.is_some() { &mut self.on_loan } else { &mut self.free }
+        if self.state(reg).owner.is_some() { &mut self.between_fixed_uses } else { &mut self.free }
     }
 
     fn release(&mut self, reg: Reg, rank: Rank) {
@@ -92,8 +104,8 @@ impl Pool {
     }
 
     fn best_free(&self, hull: Span, bundles: &Bundles) -> Option<Reg> {
-        let mut loans = self.on_loan.iter().take(BORROW_ATTEMPTS);
-        let borrowed = loans.find(|&&(_, reg)| self.is_free_during(reg, hull, bundles));
+        let mut candidates = self.between_fixed_uses.iter().take(BORROW_ATTEMPTS);
+        let borrowed = candidates.find(|&&(_, reg)| self.is_free_during(reg, hull, bundles));
         self.free.first().into_iter().chain(borrowed).min().map(|&(_, reg)| reg)
     }
 }

@@ -17,18 +17,21 @@
 //! # Ok::<(), text::Error>(())
 //! ```
 //!
-//! `docs/allocator.md` has the grammar.
+//! `docs/allocator-formats.md` has the grammar.
 
+mod literal;
 mod parse;
 mod print;
 mod tokens;
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "json")]
+pub(crate) use literal::escape_controls;
 pub use parse::parse;
 pub use print::{print, print_allocation};
 
-use super::{Allocation, Allocator, Function, Machine, Place};
+use crate::{Allocation, Allocator, Function, Machine, Place};
 
 /// The version that the printer writes, and the newest that the parser reads.
 const VERSION: u32 = 1;
@@ -102,7 +105,7 @@ impl Program {
     }
 
     /// Gives an error about this program its line and column.
-    pub fn locate(&self, error: &super::Error) -> Error {
+    pub fn locate(&self, error: &crate::Error) -> Error {
         self.positions.get(&error.place()).unwrap_or(&Position::START).error(error.to_string())
     }
 }

@@ -1,7 +1,7 @@
 //! Cuts one line into words and signs.
 
-use super::{Error, Position};
-use crate::names::is_word_character;
+use super::{Error, Position, literal};
+use crate::model::names::is_word_character;
 
 /// How much of an unexpected word a message repeats.
 const QUOTED_CHARACTERS: usize = 40;
@@ -15,13 +15,13 @@ pub(super) struct Word<'a> {
 impl Word<'_> {
     /// Says that something else should stand here.
     pub fn expected(self, what: &str) -> Error {
-        let shown: String = self.text.chars().take(QUOTED_CHARACTERS).flat_map(char::escape_debug).collect();
+        let shown = literal::escape_controls(&self.text.chars().take(QUOTED_CHARACTERS).collect::<String>());
         let found = if shown.is_empty() { "the end of the line".to_owned() } else { format!("`{shown}`") };
         self.position.error(format!("expected {what}, found {found}"))
     }
 }
 
-/// The unread part of a line. It never starts with white space.
+/// The unread part of a line. It never starts with white space or a comment.
 pub(super) struct Line<'a> {
     rest: &'a str,
     pub position: Position,
@@ -29,20 +29,21 @@ pub(super) struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn new(number: usize, text: &'a str) -> Self {
-        let rest = text.split_once('#').map_or(text, |(code, _comment)| code).trim_end();
-        let mut line = Self { rest, position: Position { line: number, column: 1 } };
+        let mut line = Self { rest: text, position: Position { line: number, column: 1 } };
         line.advance(0);
         line
     }
 
     fn advance(&mut self, bytes: usize) {
         let rest = self.rest[bytes..].trim_start();
-        self.position.column += self.rest[..self.rest.len() - rest.len()].chars().count();
-        self.rest = rest;
+        let is_at_end = rest.is_empty() || rest.starts_with('#');
+        let passed = if is_at_end { bytes } else { self.rest.len() - rest.len() };
+        self.position.column += self.rest[..passed].chars().count();
+        self.rest = if is_at_end { "" } else { rest };
     }
 
     /// The word that comes next, which is empty before a sign.
-    fn next_word(&self) -> &'a str {
+    pub fn next_word(&self) -> &'a str {
         self.rest.split(|other| !is_word_character(other)).next().unwrap_or_default()
     }
 
@@ -98,6 +99,41 @@ impl<'a> Line<'a> {
             words.push(self.word(what)?);
         }
         Ok(words)
+    }
+
+    /// The literal that comes next, if one does.
+    pub fn literal(&mut self) -> Result<Option<String>, Error> {
+        let (text, length) = match self.rest.strip_prefix('"') {
+            Some(quoted) => {
+                let (text, length) = literal::unquote(quoted).map_err(|cause| self.position.error(cause))?;
+                (text, length + 1)
+            }
+            None => {
+                let length = literal::bare_length(self.rest);
+                (self.rest[..length].to_owned(), length)
+            }
+        };
+        self.advance(length);
+        Ok((length > 0).then_some(text))
+    }
+
+    /// Whether this sign comes next.
+    pub fn at(&self, sign: char) -> bool {
+        self.rest.starts_with(sign)
+    }
+
+    /// The items in the parentheses that come next, if any do.
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        if self.take("(") {
+            while !self.take(")") {
+                if !items.is_empty() {
+                    self.require(",", "`,` or `)`")?;
+                }
+                items.push(item(self)?);
+            }
+        }
+        Ok(items)
     }
 
     /// Whether a word comes next.

@@ -1,0 +1,213 @@
+//! Selects the set of registers to allocate within, and the best draft.
+//!
+//! ```text
+//! fixed: a0 a1      2 outside the clobbers of a call      5 at the peak      ─►      a0 a1 a2 s0 s1
+//! ```
+//!
+//! The set starts as the least that meets the demand, and one attempt nearly always fits it. Where that fails, the
+//! set grows a register at a time, and then each of its registers is tried for removal. These attempts are bounded
+//! in number, and the last resort is every register of the machine.
+
+use std::cmp::Reverse;
+
+use super::Input;
+use super::demand::{Demand, demands};
+use super::draft::Draft;
+use super::order::PhysReg;
+use super::plan::Planner;
+use super::recolour::{Effort, Table};
+use super::split::{Biases, Failure, Steering, split};
+use crate::entity::EntityVec;
+use crate::{Operand, Place, Register, Strategy};
+
+/// Splitting costs a step for each value that is live into each block. Where it is optional, it may take this
+/// many steps for each operand, after the free ones.
+const SPLIT_STEPS_PER_OPERAND: usize = 32;
+const FREE_SPLIT_STEPS: usize = 4_000_000;
+
+/// The attempts after the first may together cover this many operands, and be at most this many.
+const RETRY_OPERANDS: usize = 200_000;
+const MOST_RETRIES: usize = 24;
+
+/// Whether each register of the machine's whole order is in the set.
+type RegisterSet = EntityVec<PhysReg, bool>;
+
+pub(super) struct Selector<'a> {
+    /// Its order has every register.
+    input: Input<'a>,
+    planner: &'a mut Planner,
+    strategy: Strategy,
+    /// Whether to split a plan that fits, in the hope of fewer registers or moves.
+    improves: bool,
+    retries: usize,
+}
+
+impl<'a> Selector<'a> {
+    pub fn new(input: Input<'a>, planner: &'a mut Planner, strategy: Strategy) -> Self {
+        let operands = input.function.operands.len();
+        let improves = !matches!(strategy, Strategy::Scan(_))
+            && !input.liveness.live_ins_exceed(FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * operands);
+        let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
+        Self { input, planner, strategy, improves, retries }
+    }
+
+    pub fn run(mut self) -> Result<Draft, Failure> {
+        let least = self.improves.then(|| self.least_set()).flatten();
+        let Some((set, draft)) = least.and_then(|set| self.fewest_registers(set)) else {
+            let input = self.input;
+            return self.attempt_with_plan(&input, true);
+        };
+        if self.strategy != Strategy::FewestMoves || draft.moves.is_empty() {
+            return Ok(draft);
+        }
+        // The registers that the engine takes when it is free to are enough room for the fewest moves.
+        self.planner.run(&self.input, self.strategy, false);
+        let mut roomy = set;
+        self.planner.plan.values().iter().flatten().for_each(|&reg| roomy[reg] = true);
+        Ok(self.better(draft, |selector| selector.thorough_attempt(&roomy)))
+    }
+
+    fn better(&mut self, draft: Draft, other: impl FnOnce(&mut Self) -> Option<Draft>) -> Draft {
+        let is_better = match self.strategy {
+            Strategy::Colour => Draft::has_fewer_registers,
+            _ => Draft::has_cheaper_moves,
+        };
+        other(self).filter(|other| is_better(other, &draft)).unwrap_or(draft)
+    }
+
+    /// Allocates within a set of registers.
+    fn attempt(&mut self, set: &RegisterSet) -> Result<Draft, Failure> {
+        let order = self.input.order.restrict(self.input.machine, set);
+        let input = Input { order: &order, ..self.input };
+        let effort = if self.strategy == Strategy::FewestMoves { Effort::Thorough } else { Effort::Quick };
+        match Table::is_affordable(&input).then(|| Biases::new(&input)).flatten() {
+            Some(biases) => split(&input, Steering::Biases(&biases), Some(effort)),
+            None => self.attempt_with_plan(&input, false),
+        }
+    }
+
+    fn thorough_attempt(&mut self, set: &RegisterSet) -> Option<Draft> {
+        let order = self.input.order.restrict(self.input.machine, set);
+        self.attempt_with_plan(&Input { order: &order, ..self.input }, false).ok()
+    }
+
+    fn attempt_with_plan(&mut self, input: &Input, has_all_registers: bool) -> Result<Draft, Failure> {
+        self.planner.run(input, self.strategy, has_all_registers);
+        let effort = self.improves.then_some(Effort::Thorough);
+        let split = |selector: &mut Self| split(input, Steering::Plan(selector.planner), effort);
+        match super::emit::emit(input, self.planner) {
+            Some(unsplit) if unsplit.moves.is_empty() || !self.improves => Ok(unsplit),
+            Some(unsplit) => Ok(self.better(unsplit, |selector| split(selector).ok())),
+            None => split(self),
+        }
+    }
+
+    fn retry(&mut self, set: &RegisterSet) -> Option<Result<Draft, Failure>> {
+        self.retries = self.retries.checked_sub(1)?;
+        Some(self.attempt(set))
+    }
+
+    /// `None` if no set that was tried fits.
+    fn fewest_registers(&mut self, mut set: RegisterSet) -> Option<(RegisterSet, Draft)> {
+        let lower_bound = set.values().iter().filter(|&&is_chosen| is_chosen).count();
+        let mut result = self.attempt(&set);
+        let has_grown = result.is_err();
+        let mut draft = loop {
+            match result {
+                Ok(draft) => break draft,
+                Err(failure) => {
+                    let added = self.remedy(&set, failure)?;
+                    set[added] = true;
+                    result = self.retry(&set)?;
+                }
+            }
+        };
+        if has_grown {
+            let fixed = self.fixed_set();
+            for reg in self.input.order.all().rev().filter(|&reg| !fixed[reg]) {
+                if set[reg] && draft.used.len() > lower_bound {
+                    set[reg] = false;
+                    let count = draft.used.len();
+                    draft = self.better(draft, |selector| selector.retry(&set)?.ok());
+                    set[reg] = draft.used.len() >= count;
+                }
+            }
+        }
+        // Try harder to do without a spare register. If it stays, it may save moves elsewhere too.
+        let order = self.input.order;
+        let is_used = |register: Register| draft.used.binary_search(&register).is_ok();
+        let spares =
+            self.input.machine.classes().filter_map(|class| order.regs(class).find(|&reg| !set[reg]));
+        let used_spares: Vec<_> = spares.filter(|&reg| is_used(order.register(reg))).collect();
+        if !used_spares.is_empty() {
+            draft = self.better(draft, |selector| selector.thorough_attempt(&set));
+            let is_used = |register: Register| draft.used.binary_search(&register).is_ok();
+            if used_spares.iter().any(|&reg| is_used(order.register(reg))) {
+                used_spares.into_iter().for_each(|reg| set[reg] = true);
+                draft = self.better(draft, |selector| selector.thorough_attempt(&set));
+            }
+        }
+        Some((set, draft))
+    }
+
+    /// The register to add after a failure: of the class that ran out if possible, and not clobbered there.
+    fn remedy(&self, set: &RegisterSet, failure: Failure) -> Option<PhysReg> {
+        let Input { function, order, .. } = self.input;
+        let mut clobbered = Vec::new();
+        if let Place::Instruction(instruction) = failure.place {
+            clobbered.extend(order.clobbered(function, instruction));
+            clobbered.sort_unstable();
+        }
+        let rank =
+            |&reg: &PhysReg| (clobbered.binary_search(&reg).is_ok(), order.class(reg) != failure.class);
+        order.all().filter(|&reg| !set[reg]).min_by_key(rank)
+    }
+
+    fn set_of(&self, registers: impl Iterator<Item = Register>) -> RegisterSet {
+        let mut set = RegisterSet::filled(self.input.order.len(), false);
+        registers.filter_map(|register| self.input.order.reg(register)).for_each(|reg| set[reg] = true);
+        set
+    }
+
+    fn fixed_set(&self) -> RegisterSet {
+        self.set_of(self.input.function.operands.iter().filter_map(Operand::fixed_register))
+    }
+
+    /// The fixed registers, and as many more as the demand needs. `None` if the machine has too few.
+    fn least_set(&self) -> Option<RegisterSet> {
+        let mut set = self.fixed_set();
+        let hinted = self.set_of(self.input.function.values.values().iter().filter_map(|value| value.hint));
+        for demand in demands(&self.input)? {
+            self.meet_demand(&demand, &hinted, &mut set)?;
+        }
+        Some(set)
+    }
+
+    fn meet_demand(&self, demand: &Demand, hinted: &RegisterSet, set: &mut RegisterSet) -> Option<()> {
+        let order = self.input.order;
+        let group = || demand.classes.iter().flat_map(|&class| order.regs(class));
+        let mut chosen = group().filter(|&reg| set[reg]).count();
+        let mut times_avoided = EntityVec::<PhysReg, u32>::filled(order.len(), 0);
+        demand.outside.keys().flatten().for_each(|&reg| times_avoided[reg] += 1);
+
+        // A register that few instructions clobber meets the most demands at once. The demand that avoids no
+        // register comes last, and takes registers in plain allocation order.
+        let mut needs: Vec<_> =
+            demand.outside.iter().map(|(avoided, &(count, _))| (avoided, count)).collect();
+        needs.sort_by_key(|&(avoided, _)| Reverse(avoided.len()));
+        for needs in needs.chunk_by(|a, b| a.0.is_empty() == b.0.is_empty()) {
+            let avoids = !needs[0].0.is_empty();
+            let mut best_last: Vec<_> = group().filter(|&reg| !set[reg]).collect();
+            best_last.sort_by_key(|&reg| (if avoids { times_avoided[reg] } else { 0 }, !hinted[reg]));
+            best_last.reverse();
+            for &(avoided, count) in needs {
+                for _ in chosen - avoided.iter().filter(|&&reg| set[reg]).count()..count {
+                    let best = best_last.iter().rposition(|reg| avoided.binary_search(reg).is_err())?;
+                    set[best_last.remove(best)] = true;
+                    chosen += 1;
+                }
+            }
+        }
+        Some(())
+    }
+}

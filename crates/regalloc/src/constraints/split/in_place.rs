@@ -1,0 +1,78 @@
+//! The fast path for an instruction that needs no move: its inputs are where it can read them, and its output, if it
+//! has one, finds a register free. Most instructions are such, and skip the search.
+
+use super::Site;
+use super::search::Solution;
+use crate::Operand;
+use crate::constraints::order::PhysReg;
+
+/// The checks below are quadratic in the operands.
+const MOST_OPERANDS: usize = 16;
+
+/// Fills `solution`, or returns false if the instruction needs the search.
+pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
+    let Site { guide, placement, instruction, .. } = site;
+    let input = guide.input;
+    let (operands, fates) =
+        (input.function.operands(instruction), input.liveness.fates(input.function, instruction));
+    if operands.len() > MOST_OPERANDS || !input.function.clobbers(instruction).is_empty() {
+        return false;
+    }
+    let accepts = |operand: &Operand, reg: PhysReg| {
+        let register = input.order.register(reg);
+        operand.constraint.accepts(register)
+            && (operand.constraint.class().is_some()
+                || operand.written.is_none_or(|it| input.holds(register.class(), it)))
+    };
+    solution.clear();
+    let is_tied = |regs: &[Option<PhysReg>], reg: PhysReg| {
+        regs.iter().zip(operands).any(|(&other, operand)| other == Some(reg) && operand.written.is_some())
+    };
+    let mut output = None;
+    for (position, (operand, fate)) in operands.iter().zip(fates).enumerate() {
+        let mut reg = None;
+        if let Some(value) = operand.read {
+            let overwrites = operand.written.is_some();
+            let is_usable = |&reg: &PhysReg| {
+                accepts(operand, reg)
+                    && !(overwrites && (fate.lives_through || is_tied(&solution.operands, reg)))
+            };
+            reg = placement.places(value).find(is_usable);
+            if reg.is_none() {
+                return false;
+            }
+        } else if let Some(value) = operand.written
+            && (operand.early || output.replace((position, value)).is_some())
+        {
+            return false;
+        }
+        solution.operands.push(reg);
+    }
+    let Some((position, value)) = output else { return true };
+
+    // The registers of the inputs that die here, less those that are tied to another output.
+    let (mut released, mut count) = ([None; MOST_OPERANDS], 0);
+    for (&reg, fate) in solution.operands.iter().zip(fates) {
+        if let Some(reg) = reg.filter(|&reg| !fate.lives_through && !is_tied(&solution.operands, reg)) {
+            released[count] = Some(reg);
+            count += 1;
+        }
+    }
+    let released = &mut released[..count];
+    released.sort_unstable();
+    let is_usable = |&reg: &PhysReg| {
+        (placement.holder(reg).is_none() || released.contains(&Some(reg)))
+            && accepts(&operands[position], reg)
+    };
+    let mut planned = guide.planned(instruction, position).into_iter().chain(guide.home(value));
+    let reg = planned.find(is_usable).or_else(|| {
+        let class = operands[position].constraint.class().unwrap_or(input.homes[value].class);
+        let reused = released.iter().flatten().copied();
+        guide.best_of(
+            value,
+            reused.chain(placement.free(class)).filter(|&reg| accepts(&operands[position], reg)),
+        )
+    });
+    solution.operands[position] = reg;
+    reg.is_some()
+}
