@@ -160,30 +160,38 @@ impl Resolver<'_> {
         start: CastValue,
         budget: &mut Budget,
     ) -> Result<Option<CastValue>, OutOfSteps> {
-        let (mut pending, mut seen, mut sole) = (vec![start], HashMap::default(), None::<CastValue>);
-        while let Some(next) = pending.pop() {
-            let leaf = match (self.trace.term(next.value), self.trace.sole_values.get(&next)) {
-                (_, Some(&known)) => known,
+        // Each phi on the way, with how many of its edges have been taken.
+        let (mut pending, mut seen) = (Vec::<(Phi, Casts, usize)>::new(), HashMap::default());
+        let (mut next, mut sole) = (start, None);
+        loop {
+            let is_consistent = match (self.trace.term(next.value), self.trace.sole_values.get(&next)) {
+                (_, Some(known)) => known.is_some_and(|leaf| self.is_same(*sole.get_or_insert(leaf), leaf)),
                 (Some(&Term::Phi(phi)), None) => {
-                    if seen.insert(next, ()).is_none() {
-                        budget.spend(self.cfg.edges(phi.join).len())?;
-                        for (rank, edge) in self.cfg.edges(phi.join).iter().enumerate() {
-                            let operand = self.operand(phi, rank, edge.from, budget).0;
-                            pending.push(self.resolve(operand, budget).under(next.casts));
-                        }
-                    }
-                    continue;
+                    pending.extend(seen.insert(next, ()).is_none().then_some((phi, next.casts, 0)));
+                    true
                 }
-                _ => Some(next),
+                _ => self.is_same(*sole.get_or_insert(next), next),
             };
-            let is_same = |a, b| a == b || self.trace.bits(a).is_some_and(|a| Some(a) == self.trace.bits(b));
-            if !leaf.is_some_and(|leaf| is_same(*sole.get_or_insert(leaf), leaf)) {
+            if !is_consistent {
                 self.trace.sole_values.insert(start, None);
                 return Ok(None);
             }
+            while pending.pop_if(|(phi, _, taken)| *taken == self.cfg.edges(phi.join).len()).is_some() {}
+            let Some((phi, casts, taken)) = pending.last_mut() else { break };
+            // The two ends of a long row of edges differ soonest, so the last is taken before the first.
+            let edges = self.cfg.edges(phi.join);
+            let rank = taken.checked_sub(1).unwrap_or(edges.len() - 1);
+            *taken += 1;
+            budget.spend(1)?;
+            let operand = self.operand(*phi, rank, edges[rank].from, budget).0;
+            next = self.resolve(operand, budget).under(*casts);
         }
         self.trace.sole_values.extend(seen.into_keys().map(|phi| (phi, sole)));
         Ok(sole)
+    }
+
+    fn is_same(&self, a: CastValue, b: CastValue) -> bool {
+        a == b || self.trace.bits(a).is_some_and(|a| Some(a) == self.trace.bits(b))
     }
 }
 

@@ -85,6 +85,21 @@ fn divisors_from_early_exits() {
     assert_near_linear(|it| early_exits(it) + "\n" + &each(it.size, |rank| divide(it, rank)));
 }
 
+/// Only the rewrite shows at a glance that the first divisor is 3, so all are looked at through their phis.
+#[test]
+fn constant_divisors_from_early_exits() {
+    assert_near_linear(|it| {
+        let write = |rank, constant| format!("i32.const {constant} local.set {}", it.local(rank));
+        let exit = |rank| match rank {
+            1 if it.is_rewrite => "local.get 0 br_if 0".to_owned(),
+            _ => write(rank, rank + 2) + " local.get 0 br_if 0",
+        };
+        let divide = |rank| format!("local.get 0 local.get {} i32.div_u drop", it.local(rank));
+        let (firsts, exits) = (each(it.size, |rank| write(rank, 3)), each(it.size, exit));
+        format!("{firsts} block {exits} end {}", each(it.size, divide))
+    });
+}
+
 #[test]
 fn a_wrong_write_among_early_exits_is_refused() {
     let [old, new] = [false, true].map(|is_rewrite| Version { size: 1000, is_rewrite });
