@@ -11,7 +11,7 @@
 //! ```
 //!
 //! A phi is only a name, and its operands are queries in turn. So locals and edges that no proof asks about
-//! cost nothing. A query costs O(log n). With debug assertions, [`reference`] checks each answer.
+//! cost nothing. A query costs O(log n). With debug assertions, [`mod@reference`] checks each answer.
 
 pub(crate) mod reference;
 
