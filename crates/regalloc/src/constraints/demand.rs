@@ -112,13 +112,13 @@ impl Counter<'_> {
         }
     }
 
+    #[inline]
     fn operands(&mut self, instruction: Instruction) -> Operands {
         let Input { function, liveness, .. } = *self.input;
         let mut counts = Operands::default();
         let operands = || function.operands(instruction).iter().zip(liveness.fates(function, instruction));
-        let is_result = |operand: &Operand, is_live| {
-            operand.written.is_some() && (is_live || !function.is_copy(instruction))
-        };
+        let is_copy = function.is_copy(instruction);
+        let is_result = |operand: &Operand, is_live| operand.written.is_some() && (is_live || !is_copy);
         let is_confined = |operand: &Operand| match operand.constraint.class() {
             Some(class) => self.demand.classes.contains(&class),
             None => operand.values().any(|value| self.is_member[value]),

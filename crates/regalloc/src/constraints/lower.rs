@@ -98,7 +98,7 @@ impl Lowered {
         for (index, operand) in indexed_operands(input, instruction) {
             let Some(value) = operand.written.or(operand.read) else { continue };
             let class = operand_class(input, operand, value);
-            let fits_home = class == input.homes[value].class
+            let fits_home = class == input.home_class(value)
                 && operand.read.is_none_or(|read| read == value)
                 && !(operand.early && self.readers[value][READS] == Some(instruction));
             self.operands[index] =
@@ -199,7 +199,7 @@ fn indexed_operands<'a>(
 }
 
 fn home_variable(input: &Input, value: Value) -> Variable {
-    let home = input.homes[value];
+    let home = input.home(value);
     let hint = input.function.values[value].hint.filter(|hint| hint.class() == home.class);
     let others = input.classes_of(value).iter().filter(|&&class| home.is_indifferent && class != home.class);
     Variable {
@@ -212,7 +212,7 @@ fn home_variable(input: &Input, value: Value) -> Variable {
 
 /// The class that an operand asks for, or else one that holds both its values: at best the home of `value`.
 fn operand_class(input: &Input, operand: &Operand, value: Value) -> Class {
-    let home = input.homes[value].class;
+    let home = input.home_class(value);
     let holds_both = |class: &Class| operand.values().all(|value| input.holds(*class, value));
     let shared = || [home].iter().chain(input.classes_of(value)).copied().find(holds_both);
     operand.constraint.class().or_else(shared).unwrap_or(home)

@@ -24,6 +24,8 @@ mod recolour;
 mod select;
 mod split;
 
+use std::cell::OnceCell;
+
 use crate::entity::EntityVec;
 use crate::model::cfg::Cfg;
 use crate::{Allocation, Block, Class, Error, Function, Machine, Strategy, Value};
@@ -61,8 +63,7 @@ impl Pipeline {
         let prepared = Prepared::new(machine, original, &mut self.liveness);
         let prepared = prepared.map_err(|fault| fault.describe(machine, original))?;
         let function = &*prepared.function;
-        let (homes, order) =
-            (prepare::choose_homes(machine, function), AllocationOrder::new(machine, function));
+        let (homes, order) = (OnceCell::new(), AllocationOrder::new(machine, function));
         let input = Input {
             machine,
             function,
@@ -88,7 +89,7 @@ struct Input<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
     liveness: &'a ValueLiveness,
-    homes: &'a EntityVec<Value, Home>,
+    homes: &'a OnceCell<EntityVec<Value, Home>>,
     order: &'a AllocationOrder,
 }
 
@@ -96,6 +97,14 @@ impl<'a> Input<'a> {
     /// The classes that can hold a value, largest first.
     fn classes_of(&self, value: Value) -> &'a [Class] {
         self.machine.classes_by_size(&self.function.values[value].ty)
+    }
+
+    fn home(&self, value: Value) -> Home {
+        self.homes.get_or_init(|| prepare::choose_homes(self.machine, self.function))[value]
+    }
+
+    fn home_class(&self, value: Value) -> Class {
+        if let [only] = self.classes_of(value) { *only } else { self.home(value).class }
     }
 
     fn holds(&self, class: Class, value: Value) -> bool {

@@ -219,10 +219,12 @@ fn useful_counts(machine: &Machine, function: &Function) -> EntityVec<Class, usi
 /// Every register of a class: by cost, then by the allocation order, then by index.
 fn by_preference(machine: &Machine, class: Class) -> impl Iterator<Item = Register> {
     let data = &machine.classes[class];
+    let is_plain = data.costs.is_empty() && data.order.is_empty();
+    let by_index = 0..if is_plain { machine.limit(class) } else { 0 };
     let starts = [(0, 0)].into_iter().chain(data.costs.iter().copied());
     let ends = data.costs.iter().map(|&(first, _)| first).chain([machine.limit(class)]);
     let mut tiers = BTreeMap::<u32, (Vec<u32>, Vec<Range<u32>>)>::new();
-    for ((start, cost), end) in starts.zip(ends) {
+    for ((start, cost), end) in starts.zip(ends).filter(|_| !is_plain) {
         tiers.entry(cost).or_default().1.push(start..end);
     }
     let mut listed = BTreeSet::new();
@@ -234,7 +236,6 @@ fn by_preference(machine: &Machine, class: Class) -> impl Iterator<Item = Regist
         let rest = rest.into_iter().flatten().map(|index| (index, false));
         first.into_iter().map(|index| (index, true)).chain(rest)
     });
-    tagged
-        .filter(move |(index, is_listed)| *is_listed || !listed.contains(index))
-        .map(move |(index, _)| class.register(index))
+    let by_tier = tagged.filter(move |(index, is_listed)| *is_listed || !listed.contains(index));
+    by_index.chain(by_tier.map(|(index, _)| index)).map(move |index| class.register(index))
 }

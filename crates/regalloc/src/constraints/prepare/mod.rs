@@ -165,7 +165,9 @@ impl<'a> Prepared<'a> {
         for (from, to) in edges {
             function.add_edge(from, to.unwrap_or_else(|original| self.block_of[original]));
         }
-        self.cfg = Cfg::new(&function);
+        if function.blocks.len() > original.blocks.len() || self.cfg.is_reachable.values().contains(&false) {
+            self.cfg = Cfg::new(&function);
+        }
         self.function = Cow::Owned(function);
     }
 }

@@ -1,6 +1,7 @@
 //! What the moves of a gap cost.
 
-use super::table::{Gap, Table};
+use super::gaps::Gap;
+use super::table::Table;
 use crate::constraints::draft::SWAP_COST;
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;

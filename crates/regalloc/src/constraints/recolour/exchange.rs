@@ -1,97 +1,37 @@
-//! The search for regions in which exchanging two registers makes the moves cheaper.
-
-use std::cmp::Reverse;
+//! Grows a region from a gap, and exchanges two registers in it if that makes the moves cheaper.
 
 use super::cost::Cost;
-use super::table::{Gap, KEEPS_CLASS, PINNED, Row, RowKind, Table};
+use super::gaps::Gap;
+use super::table::{KEEPS_CLASS, PINNED, Row, RowKind, Table};
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
 use crate::entity::EntityVec;
 
-/// How long the search may take.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::constraints) enum Effort {
-    Quick,
-    Thorough,
-}
-
-impl Effort {
-    /// How many rows the search may visit, for a table of `rows`.
-    fn budget(self, rows: usize) -> usize {
-        match self {
-            Self::Quick => 100 + rows / 2,
-            Self::Thorough => 2000 + 16 * rows,
-        }
-    }
-}
-
 /// A region may have this many rows, and this many gaps that it could grow across.
 const MOST_REGION_ROWS: usize = 2048;
 const MOST_FRONTIER: usize = 64;
-const STEPS_PER_CYCLE: usize = 1000;
-/// How often the search goes over the remaining moves, if the budget lasts.
-const ROUNDS: usize = 4;
 
-type Pair = [PhysReg; 2];
+pub(super) type Pair = [PhysReg; 2];
 
 /// Which row of a gap a region starts from. It never takes in the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Side {
+pub(super) enum Side {
     From,
     To,
 }
 
 /// Whether to make an exchange that leaves the cost as it is. It may unblock another that lowers it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Accept {
+pub(super) enum Accept {
     Cheaper,
     NoDearer,
 }
 
-pub(super) fn improve(table: &mut Table, operands: &mut [Option<PhysReg>]) {
-    let visited = EntityVec::filled(table.rows.len(), 0);
-    let budget = table.effort.budget(table.rows.len());
-    let (region, frontier, cycles) = (Vec::with_capacity(64), Vec::new(), Vec::new());
-    let mut search = Search {
-        table,
-        operands,
-        budget,
-        visited,
-        attempt: 0,
-        region,
-        frontier,
-        cycles,
-        transfers: Vec::new(),
-        boundary: Vec::new(),
-        lock: None,
-    };
-    for round in 0..ROUNDS {
-        let mut gaps = search.table.gaps_with_moves();
-        gaps.sort_by_key(|gap| Reverse(gap.weight));
-        let mut has_improved = false;
-        for gap in gaps {
-            has_improved |= search.improve_gap(gap, round > 0);
-        }
-        if search.budget == 0 || search.table.move_targets.is_empty() || round > 0 && !has_improved {
-            break;
-        }
-    }
-    // A register counts for more than any move, so a cycle that needs the spare one has a budget of its own.
-    for gap in search.table.gaps_with_moves() {
-        search.budget = STEPS_PER_CYCLE;
-        for _ in 0..ROUNDS {
-            if !search.table.needs_spare(gap, &mut search.cycles) {
-                break;
-            }
-            search.improve_gap(gap, true);
-        }
-    }
-}
-
-struct Search<'s, 'a> {
-    table: &'s mut Table<'a>,
+pub(super) struct Exchanger<'s, 'a> {
+    pub table: &'s mut Table<'a>,
     operands: &'s mut [Option<PhysReg>],
-    budget: usize,
+    /// How many more rows may be visited.
+    pub budget: usize,
     /// The last attempt whose region had each row.
     visited: EntityVec<Row, u32>,
     attempt: u32,
@@ -100,89 +40,20 @@ struct Search<'s, 'a> {
     /// The rows across the gaps on the boundary that the exchange makes dearer, each with that cost.
     frontier: Vec<(Cost, Row)>,
     /// The row that last stopped a region, as it cannot be exchanged.
-    lock: Option<Row>,
+    pub lock: Option<Row>,
     boundary: Vec<Gap>,
-    transfers: Vec<Transfer>,
     cycles: Vec<Transfer>,
 }
 
-impl Search<'_, '_> {
-    /// With `detours`, a move that cannot be removed directly is tried again after an exchange with a third register.
-    fn improve_gap(&mut self, gap: Gap, detours: bool) -> bool {
-        if self.budget == 0 {
-            return false;
-        }
-        let (mut transfers, mut has_improved) = (std::mem::take(&mut self.transfers), false);
-        transfers.clear();
-        transfers.extend(self.table.transfers(gap));
-        for &transfer in &transfers {
-            has_improved |= self.improve_move(gap, transfer, detours);
-        }
-        self.transfers = transfers;
-        has_improved | self.break_cycles(gap)
-    }
-
-    fn improve_move(&mut self, gap: Gap, Transfer { value, from, to }: Transfer, detours: bool) -> bool {
-        // A move that makes a second copy of a value stays wherever the two copies are.
-        let is_removable = |table: &Table| {
-            [table.cell(gap.to, to), table.cell(gap.from, from)] == [Some(value); 2]
-                && table.cell(gap.from, to) != Some(value)
-                && table.cell(gap.to, from) != Some(value)
-        };
-        let order = self.table.input.order;
-        let mut has_improved = false;
-        for (side, own, other) in [(Side::From, from, to), (Side::To, to, from)] {
-            self.lock = None;
-            if !is_removable(self.table) {
-                break;
-            } else if self.try_exchange(gap, side, [from, to], Accept::Cheaper) {
-                return true;
-            }
-            // If the value's own constraints were the obstacle, no other value can make way for it.
-            let is_own = |row| self.table.cell(row, own) == Some(value);
-            let moved = if self.lock.is_some_and(is_own) { &[own][..] } else { &[other, own][..] };
-            let is_pinned =
-                self.lock.is_some_and(|row| is_own(row) && self.table.flags(row, own) & PINNED != 0);
-            for third in
-                order.regs(order.class(to)).filter(|&it| detours && !is_pinned && it != from && it != to)
-            {
-                for &moved in moved {
-                    if is_removable(self.table)
-                        && self.try_exchange(gap, side, [moved, third], Accept::NoDearer)
-                    {
-                        has_improved |=
-                            self.remove_move(gap, [if moved == own { third } else { own }, other]);
-                    }
-                }
-            }
-        }
-        has_improved
-    }
-
-    fn remove_move(&mut self, gap: Gap, pair: Pair) -> bool {
-        [Side::From, Side::To].into_iter().any(|side| self.try_exchange(gap, side, pair, Accept::Cheaper))
-    }
-
-    /// Tries to turn a cycle into a chain, by giving one of its values a free register on one side of the gap.
-    fn break_cycles(&mut self, gap: Gap) -> bool {
-        if !self.table.may_have_cycle(gap) || self.table.cycle_cost(gap, &mut self.cycles) == 0 {
-            return false;
-        }
-        let order = self.table.input.order;
-        self.cycles.clone().into_iter().any(|member| {
-            [(Side::From, gap.from, member.from), (Side::To, gap.to, member.to)].into_iter().any(
-                |(side, row, reg)| {
-                    order.regs(order.class(reg)).any(|free| {
-                        self.table.cell(row, free).is_none()
-                            && self.try_exchange(gap, side, [reg, free], Accept::Cheaper)
-                    })
-                },
-            )
-        })
+impl<'s, 'a> Exchanger<'s, 'a> {
+    pub fn new(table: &'s mut Table<'a>, operands: &'s mut [Option<PhysReg>], budget: usize) -> Self {
+        let (visited, region) = (EntityVec::filled(table.rows.len(), 0), Vec::with_capacity(64));
+        let (frontier, boundary, cycles) = (Vec::new(), Vec::new(), Vec::new());
+        Self { table, operands, budget, visited, attempt: 0, region, frontier, lock: None, boundary, cycles }
     }
 
     /// Grows a region from one side of a gap, and exchanges the pair in it if that is acceptable.
-    fn try_exchange(&mut self, gap: Gap, side: Side, pair: Pair, accept: Accept) -> bool {
+    pub fn try_exchange(&mut self, gap: Gap, side: Side, pair: Pair, accept: Accept) -> bool {
         let (seed, fence) = if side == Side::From { (gap.from, gap.to) } else { (gap.to, gap.from) };
         if self.budget == 0 || seed == fence {
             return false;

@@ -19,9 +19,11 @@
 
 mod cost;
 mod exchange;
+mod gaps;
+mod search;
 mod table;
 
-pub(super) use exchange::Effort;
+pub(super) use search::Effort;
 pub(super) use table::{Contents, Table};
 
 use super::draft::{Builder, Draft};
@@ -31,7 +33,7 @@ impl Table<'_> {
     /// `builder` has the registers of the operands, and no moves yet.
     pub(super) fn recolour(mut self, mut builder: Builder) -> Result<Draft, Failure> {
         self.drop_dead_duplicates();
-        exchange::improve(&mut self, &mut builder.operands);
+        search::improve(&mut self, &mut builder.operands);
         self.emit_moves(&mut builder)?;
         Ok(builder.finish())
     }

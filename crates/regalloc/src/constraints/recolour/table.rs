@@ -1,15 +1,12 @@
-//! The table of the value in each register at each point, and the moves that it implies.
+//! The table of the value in each register at each point.
 
 use std::ops::Range;
 
 use super::Effort;
 use crate::constraints::Input;
-use crate::constraints::draft::{Builder, MovePoint};
-use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
-use crate::constraints::split::Failure;
 use crate::entity::{Entity, EntityVec, entity};
-use crate::{Block, Class, Instruction, Place, Value};
+use crate::{Block, Class, Instruction, Value};
 
 /// A table may have this many registers, and this many cells.
 const MOST_COLUMNS: usize = 256;
@@ -46,14 +43,6 @@ pub(super) enum RowKind {
     After(Instruction),
 }
 
-/// Two rows of which the second follows the first at run time, with room for moves between them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Gap {
-    pub from: Row,
-    pub to: Row,
-    pub weight: u32,
-}
-
 /// What the registers hold at one point.
 pub(in crate::constraints) struct Contents<'a> {
     pub holders: &'a [Option<Value>],
@@ -73,7 +62,7 @@ pub(in crate::constraints) struct Table<'a> {
     flags: Vec<u8>,
     pub(super) rows: EntityVec<Row, (Block, RowKind)>,
     /// The first and the last row of each block.
-    block_rows: EntityVec<Block, (Row, Row)>,
+    pub(super) block_rows: EntityVec<Block, (Row, Row)>,
 }
 
 impl<'a> Table<'a> {
@@ -192,65 +181,6 @@ impl<'a> Table<'a> {
         self.flags.swap(a, b);
     }
 
-    /// Calls `visit` with each gap that leads to `row`.
-    #[inline]
-    pub(super) fn gaps_into(&self, row: Row, mut visit: impl FnMut(Gap)) {
-        match self.rows[row] {
-            (_, RowKind::After(_)) => {}
-            (block, RowKind::Before(_)) => {
-                visit(Gap { from: row.previous(), to: row, weight: self.input.function.weight(block) })
-            }
-            (block, RowKind::Entry) => {
-                self.input.cfg.predecessors[block].iter().for_each(|&from| visit(self.edge(from, block)))
-            }
-        }
-    }
-
-    /// Calls `visit` with each gap that leads from `row`.
-    #[inline]
-    pub(super) fn gaps_from(&self, row: Row, mut visit: impl FnMut(Gap)) {
-        match self.rows[row] {
-            (_, RowKind::Before(_)) => {}
-            (block, _) if self.block_rows[block].1 == row => {
-                self.input.cfg.successors[block].iter().for_each(|&to| visit(self.edge(block, to)));
-            }
-            (block, _) => visit(Gap { from: row, to: row.next(), weight: self.input.function.weight(block) }),
-        }
-    }
-
-    fn edge(&self, from: Block, to: Block) -> Gap {
-        Gap {
-            from: self.block_rows[from].1,
-            to: self.block_rows[to].0,
-            weight: self.input.edge_weight(from, to),
-        }
-    }
-
-    /// Whether a gap has a move. It looks at every cell, without branches, so that the loop is vectorised.
-    #[inline]
-    pub(super) fn has_moves(&self, gap: Gap) -> bool {
-        self.row(gap.from)
-            .iter()
-            .zip(self.row(gap.to))
-            .fold(false, |any, (old, new)| any | (new.is_some() & (old != new)))
-    }
-
-    /// The moves of a gap, as one parallel move.
-    pub(super) fn transfers(&self, gap: Gap) -> impl Iterator<Item = Transfer> {
-        let (order, old) = (self.input.order, self.row(gap.from));
-        let changed = self.row(gap.to).iter().zip(old).enumerate().filter(|(_, (new, old))| new != old);
-        changed.filter_map(move |(column, (&value, _))| {
-            let (value, to) = (value?, PhysReg::new(column));
-            let holds = |reg: &PhysReg| old[reg.index()] == Some(value);
-            let from = order.regs(order.class(to)).find(holds).or_else(|| order.all().find(holds));
-            Some(Transfer {
-                value,
-                from: from.expect("a value that is live in a row is in the rows before it"),
-                to,
-            })
-        })
-    }
-
     /// A register of a class that is free in a row.
     pub(super) fn free_in(&self, row: Row, class: Class) -> Option<PhysReg> {
         self.input.order.regs(class).find(|&reg| self.cell(row, reg).is_none())
@@ -287,32 +217,5 @@ impl<'a> Table<'a> {
                 cells[column] = value.filter(|_| !cells.contains(&value));
             }
         }
-    }
-
-    pub(super) fn gaps_with_moves(&mut self) -> Vec<Gap> {
-        self.move_targets.sort();
-        self.move_targets.dedup();
-        let mut gaps = Vec::with_capacity(self.move_targets.len());
-        for &row in &self.move_targets {
-            self.gaps_into(row, |gap| gaps.extend(self.has_moves(gap).then_some(gap)));
-        }
-        self.move_targets.clear();
-        self.move_targets.extend(gaps.iter().map(|gap| gap.to));
-        gaps
-    }
-
-    pub(super) fn emit_moves(&mut self, builder: &mut Builder) -> Result<(), Failure> {
-        let mut transfers = Vec::new();
-        for gap in self.gaps_with_moves() {
-            let (point, place) = match self.rows[gap.to] {
-                (block, RowKind::Before(at)) => (MovePoint::Before(block, at), Place::Instruction(at)),
-                (block, _) => (MovePoint::Edge(self.rows[gap.from].0, block), Place::Block(block)),
-            };
-            transfers.clear();
-            transfers.extend(self.transfers(gap));
-            let scratch = |class| self.free_in(gap.to, class);
-            builder.add_moves(point, &transfers, scratch).map_err(|class| Failure { place, class })?;
-        }
-        Ok(())
     }
 }

@@ -66,7 +66,7 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
     };
     let mut planned = guide.planned(instruction, position).into_iter().chain(guide.home(value));
     let reg = planned.find(is_usable).or_else(|| {
-        let class = operands[position].constraint.class().unwrap_or(input.homes[value].class);
+        let class = operands[position].constraint.class().unwrap_or(input.home_class(value));
         let reused = released.iter().flatten().copied();
         guide.best_of(
             value,

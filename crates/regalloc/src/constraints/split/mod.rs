@@ -164,7 +164,7 @@ impl Site<'_> {
         let reads = self.guide.reads.get_or_init(|| input.liveness.reads());
         (
             reads.distance(input.liveness, value, self.block, self.instruction).map(Reverse),
-            input.homes[value].weight,
+            input.home(value).weight,
         )
     }
 }

@@ -206,7 +206,7 @@ impl Search<'_> {
             moves: u8::from(!need.read().is_none_or(is_there)) + u8::from(evicted.is_some()),
             eviction: evicted.map(|value| self.site.eviction_cost(value)),
             leaves_plan: [need.planned != Some(reg), guide.home(need.result) != Some(reg)],
-            leaves_class: class != guide.input.homes[need.result].class,
+            leaves_class: class != guide.input.home_class(need.result),
             class_size: Reverse(guide.input.machine.limit(class)),
             reg,
         }
