@@ -7,6 +7,8 @@ from typing import Any
 
 from xdsl.dialects import riscv, riscv_cf, riscv_func, rv32
 from xdsl.dialects.riscv.abstract_ops import assembly_arg_str
+from xdsl.dialects.riscv.ops import LabelOp, MVOp
+from xdsl.dialects.riscv.registers import IntRegisterType
 from xdsl.ir import Block, Operation, SSAValue
 
 Json = dict[str, Any]
@@ -23,9 +25,9 @@ LOOP_WEIGHT = 10
 
 def register_of(value: SSAValue) -> str:
     """The register that a value's type names, or the empty string."""
-    if not isinstance(value.type, riscv.IntRegisterType):
+    if not isinstance(value.type, IntRegisterType):
         raise TypeError(f"only integer registers are described here, not {value.type}")
-    return value.type.register_name.data
+    return value.type.register_name
 
 
 class Bridge:
@@ -70,7 +72,7 @@ class Bridge:
             described["instructions"].append({"op": "args", "operands": arguments})
         else:
             described["parameters"] = [self.name(argument) for argument in block.args]
-        code = (op for op in block.ops if not isinstance(op, riscv.LabelOp | rv32.GetRegisterOp))
+        code = (op for op in block.ops if not isinstance(op, LabelOp | rv32.GetRegisterOp))
         described["instructions"] += map(self.instruction, code)
         described["successors"] = self.successors(block.last_op)
         return described
@@ -86,10 +88,10 @@ class Bridge:
 
     def instruction(self, op: Operation) -> Json:
         match op:
-            case riscv.MVOp() if not {register_of(op.rd), register_of(op.rs)} & {*RESERVED}:
+            case MVOp() if not {register_of(op.rd), register_of(op.rs)} & {*RESERVED}:
                 return {"copy": [{"to": self.name(op.rd), "from": self.name(op.rs)}]}
             case riscv_func.CallOp():
-                operands = [{"text": op.callee.string_value()}]
+                operands = [{"text": op.callee.root_reference.data}]
                 operands += [self.operand("in", value) for value in op.args]
                 operands += [self.operand("out", value) for value in op.ress]
                 return {"op": "call", "operands": operands, "clobbers": CALLER_SAVED}

@@ -10,7 +10,7 @@ riscv_func.func @fibonacci(%n_in: !a0) -> !a0 {
   %start = rv32.li 0 : !r
   %first = rv32.li 0 : !r
   %second = rv32.li 1 : !r
-  %result, %unused = riscv_scf.for %i : !r = %start to %n step 1 : si12
+  %result, %unused = riscv_scf.for %i : !r = %start : !r to %n : !r step 1 : si12
       iter_args(%a = %first, %b = %second) -> (!r, !r) {
     %sum = riscv.add %a, %b : (!r, !r) -> !r
     %next_a = riscv.mv %b : (!r) -> !r
@@ -27,9 +27,11 @@ riscv_func.func @nested_loops(%n_in: !a0, %m_in: !a1) -> !a0 {
   %m = riscv.mv %m_in : (!a1) -> !r
   %start = rv32.li 0 : !r
   %nothing = rv32.li 0 : !r
-  %total = riscv_scf.for %i : !r = %start to %n step 1 : si12 iter_args(%outer = %nothing) -> (!r) {
+  %total = riscv_scf.for %i : !r = %start : !r to %n : !r step 1 : si12
+      iter_args(%outer = %nothing) -> (!r) {
     %inner_start = rv32.li 0 : !r
-    %row = riscv_scf.for %j : !r = %inner_start to %m step 1 : si12 iter_args(%inner = %outer) -> (!r) {
+    %row = riscv_scf.for %j : !r = %inner_start : !r to %m : !r step 1 : si12
+        iter_args(%inner = %outer) -> (!r) {
       %product = riscv.mul %i, %j : (!r, !r) -> !r
       %term = riscv.add %product, %i : (!r, !r) -> !r
       %next = riscv.add %inner, %term : (!r, !r) -> !r
@@ -66,7 +68,8 @@ riscv_func.func @call_in_loop(%n_in: !a0, %y_in: !a1) -> !a0 {
   %y = riscv.mv %y_in : (!a1) -> !r
   %start = rv32.li 0 : !r
   %seed = rv32.li -3 : !r
-  %total = riscv_scf.for %i : !r = %start to %n step 1 : si12 iter_args(%so_far = %seed) -> (!r) {
+  %total = riscv_scf.for %i : !r = %start : !r to %n : !r step 1 : si12
+      iter_args(%so_far = %seed) -> (!r) {
     %first = riscv.mv %i : (!r) -> !a0
     %second = riscv.mv %y : (!r) -> !a1
     %returned = riscv_func.call @polynomial(%first, %second) : (!a0, !a1) -> !a0

@@ -9,10 +9,12 @@ import sys
 from pathlib import Path
 
 import jsonschema
-from xdsl.backend.register_stack import OutOfRegisters
 from xdsl.backend.riscv.lowering.convert_riscv_scf_to_riscv_cf import ConvertRiscvScfToRiscvCfPass
+from xdsl.backend.riscv.register_allocation import RegisterAllocatorLivenessBlockNaive
+from xdsl.backend.riscv.register_stack import RiscvRegisterStack
 from xdsl.context import Context
 from xdsl.dialects import builtin, riscv, riscv_cf, riscv_func, riscv_scf, rv32
+from xdsl.dialects.riscv.registers import IntRegisterType
 from xdsl.interpreter import Interpreter
 from xdsl.interpreters.riscv import RiscvFunctions
 from xdsl.interpreters.riscv_cf import RiscvCfFunctions
@@ -20,10 +22,9 @@ from xdsl.interpreters.riscv_func import RiscvFuncFunctions
 from xdsl.interpreters.riscv_scf import RiscvScfFunctions
 from xdsl.interpreters.rv32 import Rv32Functions
 from xdsl.parser import Parser
-from xdsl.transforms.riscv_allocate_registers import RISCVAllocateRegistersPass
 
 from assembly import assemble
-from bridge import MACHINE, RESERVED, Bridge, Json, register_of
+from bridge import CALLEE_SAVED, CALLER_SAVED, MACHINE, RESERVED, Bridge, Json, register_of
 from simulator import Simulator
 
 ARGUMENTS = [(0, 1), (1, 7), (5, 3), (12, 18), (21, 13)]
@@ -69,19 +70,15 @@ def interpret(module: builtin.ModuleOp, name: str, arguments: tuple[int, ...]) -
 
 
 def xdsl_count(function: riscv_func.FuncOp) -> str:
-    """How many registers xDSL's allocator takes. As in our count, argument registers are among them."""
+    """How many of the same registers xDSL's allocator takes. Both counts include the argument registers."""
     if len(function.body.blocks) > 1:
         return "refused: more than one block"
-    for allow_infinite, remark in (False, ""), (True, ", with placeholders for callee-saved registers"):
-        module = builtin.ModuleOp([function.clone()])
-        try:
-            RISCVAllocateRegistersPass(allow_infinite=allow_infinite).apply(Context(), module)
-        except OutOfRegisters:
-            continue
-        values = [value for op in module.walk() for value in (*op.operands, *op.results)]
-        values += [value for op in module.walk() for region in op.regions for value in region.block.args]
-        return f"{len({*map(register_of, values)} - {*RESERVED})}{remark}"
-    return "out of registers"
+    allocatable = [IntRegisterType.from_name(name) for name in reversed(CALLER_SAVED + CALLEE_SAVED)]
+    copy = function.clone()
+    RegisterAllocatorLivenessBlockNaive(RiscvRegisterStack.get(allocatable)).allocate_func(copy)
+    values = [value for op in copy.walk() for value in (*op.operands, *op.results)]
+    values += [value for op in copy.walk() for region in op.regions for value in region.block.args]
+    return str(len({*map(register_of, values)} - {*RESERVED}))
 
 
 def main(command: str) -> None:
@@ -97,7 +94,7 @@ def main(command: str) -> None:
     for source, function in zip(functions_of(module), allocated, strict=True):
         name, used = function["name"], function["classes"]["x"]["used"]
         for pair in ARGUMENTS:
-            arguments = pair[: len(source.args)]
+            arguments = pair[: len(source.function_type.inputs)]
             expected, actual = interpret(module, name, arguments), simulator.call(name, arguments)
             if actual != expected:
                 sys.exit(f"{name}{arguments} gives {actual} after allocation, and {expected} before")

@@ -70,7 +70,7 @@ pub enum Command {
     Compare(CompareArgs),
     /// Show one function before and after, and which old locals share each slot
     Explain(ExplainArgs),
-    /// Allocate registers for a function in the allocator's text format
+    /// Allocate registers for functions in the allocator's JSON or text format
     Alloc(AllocArgs),
     /// Print a completion script for a shell
     Completions {
