@@ -55,7 +55,7 @@ impl<'a> Selector<'a> {
         let least = self.improves.then(|| self.least_set()).flatten();
         let Some((set, draft)) = least.and_then(|set| self.fewest_registers(set)) else {
             let input = self.input;
-            return self.attempt_with_plan(&input, true);
+            return self.attempt_with_plan(&input, self.effort(), true);
         };
         if self.strategy != Strategy::FewestMoves || draft.moves.is_empty() {
             return Ok(draft);
@@ -79,21 +79,30 @@ impl<'a> Selector<'a> {
     fn attempt(&mut self, set: &RegisterSet) -> Result<Draft, Failure> {
         let order = self.input.order.restrict(self.input.machine, set);
         let input = Input { order: &order, ..self.input };
-        let effort = if self.strategy == Strategy::FewestMoves { Effort::Thorough } else { Effort::Quick };
+        let effort = self.effort();
         match Table::is_affordable(&input).then(|| Biases::new(&input)).flatten() {
             Some(biases) => split(&input, Steering::Biases(&biases), Some(effort)),
-            None => self.attempt_with_plan(&input, false),
+            None => self.attempt_with_plan(&input, effort, false),
         }
+    }
+
+    fn effort(&self) -> Effort {
+        if self.strategy == Strategy::FewestMoves { Effort::Thorough } else { Effort::Quick }
     }
 
     fn thorough_attempt(&mut self, set: &RegisterSet) -> Option<Draft> {
         let order = self.input.order.restrict(self.input.machine, set);
-        self.attempt_with_plan(&Input { order: &order, ..self.input }, false).ok()
+        self.attempt_with_plan(&Input { order: &order, ..self.input }, Effort::Thorough, false).ok()
     }
 
-    fn attempt_with_plan(&mut self, input: &Input, has_all_registers: bool) -> Result<Draft, Failure> {
+    fn attempt_with_plan(
+        &mut self,
+        input: &Input,
+        effort: Effort,
+        has_all_registers: bool,
+    ) -> Result<Draft, Failure> {
         self.planner.run(input, self.strategy, has_all_registers);
-        let effort = self.improves.then_some(Effort::Thorough);
+        let effort = self.improves.then_some(effort);
         let split = |selector: &mut Self| split(input, Steering::Plan(selector.planner), effort);
         match super::emit::emit(input, self.planner) {
             Some(unsplit) if unsplit.moves.is_empty() || !self.improves => Ok(unsplit),

@@ -56,8 +56,7 @@ impl Biases {
             for (operand, fate) in
                 function.operands(instruction).iter().zip(liveness.fates(function, instruction))
             {
-                let is_self_copy = operand.read == operand.written && function.is_copy(instruction);
-                if let Some(value) = operand.written.filter(|_| !is_self_copy) {
+                if let Some(value) = operand.written {
                     *of_value[value].pending_writes.get_mut() += 1;
                 }
                 let Some(value) = operand.read else { continue };
