@@ -9,7 +9,7 @@ use crate::entity::{Entity, EntityVec, Lists, entity};
 use std::ops::Range;
 
 entity! {
-    /// The name of a [`Bundle`].
+    /// A group of variables that take one register.
     pub struct BundleId
 }
 
