@@ -82,7 +82,7 @@ impl Pipeline {
             }};
         }
 
-        self.changed_widths = false;
+        (self.changed_widths, self.block_results.steps) = (false, 0);
         self.loop_operands.reset();
         self.common_subexpressions.reset();
         self.reaching_defs.compute(&body.locals, &body.values);
@@ -150,6 +150,7 @@ impl Pipeline {
     /// The work of the last run, beyond what is linear in the code.
     pub fn steps(&self) -> u64 {
         self.ssa.steps
+            + self.block_results.steps
             + self.stackify.steps
             + self.loop_operands.steps
             + self.assigner.steps

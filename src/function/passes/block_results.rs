@@ -6,7 +6,8 @@
 //!
 //! That is longer until the stackifier deletes each pair of a set and a get, so a phi is converted only where
 //! short walks around its edges predict a gain. A phi that feeds the end of an outer frame is converted with
-//! that frame's phi, if the two gain together. The cost is linear in the operands of phis.
+//! that frame's phi, if the two gain together. Each operand of a phi costs a few bounded walks. Past a
+//! budget of operands the remaining phis stay.
 
 use crate::function::ir::binary::{self, ACCESS_LEN};
 use crate::function::ir::{
@@ -16,6 +17,8 @@ use crate::function::ir::{
 use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 use wasmparser::BlockType;
 
+const FREE_OPERANDS: u64 = 1 << 16;
+const OPERANDS_PER_INSTRUCTION: u64 = 2;
 const DROP_LEN: i32 = 1;
 const ELSE_LEN: i32 = 1;
 
@@ -42,6 +45,8 @@ struct Choice {
 
 #[derive(Default)]
 pub struct BlockResults {
+    /// The operands that were planned.
+    pub steps: u64,
     frame_of: EntityVec<BlockId, Option<FrameId>>,
     phis: Lists<BlockId, Value>,
     choices: EntityVec<BlockId, Option<Choice>>,
@@ -70,10 +75,16 @@ impl BlockResults {
         self.phis.group(cfg.block_count(), candidates);
         self.choices.reset(cfg.block_count(), None);
         self.edge_plans.clear();
+        let budget = FREE_OPERANDS + OPERANDS_PER_INSTRUCTION * code.insts.len() as u64;
         for block in self.choices.keys() {
             for index in 0..self.phis[block].len() {
+                if self.steps > budget {
+                    break;
+                }
                 let (phi, first_plan) = (self.phis[block][index], self.edge_plans.len());
-                match self.plan(code, values, locals, cfg, phi) {
+                let choice = self.plan(code, values, locals, cfg, phi);
+                self.steps += (self.edge_plans.len() - first_plan) as u64 + 1;
+                match choice {
                     Some(choice) if self.choices[block].is_none_or(|best| choice.total > best.total) => {
                         self.choices[block] = Some(choice);
                     }

@@ -14,9 +14,11 @@ use crate::function::ir::{
 };
 use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 
-/// The phi operands that all locals together may have.
-const FREE_OPERANDS: usize = 1 << 18;
-const OPERANDS_PER_INSTRUCTION: usize = 32;
+/// The phi operands that all locals together may have. A huge function gets fewer for each instruction.
+fn shared_budget(instructions: usize) -> usize {
+    (1 << 18) + (32 * instructions).min((1 << 19) + 4 * instructions)
+}
+
 /// What each local may have besides, so that one which needs few is never pinned.
 const OPERANDS_PER_ACCESS: usize = 16;
 /// A phi that is still trivial after this many passes stays, which is harmless.
@@ -40,7 +42,7 @@ impl Ssa {
         defs: &ReachingDefs,
         unresolved_reads: &[(LocalId, Place)],
     ) {
-        let mut shared_budget = FREE_OPERANDS + OPERANDS_PER_INSTRUCTION * code.insts.len();
+        let mut shared_budget = shared_budget(code.insts.len());
         self.steps = unresolved_reads.len() as u64;
         let of_written_locals =
             unresolved_reads.iter().copied().filter(|&(id, _)| !defs.writes[id].is_empty());
