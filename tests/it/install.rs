@@ -7,6 +7,9 @@ use crate::cli::{Folder, Run, compacted, puzzles};
 use std::path::Path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const NAME: &str = "wasm-regcompact";
+/// The crates of this workspace that the command depends on.
+const SIBLINGS: [&str; 2] = ["wasm-regcompact-prove", "wasm-regcompact-regalloc"];
 /// Shared by the tests, so that the dependencies are built once.
 const BUILD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
 
@@ -21,27 +24,33 @@ fn install_and_run(folder: &Folder, source: &[&str]) {
     assert_eq!(folder.read("out.wasm"), compacted(&puzzles()));
 }
 
-/// Packages the checkout as it is, and unpacks that in `folder` as `package`.
-fn unpack_package(folder: &Folder) {
+/// Packages the checkout as it is, and unpacks each crate in `folder` under its name.
+fn unpack_packages(folder: &Folder) {
     let mut cargo = folder.command(env!("CARGO"));
     cargo
         .args(["package", "--locked", "--no-verify", "--allow-dirty", "--target-dir"])
         .arg(folder.path("packed"));
     Run::of(cargo.current_dir(ROOT), b"").exits(0);
-    let name = concat!("wasm-regcompact-", env!("CARGO_PKG_VERSION"));
-    Run::of(folder.command("tar").arg("-xzf").arg(format!("packed/package/{name}.crate")), b"").exits(0);
-    std::fs::rename(folder.path(name), folder.path("package")).unwrap();
+    for name in SIBLINGS.into_iter().chain([NAME]) {
+        let versioned = format!("{name}-{}", env!("CARGO_PKG_VERSION"));
+        Run::of(folder.command("tar").arg("-xzf").arg(format!("packed/package/{versioned}.crate")), b"")
+            .exits(0);
+        std::fs::rename(folder.path(&versioned), folder.path(name)).unwrap();
+    }
 }
 
 #[test]
 #[ignore = "builds the command again"]
 fn from_the_package() {
     let folder = Folder::new();
-    unpack_package(&folder);
+    unpack_packages(&folder);
     for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
-        assert!(folder.path("package").join(file).is_file(), "{file} is not packaged");
+        assert!(folder.path(NAME).join(file).is_file(), "{file} is not packaged");
     }
-    install_and_run(&folder, &["--path", "package"]);
+    // The siblings are on no registry, so the package is told where they are.
+    let patches = SIBLINGS
+        .map(|name| format!("--config=patch.crates-io.{name}.path='{}'", folder.path(name).display()));
+    install_and_run(&folder, &["--path", NAME, &patches[0], &patches[1]]);
 }
 
 /// This installs the last commit, not the working tree.
@@ -54,5 +63,5 @@ fn from_a_git_url() {
     let folder = Folder::new();
     Run::of(folder.command("git").args(["clone", "--quiet", ROOT, "clone"]), b"").exits(0);
     let url = format!("file://{}", folder.path("clone").display());
-    install_and_run(&folder, &["--git", &url, "wasm-regcompact"]);
+    install_and_run(&folder, &["--git", &url, NAME]);
 }
