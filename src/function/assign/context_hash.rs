@@ -9,7 +9,7 @@
 //! similar functions stay similar too. Constant time for each instruction.
 
 use crate::function::ir::{Code, Inst, Kind};
-use wasm_regcompact_regalloc::engine::{Likeness, Var};
+use wasm_regcompact_regalloc::engine::{ContextHash, Var};
 
 /// How many instructions on each side of an access are hashed.
 const REACH: usize = 2;
@@ -26,7 +26,7 @@ pub struct Window {
 impl Window {
     /// Takes in the next instruction, and returns the context hash of the access that is now in the middle.
     #[inline]
-    pub fn slide(&mut self, code: &Code, inst: &Inst, accessed: Option<Var>) -> Option<(Var, Likeness)> {
+    pub fn slide(&mut self, code: &Code, inst: &Inst, accessed: Option<Var>) -> Option<(Var, ContextHash)> {
         // Labels and locals are written anew, so their old bytes say nothing.
         let is_copied = matches!(
             inst.kind,
@@ -45,6 +45,6 @@ impl Window {
         let middle = self.accessed[0];
         self.accessed = [self.accessed[1], accessed];
         let window = self.hashes << (u64::BITS as usize - BITS * (2 * REACH + 1));
-        middle.map(|var| (var, Likeness((window.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u32)))
+        middle.map(|var| (var, ContextHash((window.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as u32)))
     }
 }

@@ -92,7 +92,7 @@ impl Lowering {
                 }
             };
             if hash_contexts && let Some(context) = window.slide(&body.code, inst, accessed) {
-                self.problem.likenesses.push(context);
+                self.problem.context_hashes.push(context);
             }
         }
         lower_edges(&body.cfg, &mut self.problem);

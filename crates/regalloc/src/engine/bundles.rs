@@ -4,7 +4,7 @@
 //! spans of writes, and the reads and blocks between writes drop out.
 
 use super::liveness::LiveRange;
-use super::problem::{Access, ClassId, Likeness, Point, Problem, Var, Variable};
+use super::problem::{Access, ClassId, ContextHash, Point, Problem, Var, Variable};
 use crate::entity::{Entity, EntityVec, Lists, entity};
 use std::ops::Range;
 
@@ -32,7 +32,7 @@ pub struct Bundles {
     pub of_var: EntityVec<Var, BundleId>,
     /// The most bundles of each class that are live at once: no assignment within the class needs fewer.
     pub pressure: EntityVec<ClassId, u32>,
-    pub(super) likenesses: Lists<BundleId, Likeness>,
+    pub(super) context_hashes: Lists<BundleId, ContextHash>,
     spans: Vec<Span>,
     writes_before: EntityVec<Point, u32>,
     /// For each write: the first of the spans that start there, and of those that end there.
@@ -105,8 +105,8 @@ impl Bundles {
 
     /// Measures the pressure, in one sweep over the writes.
     pub(super) fn finish(&mut self, problem: &Problem) {
-        self.likenesses
-            .group(self.all.len(), problem.likenesses.iter().map(|&(var, it)| (self.of_var[var], it)));
+        self.context_hashes
+            .group(self.all.len(), problem.context_hashes.iter().map(|&(var, it)| (self.of_var[var], it)));
         const START: usize = 0;
         const END: usize = 1;
         self.boundaries.clear();

@@ -29,7 +29,7 @@ const RETRIES: usize = 4;
 
 /// Lives of fewer writes than this count as about equally short.
 const SHORT_LIFE: u32 = 8;
-/// Entries in the table of likenesses, for each likeness.
+/// Entries in the table of preferred registers, for each context hash.
 const PREFERENCE_ROOM: usize = 4;
 
 /// Whether a bundle's hint counts for more than a low register.
@@ -119,7 +119,7 @@ struct FirstFit {
     opened: EntityVec<ClassId, u32>,
     waiting: Vec<BundleId>,
     scanner: Scanner,
-    /// By likeness, the lanes that have been chosen for it.
+    /// By context hash, the lanes that have been chosen for it.
     preferred_lanes: Vec<u64>,
 }
 
@@ -189,7 +189,8 @@ impl FirstFit {
     fn start_round(&mut self, bundles: &Bundles, round: usize) {
         self.occupancy.reset(bundles.write_count());
         self.preferred_lanes.clear();
-        self.preferred_lanes.resize((bundles.likenesses.total() * PREFERENCE_ROOM).next_power_of_two(), 0);
+        self.preferred_lanes
+            .resize((bundles.context_hashes.total() * PREFERENCE_ROOM).next_power_of_two(), 0);
         self.lanes.clear();
         self.lanes.extend(self.named.iter().skip(round * LANES).take(LANES));
         self.lanes_of_class.reset(bundles.class_count(), 0);
@@ -230,14 +231,14 @@ impl FirstFit {
         Some(lane)
     }
 
-    /// The lane of `free` that most of the bundle's likenesses have had, and of those the lowest.
+    /// The lane of `free` that most of the bundle's context hashes have had, and of those the lowest.
     #[inline]
     fn most_preferred(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
-        for likeness in bundles.likenesses[bundle].iter().filter(|_| !free.is_power_of_two()) {
+        for context in bundles.context_hashes[bundle].iter().filter(|_| !free.is_power_of_two()) {
             let mut carry =
-                self.preferred_lanes[likeness.0 as usize & (self.preferred_lanes.len() - 1)] & free;
+                self.preferred_lanes[context.0 as usize & (self.preferred_lanes.len() - 1)] & free;
             for lanes in &mut at_least {
                 (*lanes, carry) = (*lanes | carry, *lanes & carry);
             }
@@ -250,8 +251,8 @@ impl FirstFit {
         self.occupancy.take(bundles.spans(bundle), 1 << lane);
         assignment.place(bundle, self.lanes[lane]);
         let mask = self.preferred_lanes.len() - 1;
-        for likeness in &bundles.likenesses[bundle] {
-            self.preferred_lanes[likeness.0 as usize & mask] |= 1 << lane;
+        for context in &bundles.context_hashes[bundle] {
+            self.preferred_lanes[context.0 as usize & mask] |= 1 << lane;
         }
     }
 }

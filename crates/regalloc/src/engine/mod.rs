@@ -24,5 +24,5 @@ pub use coalesce::Coalescer;
 pub use colour::Colourer;
 pub use liveness::{LiveRange, Liveness};
 pub use parallel::ParallelCopy;
-pub use problem::{Access, BlockId, ClassId, ClassSet, Likeness, Point, Problem, Reg, Var, Variable};
+pub use problem::{Access, BlockId, ClassId, ClassSet, ContextHash, Point, Problem, Reg, Var, Variable};
 pub use scan::{ReuseOrder, Scanner};

@@ -99,7 +99,7 @@ pub struct Affinity {
 
 /// A hash of the code around an access. Code that repeats compresses better if its registers repeat too.
 #[derive(Clone, Copy, Debug)]
-pub struct Likeness(pub u32);
+pub struct ContextHash(pub u32);
 
 /// Accesses happen one at a time. A variable that is never read frees its register straight after
 /// the write, so a client keeps the results of one instruction apart by reading them all after it.
@@ -112,8 +112,8 @@ pub struct Problem {
     /// From, and to.
     pub edges: Vec<(BlockId, BlockId)>,
     pub affinities: Vec<Affinity>,
-    /// Variables with a likeness in common take one register where that costs nothing.
-    pub likenesses: Vec<(Var, Likeness)>,
+    /// Variables with a context hash in common take one register where that costs nothing.
+    pub context_hashes: Vec<(Var, ContextHash)>,
 }
 
 impl Problem {
@@ -123,7 +123,7 @@ impl Problem {
         self.block_starts.clear();
         self.edges.clear();
         self.affinities.clear();
-        self.likenesses.clear();
+        self.context_hashes.clear();
     }
 
     /// Opens a block, which holds the accesses up to the next one.
