@@ -9,6 +9,8 @@ use wasmparser::{
 
 /// No known operator has a larger opcode after its prefix.
 const MINOR_LIMIT: usize = 276;
+/// Those of `v128.const`. No other operator needs more when its immediates are zero.
+const MOST_IMMEDIATE_BYTES: usize = 16;
 
 impl Decoder<'_> {
     pub(super) fn read_gc(&mut self, reader: &mut Reader<'_>) -> Option<Instruction> {
@@ -51,9 +53,8 @@ impl Decoder<'_> {
     }
 
     pub(super) fn read_prefixed(&mut self, reader: &mut Reader<'_>, prefix: u8) -> Option<Instruction> {
-        let start = reader.position - 1;
         let minor = reader.u32();
-        let arity = self.fixed_arity(prefix, minor, &reader.body[start..])?;
+        let arity = self.fixed_arity(prefix, minor)?;
         let (class, [first, second]) = match (prefix, minor) {
             (0xfc, 0..=7 | 19..=22) => (Class::Pure, [0, 0]),
             (0xfc, 8 | 10 | 12 | 14) => (Class::Write, [reader.u32().into(), reader.u32().into()]),
@@ -82,15 +83,21 @@ impl Decoder<'_> {
     }
 
     /// Asks wasmparser, once for each opcode. None if the arity depends on the module.
+    ///
+    /// The answer is kept for later functions, so it is asked with zeros for immediates and not with those
+    /// of a body: an access to an array has the opcode of an access to memory, and one more operand.
     #[inline]
-    fn fixed_arity(&mut self, prefix: u8, minor: u32, bytes: &[u8]) -> Option<Arity> {
+    fn fixed_arity(&mut self, prefix: u8, minor: u32) -> Option<Arity> {
         if minor as usize >= MINOR_LIMIT {
             return None;
         }
         self.tables.arities.resize(3 * MINOR_LIMIT, None);
         let known = &mut self.tables.arities[usize::from(prefix - 0xfc) * MINOR_LIMIT + minor as usize];
         if known.is_none() {
-            *known = OperatorsReader::new(BinaryReader::new(bytes, 0)).read().ok()?.operator_arity(&NoModule);
+            let mut bytes = [0; 3 + MOST_IMMEDIATE_BYTES];
+            bytes[..3].copy_from_slice(&[prefix, minor as u8 | 0x80, (minor >> 7) as u8]);
+            *known =
+                OperatorsReader::new(BinaryReader::new(&bytes, 0)).read().ok()?.operator_arity(&NoModule);
         }
         *known
     }

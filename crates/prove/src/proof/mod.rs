@@ -87,6 +87,8 @@ impl Comparer {
     /// `bytes` is the size of both bodies together. Returns the steps taken.
     pub fn compare(&mut self, machines: &mut [Machine; 2], bytes: u64) -> Result<u64, ProofFailure> {
         skeleton::compare(machines)?;
+        // A proof that panicked may have left aliases of its own bodies here.
+        self.chain.clear();
         let [a, b] = machines;
         a.cfg.index_regions();
         let mut bodies = Bodies {

@@ -4,6 +4,7 @@
 mod engines;
 mod floats;
 mod mutants;
+mod reuse;
 mod rewrites;
 mod scaling;
 mod support;

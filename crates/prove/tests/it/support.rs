@@ -12,6 +12,7 @@ const DECLARATIONS: &str = r#"
     (import "host" "b" (global $b (mut i32)))
     (global $own (mut i32) (i32.const 0))
     (memory 1)
+    (type $bytes (array (mut i8)))
     (tag $stop)"#;
 
 /// The module's declarations and the body of its one function, which is not validated.
