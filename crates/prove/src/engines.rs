@@ -5,8 +5,8 @@
 //! - A much taller operand stack. Baseline compilers give each operand a place in the frame.
 //! - An `if` with no `else` whose parameters are not its results. It panics the compiler of wasmtime 48.
 //!
-//! The symbolic run notices for free when a body may have one. Only then is it surveyed here, in one more
-//! linear pass.
+//! The symbolic run notices for free when the rewritten body may have one. Only then is it surveyed here, in
+//! one more linear pass. The original is surveyed only if that finds something to compare.
 
 use crate::ProofFailure;
 use crate::decode::{Arity, Class, Decoder, FrameKind, FrameType, Instruction, Reader};
@@ -59,13 +59,18 @@ pub(crate) fn check(
     machines: &[Machine; 2],
     decoder: &mut Decoder<'_>,
     results: u32,
-    bodies: [&[u8]; 2],
+    [original, rewritten]: [&[u8]; 2],
 ) -> Result<(), ProofFailure> {
-    let [old, new] = machines;
-    if !new.may_trouble_engines && new.peak_height() <= old.peak_height() + MOST_GROWTH {
+    // A survey counts unreachable code too, so the original's would allow at least this height.
+    let allowed_height = machines[0].peak_height() + MOST_GROWTH;
+    if !machines[1].may_trouble_engines && machines[1].peak_height() <= allowed_height {
         return Ok(());
     }
-    let [old, new] = bodies.map(|body| Survey::of(decoder, results, body));
+    let new = Survey::of(decoder, results, rewritten);
+    if new.overwritten.count == 0 && new.missing_elses.count == 0 && new.peak.0 <= allowed_height {
+        return Ok(());
+    }
+    let old = Survey::of(decoder, results, original);
     let refuse = |offset: u32, reason: &str| Err(ProofFailure::new([0, offset], reason));
     if new.overwritten.count > old.overwritten.count {
         let reason = "it writes a local whose value waits under a loop, which wasmi before 1.0.6 gets wrong";
