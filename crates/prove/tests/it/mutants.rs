@@ -18,6 +18,7 @@ enum Expression {
 #[derive(Clone)]
 enum Statement {
     Set(usize, Expression),
+    /// The host may throw.
     Use(Expression),
     /// The host decides each branch, so every path can be taken.
     BrIf(usize),
@@ -26,6 +27,10 @@ enum Statement {
     Block(Vec<Statement>),
     Loop(Vec<Statement>),
     If([Vec<Statement>; 2]),
+    /// Its one clause catches all, and branches to this depth.
+    TryTable(Vec<Statement>, usize),
+    TryCatch([Vec<Statement>; 2]),
+    TryDelegate(Vec<Statement>, usize),
 }
 use {Expression::*, Statement::*};
 
@@ -40,7 +45,7 @@ fn expression(random: &mut Rng) -> Expression {
 }
 
 fn statements(random: &mut Rng, depth: usize) -> Vec<Statement> {
-    let statement = |random: &mut Rng| match random.u8(..if depth < 4 { 20 } else { 14 }) {
+    let statement = |random: &mut Rng| match random.u8(..if depth < 4 { 23 } else { 14 }) {
         0..=5 => Set(random.usize(..LOCALS), expression(random)),
         6..=8 => Use(expression(random)),
         9..=11 => BrIf(random.usize(..=depth)),
@@ -48,7 +53,10 @@ fn statements(random: &mut Rng, depth: usize) -> Vec<Statement> {
         13 => BrTable([random.usize(..=depth), random.usize(..=depth)]),
         14 | 15 => Block(statements(random, depth + 1)),
         16 | 17 => Loop(statements(random, depth + 1)),
-        _ => If([statements(random, depth + 1), statements(random, depth + 1)]),
+        18 | 19 => If([statements(random, depth + 1), statements(random, depth + 1)]),
+        20 => TryTable(statements(random, depth + 1), random.usize(..=depth)),
+        21 => TryCatch([statements(random, depth + 1), statements(random, depth + 1)]),
+        _ => TryDelegate(statements(random, depth + 1), random.usize(..=depth)),
     };
     (0..random.usize(1..7)).map(|_| statement(random)).collect()
 }
@@ -56,7 +64,11 @@ fn statements(random: &mut Rng, depth: usize) -> Vec<Statement> {
 fn mutate(code: &mut Vec<Statement>, random: &mut Rng) {
     let (place, other) = (random.usize(..code.len()), random.usize(..code.len()));
     match (&mut code[place], random.u8(..4)) {
-        (Block(inner) | Loop(inner) | If([inner, _]), 1..) => mutate(inner, random),
+        (Block(inner) | Loop(inner) | TryTable(inner, _) | TryDelegate(inner, _), 1..) => {
+            mutate(inner, random)
+        }
+        (If(arms) | TryCatch(arms), 1..) => mutate(&mut arms[random.usize(..2)], random),
+        (TryTable(_, depth) | TryDelegate(_, depth), 0) => *depth = random.usize(..=*depth),
         (Set(local, _), 1) => *local = random.usize(..LOCALS),
         (Set(_, value) | Use(value), 2) => *value = Get(random.usize(..LOCALS)),
         (_, 3) => code.insert(place, Set(random.usize(..LOCALS), Get(random.usize(..LOCALS)))),
@@ -99,6 +111,9 @@ impl Printer {
             If([a, b]) => {
                 format!("(if (call $next) (then {}) (else {}))\n", self.statements(a), self.statements(b))
             }
+            TryTable(inner, depth) => format!("(try_table (catch_all {depth}) {})\n", self.statements(inner)),
+            TryCatch([a, b]) => format!("try {} catch_all {} end\n", self.statements(a), self.statements(b)),
+            TryDelegate(inner, depth) => format!("try {} delegate {depth}\n", self.statements(inner)),
         };
         code.iter().map(statement).collect()
     }
@@ -106,6 +121,25 @@ impl Printer {
     fn function(mut self, code: &[Statement]) -> String {
         let marker = if self.0.is_some() { "nop" } else { "" };
         format!("(local {}) {marker} {}", "i32 ".repeat(LOCALS), self.statements(code))
+    }
+}
+
+/// Why statements did not run to their end.
+enum Exit {
+    Branch(usize),
+    /// An exception, which passes this many frames before one may catch it.
+    Throw(usize),
+    OutOfFuel,
+}
+
+impl Exit {
+    /// What is left of it outside a block that has no handler.
+    fn outside(self) -> Option<Self> {
+        match self {
+            Self::Branch(depth) => depth.checked_sub(1).map(Self::Branch),
+            Self::Throw(frames) => Some(Self::Throw(frames.saturating_sub(1))),
+            Self::OutOfFuel => Some(self),
+        }
     }
 }
 
@@ -128,8 +162,7 @@ impl Interpreter {
         }
     }
 
-    /// Returns the depth of the label that it branches to.
-    fn run(&mut self, code: &[Statement]) -> Option<usize> {
+    fn run(&mut self, code: &[Statement]) -> Option<Exit> {
         code.iter().find_map(|statement| match statement {
             Set(local, value) => {
                 self.locals[*local] = self.evaluate(value);
@@ -138,22 +171,34 @@ impl Interpreter {
             Use(value) => {
                 let value = self.evaluate(value);
                 self.used.push(value);
-                None
+                (self.host.u8(..6) == 0).then_some(Exit::Throw(0))
             }
-            BrIf(depth) => self.host.bool().then_some(*depth),
-            Br(depth) => Some(*depth),
-            BrTable(depths) => Some(depths[self.host.usize(..2)]),
-            Block(inner) => self.run(inner)?.checked_sub(1),
+            BrIf(depth) => self.host.bool().then_some(Exit::Branch(*depth)),
+            Br(depth) => Some(Exit::Branch(*depth)),
+            BrTable(depths) => Some(Exit::Branch(depths[self.host.usize(..2)])),
+            Block(inner) => self.run(inner)?.outside(),
             If(arms) => {
                 let arm = self.host.usize(..2);
-                self.run(&arms[arm])?.checked_sub(1)
+                self.run(&arms[arm])?.outside()
             }
             Loop(inner) => loop {
                 match self.run(inner)? {
-                    0 if self.fuel == 0 => break Some(usize::MAX),
-                    0 => self.fuel -= 1,
-                    depth => break Some(depth - 1),
+                    Exit::Branch(0) if self.fuel == 0 => break Some(Exit::OutOfFuel),
+                    Exit::Branch(0) => self.fuel -= 1,
+                    exit => break exit.outside(),
                 }
+            },
+            TryTable(inner, depth) => match self.run(inner)? {
+                Exit::Throw(0) => Some(Exit::Branch(*depth)),
+                exit => exit.outside(),
+            },
+            TryCatch([inner, arm]) => match self.run(inner)? {
+                Exit::Throw(0) => self.run(arm)?.outside(),
+                exit => exit.outside(),
+            },
+            TryDelegate(inner, depth) => match self.run(inner)? {
+                Exit::Throw(0) => Some(Exit::Throw(*depth)),
+                exit => exit.outside(),
             },
         })
     }
