@@ -5,8 +5,8 @@
 //! ```
 //!
 //! All four work on the [`Body`] of `ir`, and `pipeline` lists the passes. Some passes can cost a local. If
-//! the result has more locals or bytes than the input, the function is done again with fewer passes, and
-//! failing that it keeps its own code with shorter LEBs.
+//! the result has more locals or bytes than the input, or a shape that engines get wrong, the function is done
+//! again with fewer passes. Failing that it keeps its own code with shorter LEBs.
 
 mod assign;
 mod decode;
@@ -20,7 +20,7 @@ pub(crate) use interface::*;
 
 use crate::common::index::{BodyOffset, SlotIndex};
 use emit::{locations, maps, verbatim};
-use ir::{Body, MAX_HEIGHT_GROWTH, OutOfSteps};
+use ir::{Body, OutOfSteps};
 use pipeline::{PassSet, Pipeline};
 
 /// Rewrites functions one after another, reusing its buffers.
@@ -61,7 +61,7 @@ impl Compactor {
             } else {
                 after.locals <= rewrite.before.locals
                     && self.encoder.bytes.len() + rewrite.padding as usize <= function.body.len()
-                    && self.pipeline.stackify.peak_height() <= self.body.code.input_peak + MAX_HEIGHT_GROWTH
+                    && self.pipeline.suits_engines(&self.body)
             };
             if is_acceptable {
                 let maps = request.maps.then(|| self.maps(request));
@@ -131,7 +131,7 @@ impl Compactor {
         encoder.encode(body, &pipeline.assigner.layout, request.maps);
         request.observer.inspect(|observer| observer.finish("emit", None));
         rewrite.steps += body.code.insts.len() as u64 + pipeline.steps();
-        rewrite.coarse = pipeline.assigner.liveness.coarse;
+        rewrite.coarse = pipeline.was_coarse();
         rewrite.lower_bound = pipeline.assigner.lower_bound().min(encoder.figures.locals);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::assign::{Assigner, common_subexpressions, self_copies};
 use super::interface::{Function, Request};
-use super::ir::{Body, LocalId, OutOfSteps, Place, ReachingDefs, Stage};
+use super::ir::{Body, LocalId, MAX_HEIGHT_GROWTH, OutOfSteps, Place, ReachingDefs, Stage};
 use super::passes::*;
 
 /// The optional work of one attempt. Each part can add a local, so a retry does less.
@@ -51,7 +51,7 @@ pub struct Pipeline {
     init_writes: init_writes::InitWrites,
     webs: webs::WebBuilder,
     zero_writes: zero_writes::ZeroWrites,
-    pub stackify: stackify::Stackifier,
+    stackify: stackify::Stackifier,
     widths: widths::Widths,
     shared_casts: shared_casts::SharedCasts,
     loop_operands: loop_operands::LoopOperands,
@@ -123,7 +123,7 @@ impl Pipeline {
         }
         // After every pass that changes what waits on the stack.
         if self.stackify.may_wait_under_loop() {
-            pass!("loop-operands", |code, values, webs| self.loop_operands.run(code, values, webs)?);
+            pass!("loop-operands", |code, values, webs, locals| self.loop_operands.run(code, values, webs, locals)?);
         }
         // After the last pass that adds a tee, since a tee's type bounds its operand's.
         if set.extend_live_ranges {
@@ -145,6 +145,17 @@ impl Pipeline {
         pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, writes));
         pass!("self-copies", |code, webs, locals| self_copies::run(code, webs, locals, &self.assigner.lowering.copies));
         Ok(())
+    }
+
+    /// Whether the last run left nothing that an engine would get wrong, or keep alive.
+    pub fn suits_engines(&self, body: &Body) -> bool {
+        self.stackify.peak_height() <= body.code.input_peak + MAX_HEIGHT_GROWTH
+            && !self.loop_operands.copied_reference
+    }
+
+    /// Whether a budget ran out in the last run, so that the result may be larger than it could be.
+    pub fn was_coarse(&self) -> bool {
+        self.ssa.ran_out || self.assigner.liveness.coarse
     }
 
     /// The work of the last run, beyond what is linear in the code.

@@ -18,7 +18,7 @@ use wasm_regcompact_regalloc::engine::{self, LiveRange, Point};
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::ValType;
 
-/// Compressors store a shorter repeat for less than a tee and a get cost them, and likewise a few repeats.
+/// Below this length, or this total gain in bytes, sharing makes the compressed module larger.
 const MIN_TREE_LEN: i32 = 9;
 const MIN_GAIN: i64 = 12;
 /// A longer tree is not considered, which keeps comparing trees linear.
@@ -75,7 +75,7 @@ impl CommonSubexpressions {
         // The longest first, since replacing a tree deletes the trees inside it.
         self.occurrences.sort_unstable_by_key(|it| (Reverse(it.tree.len), it.tree.hash, it.position));
         let point_before = &assigner.lowering.point_before;
-        let mut has_free_slots = false;
+        let mut computed_free_slots = false;
         for equal in self.occurrences.chunk_by(|a, b| a.tree.hash == b.tree.hash) {
             let mut rest = equal;
             while let [first, later @ ..] = rest {
@@ -84,7 +84,7 @@ impl CommonSubexpressions {
                 if !pays(first.tree, later.len()) || !is_intact(code, first.tree) {
                     continue;
                 }
-                if !std::mem::replace(&mut has_free_slots, true) {
+                if !std::mem::replace(&mut computed_free_slots, true) {
                     self.free_slots.compute(webs, locals, assigner);
                 }
                 self.steps += self.free_slots.count() as u64;

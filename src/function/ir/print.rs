@@ -69,7 +69,9 @@ impl Body {
             true => write!(out, "new")?,
             false => write!(out, "local {}", self.locals[definition.local].index.0)?,
         }
-        if definition.is_kept {
+        if self.locals[definition.local].pinned {
+            write!(out, ", pinned")?;
+        } else if definition.is_kept {
             write!(out, ", kept")?;
         } else if self.stage == Stage::Ssa && definition.implicit_uses > 0 {
             write!(out, ", used implicitly")?;

@@ -11,8 +11,8 @@
 //! One walk, under a budget. It runs only if a loop may have operands under it.
 
 use crate::function::ir::{
-    BlockId, Code, FrameId, FrameKind, Inst, InstId, Kind, OutOfSteps, Source, StackHeight, Value, Values,
-    Web, WebId, Webs,
+    BlockId, Code, FrameId, FrameKind, Inst, InstId, Kind, Locals, OutOfSteps, Source, StackHeight, Value,
+    Values, Web, WebId, Webs,
 };
 use wasm_regcompact_regalloc::entity::EntityVec;
 
@@ -39,6 +39,8 @@ struct WebState {
 pub struct LoopOperands {
     /// Each web must be live just before its instruction. In program order.
     pub reservations: Vec<(InstId, WebId)>,
+    /// A reference got a tee, whose slot would keep its object alive. The result must not be used.
+    pub copied_reference: bool,
     pub steps: u64,
     height: StackHeight,
     /// From the bottom of the stack up.
@@ -54,22 +56,29 @@ pub struct LoopOperands {
 impl LoopOperands {
     pub fn reset(&mut self) {
         self.reservations.clear();
-        self.steps = 0;
+        (self.steps, self.copied_reference) = (0, false);
     }
 
-    pub fn run(&mut self, code: &mut Code, values: &mut Values, webs: &mut Webs) -> Result<(), OutOfSteps> {
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        values: &mut Values,
+        webs: &mut Webs,
+        locals: &Locals,
+    ) -> Result<(), OutOfSteps> {
         self.find_waiting(code, webs)?;
         for &(place, LazyOperand { access, mut value, block, .. }) in &self.waiting {
             let web = webs.of_value[value];
             if self.webs[web].is_overwritten {
                 value = match code.after(access).kind {
-                    // A tee of the input would have consumed the operand, so this one was inserted here.
+                    // Any other tee would have consumed the operand, so an earlier iteration inserted this one.
                     Kind::Tee(copy) => copy,
                     _ => {
                         let Web { local, ty, .. } = webs[web];
                         let copy = values.define(Source::Write(code.insts.next_key()), local, block);
                         code.insert_after(access, Inst::tee(copy, code[access].origin));
                         webs.add_derived(copy, local, ty);
+                        self.copied_reference |= locals.types[ty].is_reference_type();
                         copy
                     }
                 };
@@ -90,7 +99,7 @@ impl LoopOperands {
         for (id, inst, block) in code.iter_with_blocks() {
             let under_loop = self.under_loops.last().copied().unwrap_or(0);
             let is_loop = |frame: FrameId| code.frames[frame].kind == FrameKind::Loop;
-            // Every path from a write in the loop comes to one of these.
+            // Reading the web at each of these keeps it live after every write in the loop.
             let ends_path = match inst.kind {
                 Kind::Close(frame) => is_loop(frame),
                 Kind::Arm(_) => true,

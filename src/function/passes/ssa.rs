@@ -27,6 +27,8 @@ const PRUNING_PASSES: usize = 8;
 #[derive(Default)]
 pub struct Ssa {
     pub steps: u64,
+    /// A local was pinned for lack of budget.
+    pub ran_out: bool,
     reads: Lists<LocalId, Place>,
     /// The phi made last in each block, for whichever local.
     latest_phi: EntityVec<BlockId, Option<Value>>,
@@ -47,6 +49,7 @@ impl Ssa {
         let of_written_locals =
             unresolved_reads.iter().copied().filter(|&(id, _)| !defs.writes[id].is_empty());
         self.reads.group(locals.all.len(), of_written_locals);
+        self.ran_out = false;
         self.latest_phi.reset(cfg.block_count(), None);
 
         for local in locals.all.keys() {
@@ -84,6 +87,7 @@ impl Ssa {
                 let (edges, first) = (cfg.edges_into(values[phi].block), values.operands.len() as u32);
                 let Some(left) = budget.checked_sub(edges.len()) else {
                     locals.pin(locals[local].index, values);
+                    self.ran_out = true;
                     break;
                 };
                 budget = left;

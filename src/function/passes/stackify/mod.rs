@@ -30,7 +30,7 @@ use wasmparser::BlockType;
 /// What may move.
 #[derive(Clone, Copy, Default)]
 pub struct Motion {
-    /// How many of the first globals may be one object.
+    /// The imported globals come first, and may alias one another.
     pub imported_globals: u32,
     /// Whether a tree may move down, which can extend the live ranges of the locals that it reads.
     pub may_sink: bool,

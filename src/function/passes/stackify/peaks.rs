@@ -6,7 +6,7 @@ use crate::function::ir::WALK_LIMIT;
 /// The greatest height since each position. It may be too high, but never too low.
 #[derive(Default)]
 pub struct Peaks {
-    /// The heights that nothing since has reached again. So heights fall as positions rise.
+    /// Each height that no later one has reached, so they fall as positions rise.
     records: Vec<(Position, u32)>,
     limit: u32,
 }
