@@ -51,6 +51,9 @@ pub(super) fn validate(
 
 /// Every index that follows the byte of `ref.func`, whether or not that starts an instruction.
 fn ref_func_candidates(code: &[u8]) -> BTreeSet<u32> {
-    let positions = code.iter().enumerate().filter(|&(_, &byte)| byte == REF_FUNC);
+    // `contains` tests a word at a time, and most chunks have no such byte.
+    let chunks = (0..).step_by(64).zip(code.chunks(64)).filter(|(_, chunk)| chunk.contains(&REF_FUNC));
+    let positions =
+        chunks.flat_map(|(start, chunk)| (start..).zip(chunk)).filter(|&(_, &byte)| byte == REF_FUNC);
     positions.filter_map(|(at, _)| BinaryReader::new(&code[at + 1..], 0).read_var_u32().ok()).collect()
 }

@@ -68,7 +68,7 @@ pub(crate) fn search(subjects: &mut [Subject<'_>], schedule: &Schedule, progress
     };
     let mut followers: Vec<_> = jobs.extract_if(.., is_follower).collect();
     let searched_bytes: usize = jobs.iter().map(|job| job.subject.body.len()).sum();
-    let mut model = Model::new(searched_bytes.saturating_mul(schedule.counts_per_byte));
+    let mut model = Model::new(searched_bytes);
     in_batches(&mut jobs, 0, &mut workers, &mut model, |worker, job, model| worker.count(job, model));
     for pass in 0..schedule.passes {
         in_batches(&mut jobs, pass + 1, &mut workers, &mut model, |worker, job, model| {

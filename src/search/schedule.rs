@@ -18,8 +18,6 @@ pub(crate) struct Schedule {
     pub(super) slack: (i64, i64),
     /// A web always looks at chains whose other members have up to this many times its own accesses.
     pub(super) chain_factor: usize,
-    /// The size of the tables, in counts for each byte of code.
-    pub(super) counts_per_byte: usize,
 }
 
 impl Schedule {
@@ -30,17 +28,14 @@ impl Schedule {
             sweeps: 2,
             temperatures: (180, 50),
             final_temperature: 0,
-            priced_moves: 2,
-            slack: (300, 50),
+            priced_moves: 1,
+            slack: (100, 10),
             chain_factor: 3,
-            counts_per_byte: 4,
         };
         match effort {
             Effort::Fast => None,
             Effort::Default => Some(default),
-            Effort::Best => {
-                Some(Self { passes: 12, sweeps: 2, temperatures: (700, 100), counts_per_byte: 16, ..default })
-            }
+            Effort::Best => Some(Self { passes: 14, sweeps: 2, temperatures: (700, 100), ..default }),
         }
     }
 

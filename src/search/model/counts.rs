@@ -113,8 +113,10 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(keys: usize) -> Self {
-        let keys = keys.clamp(1 << 10, MOST_KEYS);
+    pub fn new(code_bytes: usize) -> Self {
+        // Fewer collisions gain a little, so a small module gets more keys for each byte.
+        let bytes = code_bytes.min(MOST_KEYS);
+        let keys = (4 * bytes).max((16 * bytes).min(1 << 21)).clamp(1 << 10, MOST_KEYS);
         Self { grams: Table::new(keys, 0), contexts: Table::new(keys, 0) }
     }
 

@@ -68,24 +68,17 @@ impl Draft {
         let window = &mut self.text.bytes[position + 1 - LONG_GRAM..][..2 * LONG_GRAM - 1];
         let old = window[LONG_GRAM - 1];
         let write = self.uncommitted.push_mut(Write { position: position as u32, old, keys: [0; 2 * GRAMS] });
-        let (frozen, mut differences) =
-            (&grams.counts[..grams.mask as usize + 1], self.differences.column(0));
-        let (mut others, mut own) = ([0; 2 * GRAMS], [0; 2 * GRAMS]);
-        let mut count = |rank: usize, key: Key| {
-            write.keys[rank] = key;
-            others[rank] = frozen[key as usize & grams.mask as usize];
-            let difference = differences.at(key);
-            let without = if rank < GRAMS { difference.wrapping_sub(1) } else { *difference };
-            (own[rank], *difference) = (without, without.wrapping_add((rank >= GRAMS).into()));
-        };
-        for (first, flipped) in [(0, 0), (GRAMS, u64::from(old ^ byte))] {
-            let word_with = |before: usize| word(window, LONG_GRAM - 1 - before) ^ flipped << (8 * before);
-            (0..LONG_GRAM).for_each(|before| count(first + before, gram::<LONG_GRAM>(word_with(before))));
-            (0..SHORT_GRAM)
-                .for_each(|before| count(first + LONG_GRAM + before, gram::<SHORT_GRAM>(word_with(before))));
+        for before in 0..LONG_GRAM {
+            let removed = word(window, LONG_GRAM - 1 - before);
+            for (first, word) in [(0, removed), (GRAMS, removed ^ u64::from(old ^ byte) << (8 * before))] {
+                write.keys[first + before] = gram::<LONG_GRAM>(word);
+                if before < SHORT_GRAM {
+                    write.keys[first + LONG_GRAM + before] = gram::<SHORT_GRAM>(word);
+                }
+            }
         }
         window[LONG_GRAM - 1] = byte;
-        gain(&others, &own)
+        gain(&counts_of(&write.keys, grams), &exchange(&write.keys, &mut self.differences))
     }
 
     pub fn commit(&mut self) {
@@ -103,6 +96,33 @@ impl Draft {
         }
         self.uncommitted.clear();
     }
+}
+
+/// Most of these reads miss the cache. With nothing between them, the misses overlap.
+#[inline(never)]
+fn counts_of(keys: &[Key; 2 * GRAMS], grams: &Table<i16>) -> [i16; 2 * GRAMS] {
+    let (table, mut counts) = (&grams.counts[..grams.mask as usize + 1], [0; 2 * GRAMS]);
+    for (count, &key) in counts.iter_mut().zip(keys) {
+        *count = table[key as usize & grams.mask as usize];
+    }
+    counts
+}
+
+/// Counts the first half of `keys` out and the second half in. Returns each difference without that gram.
+#[inline(never)]
+fn exchange(keys: &[Key; 2 * GRAMS], differences: &mut Table<i16>) -> [i16; 2 * GRAMS] {
+    let (mut differences, mut without) = (differences.column(0), [0; 2 * GRAMS]);
+    for rank in 0..GRAMS {
+        let difference = differences.at(keys[rank]);
+        *difference = difference.wrapping_sub(1);
+        without[rank] = *difference;
+    }
+    for rank in GRAMS..2 * GRAMS {
+        let difference = differences.at(keys[rank]);
+        without[rank] = *difference;
+        *difference = difference.wrapping_add(1);
+    }
+    without
 }
 
 /// Adds every gram of `text` to `updates`.

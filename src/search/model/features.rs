@@ -20,34 +20,7 @@ pub const LONG_GRAM: usize = 8;
 /// The zeros on each side of a body, so that every gram and context can be read.
 pub const MARGIN: usize = 16;
 
-/// How many bytes before and after an index make a context.
-struct Context {
-    before: usize,
-    after: usize,
-    /// Whether the slots of nearby accesses are part of it. Without them, a context finds like code whose
-    /// slots are all still different.
-    sees_slots: bool,
-}
-
-const fn with_slots(before: usize, after: usize) -> Context {
-    Context { before, after, sees_slots: true }
-}
-
-const fn without_slots(before: usize, after: usize) -> Context {
-    Context { before, after, sees_slots: false }
-}
-
-const CONTEXTS: [Context; 7] = [
-    with_slots(3, 1),
-    with_slots(1, 3),
-    with_slots(5, 1),
-    with_slots(1, 5),
-    without_slots(4, 4),
-    without_slots(12, 2),
-    without_slots(2, 12),
-];
-
-pub type ContextKeys = [Key; CONTEXTS.len()];
+pub type ContextKeys = [Key; 7];
 
 /// A body between margins. Positions count from the start of the first margin.
 #[derive(Default)]
@@ -79,35 +52,43 @@ impl Text {
         &self.bytes[MARGIN..self.bytes.len() - MARGIN]
     }
 
-    /// The contexts of the index at `at`. Nearby accesses of the same slot are blanked, as they probably
-    /// move with it.
+    /// The contexts of the index at `at`, each of so many bytes before it and after it.
     #[inline]
     pub fn contexts(&self, at: usize) -> ContextKeys {
         let (bytes, variable) = (&self.bytes[at - 16..][..33], &self.variable[at - 16..][..33]);
+        // Nearby accesses of the same slot are blanked, as they probably move with this one.
         let own = u64::from_le_bytes([bytes[16]; 8]);
-        let mut keys = [0; CONTEXTS.len()];
-        for (rank, (key, context)) in keys.iter_mut().zip(CONTEXTS).enumerate() {
-            let side = |start: usize| {
-                let (bytes, variable) = (word(bytes, start), word(variable, start));
-                bytes | if context.sees_slots { zero_bytes(bytes ^ own) & variable } else { variable }
-            };
-            let (far_before, before, after, far_after) = (side(0), side(8), side(17), side(25));
-            let mut hash = (before & !low_bytes(8 - context.before.min(8))).wrapping_add(rank as u64);
-            hash = if context.before + context.after < 8 {
-                hash | (after & low_bytes(context.after)) << 8
-            } else {
-                mix(mix(0, hash), after & low_bytes(context.after))
-            };
-            if context.before > 8 {
-                hash = mix(hash, far_before & !low_bytes(16 - context.before));
-            }
-            if context.after > 8 {
-                hash = mix(hash, far_after & low_bytes(context.after - 8));
-            }
-            *key = ((hash ^ hash >> 32).wrapping_mul(MULTIPLIER) >> 32) as Key;
-        }
-        keys
+        let with_slots =
+            |start| word(bytes, start) | zero_bytes(word(bytes, start) ^ own) & word(variable, start);
+        let near = [0, with_slots(8), with_slots(17), 0];
+        // With all slots blanked, a context finds like code that has no slot in common yet.
+        let without_slots = |start| word(bytes, start) | word(variable, start);
+        let wide = [without_slots(0), without_slots(8), without_slots(17), without_slots(25)];
+        [
+            context(near, 3, 1),
+            context(near, 1, 3),
+            context(near, 5, 1),
+            context(near, 1, 5),
+            context(wide, 4, 4),
+            context(wide, 12, 2),
+            context(wide, 2, 12),
+        ]
     }
+}
+
+/// The key of part of the sixteen bytes on each side of an index.
+#[inline(always)]
+fn context([far_left, left, right, far_right]: [u64; 4], before: usize, after: usize) -> Key {
+    let (left, right) = (left & !low_bytes(8usize.saturating_sub(before)), right & low_bytes(after));
+    let mut hash =
+        if before + after < 8 { left | right << 8 | before as u64 } else { mix(mix(0, left), right) };
+    if before > 8 {
+        hash = mix(hash, far_left & !low_bytes(16 - before));
+    }
+    if after > 8 {
+        hash = mix(hash, far_right & low_bytes(after - 8));
+    }
+    ((hash ^ hash >> 32).wrapping_mul(MULTIPLIER) >> 32) as Key
 }
 
 /// The key of the first `LENGTH` bytes of `word`.
