@@ -3,10 +3,11 @@
 //! An edit that saves a byte can break a long sequence that repeats thousands of times. So these versions
 //! are tried in turn, and the first that compresses to less than the input is taken:
 //!
-//! 1. the rewritten code, searched;
-//! 2. the input's own code and allocation, with shorter LEBs, searched;
-//! 3. the same without the search;
-//! 4. the input as it is.
+//! 1. the rewritten code, searched, if a quick estimate shows a clear gain;
+//! 2. the smaller of that and the same with every integer width kept;
+//! 3. the input's own code and allocation, with shorter LEBs, searched;
+//! 4. the same without the search;
+//! 5. the input as it is.
 //!
 //! Nearly every module stops at the first, for the cost of estimating it and the input.
 
@@ -15,6 +16,7 @@ use super::progress::Meter;
 use super::proposal::{Proposal, Version};
 use crate::common::{Error, ErrorKind, pool};
 use crate::search::{self, Care, Download, Schedule};
+use std::borrow::Cow;
 use wasm_encoder::Encode;
 
 /// The unproved bodies of a module.
@@ -36,15 +38,24 @@ pub(super) fn choose(
 ) -> Result<Searched, Error> {
     let make = |version, schedule, meter| make(input, module, version, schedule, meter);
     let rewritten = make(Version::Rewritten, Some(schedule), meter)?;
-    let mut judge = Judge { input, module, of_input: [None; 2] };
-    if judge.accepts(&rewritten) {
+    let of = |searched: Option<&Searched>, care| estimate(input, module, searched, care);
+    let (original, download) = rayon::join(|| of(None, Care::Quick), || of(Some(&rewritten), Care::Quick));
+    if original.is_too_small_to_judge() || download.is_below(original) {
         return Ok(rewritten);
     }
-    drop(rewritten);
-    let silent = Meter::silent();
+
+    let (original, silent) = (of(None, Care::Thorough), Meter::silent());
+    let gain = |searched: Searched| {
+        let download = of(Some(&searched), Care::Thorough);
+        download.is_below(original).then_some((download.total(), searched))
+    };
+    // Whether a width can change depends on all uses of a value, so like code gets that edit only in places.
+    let rewrites = [gain(rewritten), gain(make(Version::WidthsKept, Some(schedule), &silent)?)];
+    if let Some((_, smallest)) = rewrites.into_iter().flatten().min_by_key(|&(bytes, _)| bytes) {
+        return Ok(smallest);
+    }
     for schedule in [Some(schedule), None] {
-        let shortened = make(Version::Shortened, schedule, &silent)?;
-        if judge.accepts(&shortened) {
+        if let Some((_, shortened)) = gain(make(Version::Shortened, schedule, &silent)?) {
             return Ok(shortened);
         }
     }
@@ -83,31 +94,20 @@ fn make(
     Ok(Searched { version, proposals })
 }
 
-/// Compares versions of a module's code with the input.
-struct Judge<'a> {
-    input: &'a Input<'a>,
-    module: usize,
-    /// The quick estimate and the thorough one, once they are known.
-    of_input: [Option<Download>; 2],
-}
-
-impl Judge<'_> {
-    fn accepts(&mut self, searched: &Searched) -> bool {
-        let observer = self.input.options.observer.as_deref();
-        observer.inspect(|observer| observer.start());
-        let original = self.input.modules[self.module].code_layout.bytes();
-        let mut code = Vec::with_capacity(original.len());
-        searched.proposals.len().encode(&mut code);
-        for (position, proposal) in searched.proposals.iter().enumerate() {
-            proposal.body().unwrap_or(self.input.body(self.module, position).function.body).encode(&mut code);
+/// The download of a version of the module's code, or else of the input's.
+fn estimate(input: &Input<'_>, module: usize, searched: Option<&Searched>, care: Care) -> Download {
+    let observer = input.options.observer.as_deref();
+    observer.inspect(|observer| observer.start());
+    let mut code = Cow::Borrowed(input.modules[module].code_layout.bytes());
+    if let Some(Searched { proposals, .. }) = searched {
+        let mut new = Vec::with_capacity(code.len());
+        proposals.len().encode(&mut new);
+        for (position, proposal) in proposals.iter().enumerate() {
+            proposal.body().unwrap_or(input.body(module, position).function.body).encode(&mut new);
         }
-        let is_accepted =
-            [Care::Quick, Care::Thorough].into_iter().zip(&mut self.of_input).any(|(care, known)| {
-                let of_input = || *known.get_or_insert_with(|| Download::of(original, care));
-                let (before, after) = rayon::join(of_input, || Download::of(&code, care));
-                before.is_too_small_to_judge() || after.is_below(before)
-            });
-        observer.inspect(|observer| observer.finish("download", None));
-        is_accepted
+        code = Cow::Owned(new);
     }
+    let download = Download::of(&code, care);
+    observer.inspect(|observer| observer.finish("download", None));
+    download
 }

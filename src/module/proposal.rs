@@ -9,6 +9,8 @@ use crate::search::{Follower, Subject, Swaps};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Version {
     Rewritten,
+    /// Rewritten, but with no value moved to a slot of the other integer type.
+    WidthsKept,
     /// The input's own code and locals, with shorter LEBs.
     Shortened,
     Original,

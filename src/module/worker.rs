@@ -37,7 +37,7 @@ impl Worker {
             if is_huge {
                 worker.prover = Prover::default();
             }
-            if version != Version::Rewritten {
+            if let Version::Shortened | Version::Original = version {
                 let shortened = worker.compactor.shorten(body.function, request)?;
                 if is_loadable(body, shortened.before) {
                     return Ok(shortened);

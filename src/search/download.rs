@@ -31,6 +31,10 @@ impl Download {
         Self { gzip, brotli, care }
     }
 
+    pub fn total(self) -> u64 {
+        self.gzip + self.brotli
+    }
+
     pub fn is_too_small_to_judge(self) -> bool {
         self.brotli < SMALLEST_JUDGED_BYTES
     }
