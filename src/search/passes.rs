@@ -18,8 +18,8 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-/// A graph takes about four times its body. Past this much code, bodies are analysed again in each pass.
-const CODE_BYTES_WITH_KEPT_GRAPHS: usize = 7 << 20;
+/// A graph takes about four times its body. In a module with more code, each pass analyses the bodies again.
+const MOST_BYTES_TO_KEEP_GRAPHS: usize = 7 << 20;
 /// Bodies above this size have batches of their own, so that no thread is left running alone.
 const LARGE_BODY_BYTES: usize = 48 << 10;
 const LARGE_BODIES_PER_BATCH: usize = 16;
@@ -31,7 +31,6 @@ struct Job<'s, 'a> {
     rank: usize,
     /// None if the body cannot be searched. It is counted all the same.
     shape: Option<u64>,
-    keeps_graph: bool,
     graph: Option<Box<Graph>>,
 }
 
@@ -46,20 +45,12 @@ struct Worker {
 pub(crate) fn search(subjects: &mut [Subject<'_>], schedule: &Schedule, progress: &(dyn Fn(usize) + Sync)) {
     let mut workers: Vec<_> =
         (0..rayon::current_num_threads().min(subjects.len())).map(|_| Worker::default()).collect();
-    let mut code_bytes = 0;
-    let mut jobs = Vec::with_capacity(subjects.len());
-    for (rank, subject) in subjects.iter_mut().enumerate() {
-        code_bytes += subject.body.len();
-        jobs.push(Job {
-            subject,
-            rank,
-            shape: None,
-            keeps_graph: code_bytes <= CODE_BYTES_WITH_KEPT_GRAPHS,
-            graph: None,
-        });
-    }
+    let keeps_graphs =
+        subjects.iter().map(|subject| subject.body.len()).sum::<usize>() <= MOST_BYTES_TO_KEEP_GRAPHS;
+    let job = |(rank, subject)| Job { subject, rank, shape: None, graph: None };
+    let mut jobs: Vec<_> = subjects.iter_mut().enumerate().map(job).collect();
     share(&mut workers, jobs.chunks_mut(16), |worker, jobs| {
-        jobs.iter_mut().for_each(|job| worker.analyse(job))
+        jobs.iter_mut().for_each(|job| worker.analyse(job, keeps_graphs))
     });
 
     let mut leaders = HashMap::new();
@@ -67,6 +58,7 @@ pub(crate) fn search(subjects: &mut [Subject<'_>], schedule: &Schedule, progress
         job.shape.is_some_and(|shape| *leaders.entry(shape).or_insert(job.rank) != job.rank)
     };
     let mut followers: Vec<_> = jobs.extract_if(.., is_follower).collect();
+    drop(leaders);
     let searched_bytes: usize = jobs.iter().map(|job| job.subject.body.len()).sum();
     let mut model = Model::new(searched_bytes);
     in_batches(&mut jobs, 0, &mut workers, &mut model, |worker, job, model| worker.count(job, model));
@@ -159,14 +151,14 @@ impl Job<'_, '_> {
 }
 
 impl Worker {
-    fn analyse(&mut self, job: &mut Job<'_, '_>) {
+    fn analyse(&mut self, job: &mut Job<'_, '_>, keeps_graph: bool) {
         let (has_graph, steps) = job.analyse(&mut self.analyser);
         *job.subject.steps += steps;
         if has_graph {
             let graph = &self.analyser.graph;
             job.shape = Some(graph.shape);
             *job.subject.swaps = Swaps(vec![false; graph.operand_pairs.len()].into());
-            job.graph = job.keeps_graph.then(|| Box::new(graph.clone()));
+            job.graph = keeps_graph.then(|| Box::new(graph.clone()));
         }
     }
 

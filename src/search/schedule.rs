@@ -12,8 +12,6 @@ pub(crate) struct Schedule {
     pub(super) temperatures: (i32, i32),
     /// The last sweep has this one instead.
     pub(super) final_temperature: i32,
-    /// How many moves of one web are priced in a sweep, at most.
-    pub(super) priced_moves: usize,
     /// A move is priced if the guide expects it to lose less than this, and the second for each access.
     pub(super) slack: (i64, i64),
     /// A web always looks at chains whose other members have up to this many times its own accesses.
@@ -28,7 +26,6 @@ impl Schedule {
             sweeps: 2,
             temperatures: (180, 50),
             final_temperature: 0,
-            priced_moves: 1,
             slack: (100, 10),
             chain_factor: 3,
         };

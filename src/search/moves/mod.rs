@@ -2,7 +2,7 @@
 //!
 //! A sweep tries to reorder the declarations, to give each web another slot, and to swap each pair of
 //! operands. For a web, the contexts score every slot; the Kempe chains of the best slots are found; and
-//! those whose scores are not much worse than now are priced by their grams. A move that loses `d` is
+//! the first whose scores are not much worse than now is priced by its grams. A move that loses `d` is
 //! taken with probability 2^(-d / temperature).
 //!
 //! Each member of a chain would propose it again, so a web looks at a chain k times its own size in about
@@ -135,8 +135,7 @@ impl Annealer<'_> {
     }
 
     fn move_web(&mut self, sweep: &Sweep<'_>, web: WebId, is_stale: bool) {
-        let Schedule { slack: (slack, slack_per_access), chain_factor, mut priced_moves, .. } =
-            *self.schedule;
+        let Schedule { slack: (slack, slack_per_access), chain_factor, .. } = *self.schedule;
         let slots = self.buffers.colouring.alternatives(self.graph, web);
         if slots == 0 {
             return;
@@ -179,12 +178,8 @@ impl Annealer<'_> {
                     let slot = target(self.graph, member);
                     colouring.assign(self.graph, member, slot);
                 }
-                return;
             }
-            priced_moves -= 1;
-            if priced_moves == 0 {
-                return;
-            }
+            return;
         }
     }
 
