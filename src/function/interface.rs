@@ -31,6 +31,8 @@ pub(crate) struct Request<'a> {
     pub scan: Option<ReuseOrder>,
     /// Leave out the passes that gain little for their time.
     pub fast: bool,
+    /// Move no value to a slot of the other integer type.
+    pub keeps_widths: bool,
     /// Fill [`Rewrite::maps`].
     pub maps: bool,
     /// Locals that each keep one unshared slot and all their writes, as a frame base must. Sorted.

@@ -36,7 +36,7 @@ impl Compactor {
     /// Validates a body and rewrites it.
     pub fn compact(&mut self, function: Function<'_>, request: Request<'_>) -> Result<Rewrite, Refusal> {
         let mut rewrite = Rewrite::default();
-        let mut passes = Some(PassSet::ALL);
+        let mut passes = Some(PassSet::first(request));
         while let Some(set) = passes {
             self.decode(function, request, &mut rewrite)?;
             let is_unloadable = self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT);

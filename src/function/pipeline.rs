@@ -17,8 +17,14 @@ pub struct PassSet {
 }
 
 impl PassSet {
-    pub const ALL: Self =
-        Self { change_widths: true, cross_loops: true, block_results: true, extend_live_ranges: true };
+    pub fn first(request: Request<'_>) -> Self {
+        Self {
+            change_widths: !request.keeps_widths,
+            cross_loops: true,
+            block_results: true,
+            extend_live_ranges: true,
+        }
+    }
 
     /// The set to try next, if any. It leaves out something that the last attempt did.
     pub fn fewer(self, pipeline: &Pipeline) -> Option<Self> {

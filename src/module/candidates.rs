@@ -4,8 +4,8 @@
 //! are tried in turn, and the first that compresses to less than the input is taken:
 //!
 //! 1. the rewritten code, searched, if a quick estimate shows a clear gain;
-//! 2. the smaller of that and the same with every integer width kept;
-//! 3. the input's own code and allocation, with shorter LEBs, searched;
+//! 2. if that was close, the smaller of it and the same with every integer width kept;
+//! 3. at the best effort, the input's own code and allocation, with shorter LEBs, searched;
 //! 4. the same without the search;
 //! 5. the input as it is.
 //!
@@ -14,9 +14,10 @@
 use super::input::Input;
 use super::progress::Meter;
 use super::proposal::{Proposal, Version};
-use crate::common::{Error, ErrorKind, pool};
+use crate::common::{Effort, Error, ErrorKind, pool};
 use crate::search::{self, Care, Download, Schedule};
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use wasm_encoder::Encode;
 
 /// The unproved bodies of a module.
@@ -44,18 +45,23 @@ pub(super) fn choose(
         return Ok(rewritten);
     }
 
-    let (original, silent) = (of(None, Care::Thorough), Meter::silent());
+    let (thorough_original, silent) = (OnceCell::new(), Meter::silent());
     let gain = |searched: Searched| {
+        let original = *thorough_original.get_or_init(|| of(None, Care::Thorough));
         let download = of(Some(&searched), Care::Thorough);
         download.is_below(original).then_some((download.total(), searched))
     };
-    // Whether a width can change depends on all uses of a value, so like code gets that edit only in places.
-    let rewrites = [gain(rewritten), gain(make(Version::WidthsKept, Some(schedule), &silent)?)];
-    if let Some((_, smallest)) = rewrites.into_iter().flatten().min_by_key(|&(bytes, _)| bytes) {
-        return Ok(smallest);
+    let is_padded = rewritten.proposals.iter().any(|proposal| proposal.unproved.report.padding > 0);
+    if download.is_near(original) {
+        // Whether a width can change depends on all uses of a value, so only some like code gets that edit.
+        let rewrites = [gain(rewritten), gain(make(Version::WidthsKept, Some(schedule), &silent)?)];
+        if let Some((_, smallest)) = rewrites.into_iter().flatten().min_by_key(|&(bytes, _)| bytes) {
+            return Ok(smallest);
+        }
     }
-    for schedule in [Some(schedule), None] {
-        if let Some((_, shortened)) = gain(make(Version::Shortened, schedule, &silent)?) {
+    let is_best = input.options.effort == Effort::Best;
+    for (schedule, is_tried) in [(Some(schedule), is_best), (None, is_padded)] {
+        if is_tried && let Some((_, shortened)) = gain(make(Version::Shortened, schedule, &silent)?) {
             return Ok(shortened);
         }
     }

@@ -75,6 +75,7 @@ impl<'a> Input<'a> {
         let request = Request {
             scan: self.options.linear_scan,
             fast: self.options.effort == Effort::Fast,
+            keeps_widths: version == Version::WidthsKept,
             maps: whole_maps || need.maps(),
             pinned: need.pinned,
             followed: need.followed,

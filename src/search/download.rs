@@ -39,6 +39,11 @@ impl Download {
         self.brotli < SMALLEST_JUDGED_BYTES
     }
 
+    /// Whether neither size is more than a hundredth above that of `other`.
+    pub fn is_near(self, other: Self) -> bool {
+        self.gzip * 100 <= other.gzip * 101 && self.brotli * 100 <= other.brotli * 101
+    }
+
     /// Whether both sizes are below those of `other` by more than the estimates are likely to err.
     pub fn is_below(self, other: Self) -> bool {
         let error_per_mille = match self.care {

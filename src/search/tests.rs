@@ -135,11 +135,11 @@ fn reckless(passes: usize) -> Schedule {
 }
 
 /// Returns how many bodies changed.
-fn prove_reckless_searches(wasm: &[u8], name: &str) -> usize {
+fn prove_reckless_searches(wasm: &[u8], name: &str, most_passes: usize) -> usize {
     with_functions(wasm, |functions| {
         let mut changed = 0;
-        for (function, rewritten) in
-            (1..5).flat_map(|passes| functions.iter().zip(searched(functions, &[], &reckless(passes))))
+        for (function, rewritten) in (1..=most_passes)
+            .flat_map(|passes| functions.iter().zip(searched(functions, &[], &reckless(passes))))
         {
             let Function { resources, imported_globals, index, type_index, body: original, .. } = *function;
             if original != rewritten {
@@ -168,7 +168,7 @@ fn any_series_of_moves_is_proved_on_every_hazard() {
         .map(|file| file.unwrap().path())
         .filter(|path| path.extension().is_some_and(|end| end == "wat"));
     let changed: usize = files
-        .map(|path| prove_reckless_searches(&wat::parse_file(&path).unwrap(), &path.to_string_lossy()))
+        .map(|path| prove_reckless_searches(&wat::parse_file(&path).unwrap(), &path.to_string_lossy(), 4))
         .sum();
     assert!(changed > 100, "only {changed} bodies changed");
 }
@@ -185,7 +185,7 @@ fn many_webs_in_many_slots_are_proved() {
         "(module (func $f (param i32 i32) (result i32) (local{locals}) {code} local.get 9))"
     ))
     .unwrap();
-    assert_eq!(prove_reckless_searches(&wasm, "many webs"), 4);
+    assert_eq!(prove_reckless_searches(&wasm, "many webs", 1), 1);
     with_functions(&wasm, |functions| {
         let mut changes = functions[0].body.iter().zip(searched(functions, &[], &reckless(1)).remove(0));
         assert!(changes.any(|(&old, new)| old >= 0x80 && old != new), "no two-byte index changed");

@@ -61,8 +61,10 @@ fn edits_that_would_enlarge_the_download_are_left_out() {
     let input = long_repeats();
     let (before, edited) = (downloads(&input), downloads(&at(Effort::Fast, &input).wasm));
     assert!(edited[1] > before[1], "the edits must do harm: {before:?} {edited:?}");
-    let after = downloads(&at(Effort::Default, &input).wasm);
-    assert!(after[0] <= before[0] && after[1] <= before[1], "{before:?} {after:?}");
+    for effort in [Effort::Default, Effort::Best] {
+        let after = downloads(&at(effort, &input).wasm);
+        assert!(after[0] <= before[0] && after[1] <= before[1], "{effort:?}: {before:?} {after:?}");
+    }
 }
 
 #[test]
