@@ -17,6 +17,11 @@ pub struct CompressedCopy {
     pub compress: Compressor,
 }
 
+/// Every compressed copy of `file`, which itself need not exist.
+pub fn paths(file: &Path) -> impl Iterator<Item = PathBuf> {
+    FORMATS.iter().flat_map(move |(extension, _)| beside(file, extension))
+}
+
 /// The copies that exist beside `file`. Fails if one of them cannot be refreshed.
 pub fn find(file: &Path) -> Result<Vec<CompressedCopy>, Failure> {
     let mut copies = Vec::new();

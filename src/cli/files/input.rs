@@ -66,12 +66,13 @@ pub fn read_pair(first: &Place, second: &Place) -> Result<(Vec<u8>, Vec<u8>)> {
     Ok((read_wasm(first)?.wasm, read_wasm(second)?.wasm))
 }
 
-/// Whether a file starts as a source map does. A linker's map of symbols often has the same name.
-pub fn is_json(path: &Path) -> bool {
+/// Whether a file starts as a source map does, or cannot be read. A linker's map of symbols often has the
+/// name of a source map.
+pub fn may_be_source_map(path: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start));
     let (text, ..) = encoding_rs::UTF_8.decode(&start);
-    read.is_ok() && ["{", ")]}'"].iter().any(|opening| text.trim_start().starts_with(opening))
+    read.is_err() || ["{", ")]}'"].iter().any(|opening| text.trim_start().starts_with(opening))
 }
 
 /// Reads a text file. An error names the file.

@@ -136,10 +136,15 @@ pub fn locations(file: &Path) -> Vec<PathBuf> {
     [file.to_owned()].into_iter().chain(file.is_symlink().then(|| resolve(file))).collect()
 }
 
-/// Each existing file named as `file` is, with `.extension` added.
-pub fn beside(file: &Path, extension: &str) -> impl Iterator<Item = PathBuf> {
-    locations(file)
-        .into_iter()
-        .map(move |path| path.with_added_extension(extension))
-        .filter(|path| path.is_file())
+/// Each existing file named as `file` is, with `.extension` added in lower or upper case.
+pub fn beside(file: &Path, extension: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut found = Vec::new();
+    for path in locations(file) {
+        let lower = path.with_added_extension(extension);
+        let upper = path.with_added_extension(extension.to_ascii_uppercase());
+        // A file system that ignores case has one file under both names.
+        let upper = Some(upper).filter(|upper| upper.is_file() && resolve(upper) != resolve(&lower));
+        found.extend(Some(lower).filter(|lower| lower.is_file()).into_iter().chain(upper));
+    }
+    found.into_iter()
 }

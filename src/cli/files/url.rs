@@ -18,9 +18,16 @@ impl Link {
     /// `module` is the path of the module that has the link, if it has one.
     pub fn new(url: String, module: Option<&Path>) -> Self {
         let mut link = Self { url, target: None };
-        let modules = module.map(locations).unwrap_or_default();
-        link.target = modules.iter().filter_map(|module| link.path_from(module)).find(|path| path.is_file());
+        link.target = module.and_then(|module| link.targets(module).next());
         link
+    }
+
+    /// The existing files that it names. A module that is a symbolic link can have one in each of its folders.
+    pub fn targets(&self, module: &Path) -> impl Iterator<Item = PathBuf> {
+        locations(module)
+            .into_iter()
+            .filter_map(|module| self.path_from(&module))
+            .filter(|path| path.is_file())
     }
 
     fn scheme(&self) -> Option<&str> {

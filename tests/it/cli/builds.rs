@@ -142,3 +142,58 @@ fn compressed_copies_are_refreshed_and_none_is_added() {
     }
     assert_eq!(folder.names(), ["in.wasm", "in.wasm.br", "in.wasm.gz", "in.wasm.map", "in.wasm.map.gz"]);
 }
+
+#[test]
+fn a_stripped_module_with_no_build_id_is_replaced_like_its_original() {
+    let (folder, original) = (Folder::new(), whole(None));
+    folder.write("app.wasm", stripped(&original)).write("full/app.wasm", &original);
+    // The same code in another program, which gets a rewrite of its own.
+    let mut other = stripped(&original);
+    let name = other.windows(6).position(|bytes| bytes == b"double").unwrap();
+    other[name] = b'D';
+    folder.write("other.wasm", &other).run(". --in-place").exits(0);
+    assert_changed_alike(&folder, "app.wasm", "full/app.wasm", &original);
+    assert_eq!(folder.read("other.wasm"), compacted(&other));
+}
+
+#[test]
+fn a_link_from_several_folders_above_is_found() {
+    let (folder, original) = (Folder::new(), whole(None));
+    folder.write("app.wasm", with_link(stripped(&original), LINK, "a/b/c/app.wasm"));
+    folder.write("a/b/c/app.wasm", &original).refuses("a --in-place").says("name both");
+}
+
+#[test]
+fn what_depends_on_a_debug_file_is_not_left_stale() {
+    let (folder, original) = (Folder::new(), whole(None));
+    let with_map_link = |module| with_link(module, "sourceMappingURL", "map.json");
+    folder.write("app.wasm", with_link(with_map_link(stripped(&original)), LINK, "full/app.wasm"));
+    folder.write("full/app.wasm", with_map_link(original)).write("map.json", MAP).write("full/map.json", MAP);
+    folder.refuses("app.wasm --in-place").says("full/map.json holds code offsets");
+    std::fs::remove_file(folder.path("full/map.json")).unwrap();
+
+    folder.write("full/app.wasm.gz", "old");
+    for signature in ["full/app.wasm.sig", "full/app.wasm.gz.asc", "map.json.minisig"] {
+        folder.write(signature, "").refuses("app.wasm --in-place").says(signature);
+        std::fs::remove_file(folder.path(signature)).unwrap();
+    }
+    let run = folder.run(". --in-place --strip-debug").exits(0).says("map.json is left as it was");
+    assert!(!run.stderr.contains("app.wasm is left"), "{}", run.stderr);
+}
+
+#[test]
+fn side_files_are_found_in_upper_case() {
+    let folder = Folder::new();
+    folder.write("APP.WASM", puzzles()).write("APP.WASM.MAP", MAP).write("APP.WASM.GZ", "old");
+    folder.run("APP.WASM --in-place").exits(0);
+    let map: serde_json::Value = serde_json::from_slice(&folder.read("APP.WASM.MAP")).unwrap();
+    assert_eq!(map["mappings"], new_mappings());
+    assert_eq!(folder.read("APP.WASM.GZ"), wasm_regcompact::report::gzip(&folder.read("APP.WASM")));
+}
+
+#[test]
+fn a_map_that_exists_only_compressed_is_not_left_stale() {
+    let folder = Folder::new();
+    folder.write("in.wasm.map.gz", "old").refuses("in.wasm --in-place").says("in.wasm.map.gz holds code");
+    folder.run("in.wasm -o out.wasm").exits(0);
+}

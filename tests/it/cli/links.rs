@@ -1,7 +1,7 @@
 //! A module's own links are followed, but not out of its folder, and nothing private is published.
 
 use super::side_files::{MAP, linked, map_url, with_link, with_map};
-use super::{Folder, puzzles};
+use super::{Folder, Run, TOOL, puzzles};
 use crate::module::binary::with_custom;
 use serde_json::Value;
 
@@ -152,4 +152,24 @@ fn nothing_is_lost_in_place_unless_stripped() {
         .refuses("in.wasm --in-place")
         .says("in.wasm.teadbg holds code offsets");
     folder.run("in.wasm --in-place --strip-debug").exits(0).says("in.wasm.teadbg is left as it was");
+}
+
+#[test]
+fn a_module_that_is_piped_over_itself_keeps_its_map() {
+    let folder = with_map();
+    Run::of(folder.command(TOOL).args(["-", "-o", "in.wasm"]), &linked()).exits(0);
+    assert_eq!(map_url(&folder.read("in.wasm")).unwrap(), "in.wasm.map");
+    assert_eq!(map_in(&folder, "in.wasm.map")["mappings"], new_mappings());
+}
+
+#[cfg(unix)]
+#[test]
+fn a_symbolic_link_to_a_module_does_not_hide_the_map_beside_its_target() {
+    let folder = Folder::new();
+    folder.write("build/app.wasm", linking("map.json")).write("build/map.json", MAP).write("map.json", MAP);
+    std::os::unix::fs::symlink("build/app.wasm", folder.path("app.wasm")).unwrap();
+    folder.refuses("app.wasm --in-place").says("build/map.json holds code offsets");
+    std::fs::remove_file(folder.path("map.json")).unwrap();
+    folder.run("app.wasm --in-place").exits(0);
+    assert_eq!(map_in(&folder, "build/map.json")["mappings"], new_mappings());
 }

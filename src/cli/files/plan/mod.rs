@@ -118,6 +118,7 @@ pub fn plan(args: &CompactArgs) -> Result<Vec<Build>> {
     let sections = &args.sections;
     let mut modules = folders::expand(args);
     let debug_inputs = module::pair_debug_files(&modules, sections);
+    let outputs = modules.iter().filter_map(|module| module.output.as_ref()?.file().map(resolve)).collect();
     let mut jobs = Vec::new();
     let mut neighbours = Neighbours::new(&modules);
     for index in (0..modules.len()).filter(|&index| !debug_inputs.contains(&Some(index))) {
@@ -125,10 +126,8 @@ pub fn plan(args: &CompactArgs) -> Result<Vec<Build>> {
         let (module, debug_input) = (&modules[index], debug_inputs[index].map(|other| &modules[other]));
         job.try_step(|job| side_files::add(job, module, debug_input, sections));
         job.try_step(|job| check_destinations(job, args));
-        job.try_step(|job| {
-            stale::check_signature(module, sections)
-                .and_then(|()| stale::check_debug_data(job, module, sections))
-        });
+        job.try_step(|job| stale::check_signatures(job, module, sections));
+        job.try_step(|job| stale::check_debug_data(job, module, &outputs, sections));
         job.try_step(|job| if sections.strip_debug { Ok(()) } else { neighbours.check(job, module) });
         jobs.push(job);
     }

@@ -6,6 +6,7 @@ use crate::files::input::{self, Input};
 use crate::files::place::{Place, resolve};
 use crate::files::url::Link;
 use anyhow::Result;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 pub struct Module {
@@ -28,6 +29,8 @@ pub struct Module {
     pub debug_link: Option<Link>,
     /// The real path of the file that `debug_link` names.
     debug_target: Option<PathBuf>,
+    /// A hash of all sections but the custom ones, if it is replaced and has no build id.
+    program_hash: Option<u64>,
 }
 
 impl Module {
@@ -51,6 +54,7 @@ impl Module {
             map_link: None,
             debug_link: None,
             debug_target: None,
+            program_hash: None,
         }
     }
 
@@ -70,12 +74,22 @@ impl Module {
                 Some(Err(failure.with_help("write the result elsewhere, with -o or --out-dir").into()))
             }
             Ok(contents) => {
+                module.detect_piped_output(&contents.wasm);
                 module.read_sections(&contents.wasm);
                 (contents.was_text || module.input.stream().is_some()).then_some(Ok(contents))
             }
             Err(error) => Some(Err(error)),
         };
         module
+    }
+
+    /// `cat app.wasm | wasm-regcompact - -o app.wasm` replaces its input, which only the bytes show.
+    fn detect_piped_output(&mut self, wasm: &[u8]) {
+        let output = self.output.as_ref().and_then(Place::file).filter(|_| self.path.is_none());
+        if let Some(output) = output.filter(|output| std::fs::read(output).is_ok_and(|old| old == wasm)) {
+            (self.path, self.real_path) = (Some(output.to_owned()), Some(resolve(output)));
+            self.is_replaced = true;
+        }
     }
 
     fn read_sections(&mut self, wasm: &[u8]) {
@@ -90,6 +104,7 @@ impl Module {
         self.debug_target = self.debug_link.as_ref().and_then(|link| link.target.as_deref()).map(resolve);
         self.build_id = core.build_id.filter(|id| !id.is_empty());
         (self.code_bytes, self.has_dwarf) = (core.code.len(), core.has_dwarf);
+        self.program_hash = (self.is_replaced && self.build_id.is_none()).then(|| hash_program(wasm));
     }
 
     pub fn name(&self) -> String {
@@ -119,10 +134,23 @@ impl Module {
                     || other.code_bytes == 0 && link.file_name().as_deref() == name
             }
             None => {
-                self.is_same_build(other) && (!self.has_dwarf || other.code_bytes == 0) && self.code_bytes > 0
+                let is_same_program = self.program_hash.is_some() && self.program_hash == other.program_hash;
+                (self.is_same_build(other) || is_same_program)
+                    && (!self.has_dwarf || other.code_bytes == 0)
+                    && self.code_bytes > 0
             }
         }
     }
+}
+
+fn hash_program(wasm: &[u8]) -> u64 {
+    const CUSTOM: u8 = 0;
+    let mut hasher = DefaultHasher::new();
+    let payloads = wasmparser::Parser::new(0).parse_all(wasm).map_while(Result::ok);
+    for (id, range) in payloads.filter_map(|payload| payload.as_section()).filter(|&(id, _)| id != CUSTOM) {
+        (id, wasm.get(range.start as usize..range.end as usize)).hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// For each input, the other input that is its debug file. Such an input gets no job of its own.

@@ -20,7 +20,8 @@ impl Neighbours {
         Self { inputs, by_folder: BTreeMap::new() }
     }
 
-    /// Searches the folder of a replaced module for links and build ids, and the folder above it for links.
+    /// Searches the folder of a replaced module for links and build ids, and the folders above it for links.
+    /// It goes up one folder, or as far as the working directory if that is further.
     pub fn check(&mut self, job: &Job, module: &Module) -> Result<()> {
         let Some(path) = module.real_path.as_deref().filter(|_| module.is_replaced) else { return Ok(()) };
         let sides = [&job.source_map, &job.debug_file].into_iter().flatten();
@@ -31,7 +32,10 @@ impl Neighbours {
         }
         let own: Vec<_> = sides.filter_map(|side| side.input.as_ref()?.file().map(resolve)).collect();
 
-        for (distance, folder) in folder_of(path).ancestors().take(2).enumerate() {
+        let working_directory = resolve(Path::new("."));
+        let is_near =
+            |&(distance, folder): &(usize, &Path)| distance < 2 || folder.starts_with(&working_directory);
+        for (distance, folder) in folder_of(path).ancestors().enumerate().take_while(is_near) {
             let others = self.in_folder(folder).iter();
             for other in
                 others.filter(|other| other.real_path.as_ref().is_none_or(|path| !own.contains(path)))

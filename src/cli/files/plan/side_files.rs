@@ -4,7 +4,7 @@ use super::Job;
 use super::module::Module;
 use crate::args::SectionArgs;
 use crate::failure::Failure;
-use crate::files::input::is_json;
+use crate::files::input::may_be_source_map;
 use crate::files::place::{Place, beside, folder_of, is_within, resolve};
 use crate::files::url::{Link, is_in_folder_of, relative_url};
 use crate::terminal::text::shorten;
@@ -106,7 +106,7 @@ fn map_beside(job: &mut Job, request: &Request<'_>) -> Result<Option<PathBuf>> {
     else {
         return Ok(None);
     };
-    let Some(map) = beside(path, "map").find(|map| is_json(map)) else { return Ok(None) };
+    let Some(map) = beside(path, "map").find(|map| may_be_source_map(map)) else { return Ok(None) };
     if !is_in_folder_of(path, &map) {
         let cause = format!("{} is a symbolic link out of the module's folder", map.display());
         return if module.is_replaced {

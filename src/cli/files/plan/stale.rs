@@ -4,24 +4,32 @@ use super::module::Module;
 use super::{Job, SideFile};
 use crate::args::SectionArgs;
 use crate::failure::Failure;
-use crate::files::input::is_json;
+use crate::files::copies;
+use crate::files::input::may_be_source_map;
 use crate::files::place::{Place, beside, resolve};
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 const SIGNATURE_EXTENSIONS: [&str; 3] = ["sig", "asc", "minisig"];
 
-/// Refuses to replace a module that has a detached signature. One older than the module is from an earlier
-/// build.
-pub fn check_signature(module: &Module, sections: &SectionArgs) -> Result<()> {
+/// Refuses to replace a module, or a file that goes with it, that has a detached signature. One older than
+/// its file is from an earlier build.
+pub fn check_signatures(job: &Job, module: &Module, sections: &SectionArgs) -> Result<()> {
     let Some(path) = module.path.as_deref().filter(|_| module.is_replaced && !sections.strip_signatures)
     else {
         return Ok(());
     };
     let date = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
-    let mut signatures = SIGNATURE_EXTENSIONS.iter().flat_map(|extension| beside(path, extension));
-    let Some(signature) = signatures.find(|signature| date(signature) >= date(path)) else { return Ok(()) };
+    let signature_of = |file: PathBuf| {
+        let mut signatures = SIGNATURE_EXTENSIONS.iter().flat_map(|extension| beside(&file, extension));
+        signatures.find(|signature| date(signature) >= date(&file))
+    };
+    let sides = [&job.source_map, &job.debug_file].into_iter().flatten().filter_map(SideFile::replaced_file);
+    let with_copies = |file| std::iter::once(Path::to_owned(file)).chain(copies::paths(file));
+    let Some(signature) = sides.chain([path]).flat_map(with_copies).find_map(signature_of) else {
+        return Ok(());
+    };
     let failure = Failure::new(format!(
         "{}: any change would break its signature {}",
         module.name(),
@@ -31,14 +39,17 @@ pub fn check_signature(module: &Module, sections: &SectionArgs) -> Result<()> {
 }
 
 /// Refuses a run that would make a file stale unasked. Adds a warning for each that the flags give up, or
-/// that the new module does not use.
-pub fn check_debug_data(job: &mut Job, module: &Module, sections: &SectionArgs) -> Result<()> {
+/// that the new module does not use. `outputs` has the resolved path of each module that the run writes.
+pub fn check_debug_data(
+    job: &mut Job,
+    module: &Module,
+    outputs: &BTreeSet<PathBuf>,
+    sections: &SectionArgs,
+) -> Result<()> {
     let Some(output) = module.output.as_ref().and_then(Place::file) else { return Ok(()) };
     let written: Vec<_> = job.destinations().collect();
-    let unwritten_maps =
-        |file| beside(file, "map").filter(|map| is_json(map) && !written.contains(&resolve(map)));
-    let replaced_debug_file = job.debug_file.as_ref().and_then(SideFile::replaced_file);
-    let mut needed = beside(output, "teadbg").chain(replaced_debug_file.into_iter().flat_map(unwritten_maps));
+    let is_left = |file: &PathBuf| !written.contains(&resolve(file));
+    let mut needed = beside(output, "teadbg").chain(dependent_files(job, module).into_iter().filter(is_left));
     if let Some(file) = needed.next().filter(|_| !sections.strip_debug) {
         let message = format!("{}: {} holds code offsets, and would go stale", module.name(), file.display());
         return Err(Failure::new(message)
@@ -47,14 +58,39 @@ pub fn check_debug_data(job: &mut Job, module: &Module, sections: &SectionArgs) 
     }
 
     let linked = [&module.map_link, &module.debug_link].map(|link| link.as_ref()?.target.clone());
-    let linked =
-        linked.into_iter().flatten().filter(|file| module.is_replaced && !written.contains(&resolve(file)));
+    let linked = linked.into_iter().flatten().filter(|_| module.is_replaced);
     let tables =
         module.path.iter().map(PathBuf::as_path).chain([output]).flat_map(|file| beside(file, "teadbg"));
+    let left = maps_beside(output).chain(linked).chain(tables).filter(is_left);
     let stale: BTreeMap<_, _> =
-        unwritten_maps(output).chain(linked).chain(tables).map(|file| (resolve(&file), file)).collect();
+        left.map(|file| (resolve(&file), file)).filter(|(real, _)| !outputs.contains(real)).collect();
     let warn =
         |file: &PathBuf| format!("{} is left as it was, and does not fit the new code", file.display());
     job.warnings.extend(stale.values().map(warn));
     Ok(())
+}
+
+fn maps_beside(file: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    beside(file, "map").filter(|map| may_be_source_map(map))
+}
+
+/// The files, other than a job's own side files, that fit only the code that the job replaces.
+fn dependent_files(job: &Job, module: &Module) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    if let Some(debug_file) = job.debug_file.as_ref().and_then(SideFile::replaced_file) {
+        files.extend(maps_beside(debug_file));
+        let link = Module::read(Place::File(debug_file.to_owned()), None).map_link;
+        files.extend(link.and_then(|link| link.target));
+    }
+    if let Some(path) = module.path.as_deref().filter(|_| module.is_replaced) {
+        for link in [&module.map_link, &module.debug_link].into_iter().flatten() {
+            let first = link.target.as_deref().map(resolve);
+            files.extend(link.targets(path).filter(|target| Some(resolve(target)) != first));
+        }
+        // gzip deletes the file that it compresses, so the copy may be all there is of a map.
+        if module.map_link.is_none() && !module.is_component && beside(path, "map").next().is_none() {
+            files.extend(copies::paths(&path.with_added_extension("map")));
+        }
+    }
+    files
 }
