@@ -58,6 +58,7 @@ struct Counter<'a> {
     /// The count for the empty list of registers, kept apart since every instruction has one.
     peak: Option<(usize, Instruction)>,
     is_member: EntityVec<Value, bool>,
+    has_all_values: bool,
     /// The last instruction in which each value has a register that its plain inputs can share.
     counted: EntityVec<Value, Option<Instruction>>,
     avoided: Vec<PhysReg>,
@@ -69,13 +70,41 @@ fn count(input: &Input, classes: &[Class]) -> Demand {
     let counted = EntityVec::filled(is_member.len(), None);
     let live_after = input.liveness.count_live_after(|value| is_member[value]);
     let demand = Demand { classes: classes.to_vec(), outside: BTreeMap::new() };
-    let mut counter = Counter { input, demand, peak: None, is_member, counted, avoided: Vec::new() };
-    live_after.iter().for_each(|(instruction, &live)| counter.instruction(instruction, live as usize));
+    let has_all_values = !is_member.values().contains(&false);
+    let mut counter =
+        Counter { input, demand, peak: None, is_member, has_all_values, counted, avoided: Vec::new() };
+    for (instruction, &live) in live_after.iter() {
+        if counter.may_raise_demand(instruction, live as usize) {
+            counter.instruction(instruction, live as usize);
+        }
+    }
     counter.demand.outside.extend(counter.peak.map(|peak| (Vec::new(), peak)));
     counter.demand
 }
 
 impl Counter<'_> {
+    /// False for most instructions: nothing is fixed or clobbered, and a quick upper bound is within the peak so far.
+    #[inline]
+    fn may_raise_demand(&self, instruction: Instruction, live_after: usize) -> bool {
+        let Input { function, liveness, .. } = *self.input;
+        let Some((peak, _)) = self.peak.filter(|_| self.has_all_values) else { return true };
+        let (mut dying_inputs, mut late_outputs, mut dead_results) = (0usize, 0, 0);
+        for (operand, fate) in
+            function.operands(instruction).iter().zip(liveness.fates(function, instruction))
+        {
+            if operand.constraint.register().is_some() {
+                return true;
+            } else if operand.written.is_some() {
+                dead_results += usize::from(!fate.is_result_live);
+                late_outputs += usize::from(operand.read.is_none() && !operand.early);
+            } else {
+                dying_inputs += usize::from(!fate.lives_through);
+            }
+        }
+        live_after + dead_results + dying_inputs.saturating_sub(late_outputs) > peak
+            || !function.clobbers(instruction).is_empty()
+    }
+
     fn instruction(&mut self, instruction: Instruction, live_after: usize) {
         let Input { function, liveness, order, .. } = *self.input;
         let counts = self.operands(instruction);

@@ -31,19 +31,22 @@ use crate::model::cfg::Cfg;
 use crate::{Allocation, Block, Class, Error, Function, Machine, Strategy, Value};
 use order::AllocationOrder;
 use plan::Planner;
-use prepare::{Home, Prepared, ValueLiveness};
+use prepare::{Home, PrepareBuffers, Prepared, ValueLiveness};
 use select::Selector;
+use split::WalkBuffers;
 
 /// The buffers of the phases.
 #[derive(Default)]
 pub(crate) struct Pipeline {
     liveness: ValueLiveness,
     planner: Planner,
+    prepare: PrepareBuffers,
+    walk: WalkBuffers,
 }
 
 impl Pipeline {
     pub fn validate(&mut self, machine: &Machine, function: &Function) -> Result<(), Error> {
-        let prepared = Prepared::new(machine, function, &mut self.liveness);
+        let prepared = Prepared::new(machine, function, &mut self.liveness, &mut self.prepare);
         prepared.map(drop).map_err(|fault| fault.describe(machine, function))
     }
 
@@ -60,7 +63,7 @@ impl Pipeline {
         original: &Function,
         strategy: Strategy,
     ) -> Result<Allocation, Error> {
-        let prepared = Prepared::new(machine, original, &mut self.liveness);
+        let prepared = Prepared::new(machine, original, &mut self.liveness, &mut self.prepare);
         let prepared = prepared.map_err(|fault| fault.describe(machine, original))?;
         let function = &*prepared.function;
         let (homes, order) = (OnceCell::new(), AllocationOrder::new(machine, function));
@@ -72,13 +75,15 @@ impl Pipeline {
             homes: &homes,
             order: &order,
         };
-        match Selector::new(input, &mut self.planner, strategy).run() {
+        let result = match Selector::new(input, &mut self.planner, &mut self.walk, strategy).run() {
             Ok(draft) => Ok(place::place(&prepared, draft)),
             Err(failure) => {
                 let (place, shortage) = demand::shortage(&input, failure);
                 Err(shortage.describe(prepared.original_place(place), machine, original))
             }
-        }
+        };
+        prepared.recycle(&mut self.prepare);
+        result
     }
 }
 
@@ -112,7 +117,8 @@ impl<'a> Input<'a> {
     }
 
     fn has_class_choices(&self) -> bool {
-        self.function.values().any(|value| self.classes_of(value).len() > 1)
+        self.machine.named_types().next().is_some()
+            && self.function.values().any(|value| self.classes_of(value).len() > 1)
     }
 
     /// An estimate of how often an edge is taken.

@@ -29,20 +29,24 @@ struct RegisterMap<T> {
 }
 
 impl<T: Copy> RegisterMap<T> {
-    fn new(classes: usize) -> Self {
-        Self { dense: vec![Vec::new(); classes], sparse: BTreeMap::new() }
+    fn new() -> Self {
+        Self { dense: Vec::new(), sparse: BTreeMap::new() }
     }
 
     #[inline]
     fn get(&self, register: Register) -> Option<T> {
         match register.index() as usize {
-            index @ ..DENSE_INDICES => *self.dense[register.class().index()].get(index)?,
+            index @ ..DENSE_INDICES => *self.dense.get(register.class().index())?.get(index)?,
             _ => self.sparse.get(&register).copied(),
         }
     }
 
     fn insert(&mut self, register: Register, item: T) {
-        let (table, index) = (&mut self.dense[register.class().index()], register.index() as usize);
+        let (class, index) = (register.class().index(), register.index() as usize);
+        if class >= self.dense.len() {
+            self.dense.resize_with(class + 1, Vec::new);
+        }
+        let table = &mut self.dense[class];
         if index < DENSE_INDICES {
             if index >= table.len() {
                 table.resize((index + 1).next_multiple_of(32), None);
@@ -62,6 +66,7 @@ pub(crate) struct AllocationOrder {
     spare: EntityVec<Class, Option<PhysReg>>,
     /// The allocatable registers that an operand, a hint or a clobber names.
     named: RegisterMap<PhysReg>,
+    has_fixed: bool,
 }
 
 impl AllocationOrder {
@@ -72,32 +77,40 @@ impl AllocationOrder {
             registers: EntityVec::with_capacity(64),
             of_class: EntityVec::default(),
             spare,
-            named: RegisterMap::new(classes),
+            named: RegisterMap::new(),
+            has_fixed: false,
         }
     }
 
     /// Every register that the function could fill.
     pub fn new(machine: &Machine, function: &Function) -> Self {
-        let fixed = function.operands.iter().filter_map(Operand::fixed_register);
-        let hints = function.values.values().iter().filter_map(|value| value.hint);
-        let mut wanted = distinct(machine, fixed.chain(hints));
-        wanted.retain(|&register| !function.excludes(machine, register));
-        let clobbered = distinct(machine, function.clobbers.iter().copied());
-        let is_in = |list: &[Register], register| list.binary_search(&register).is_ok();
+        let (mut wanted, mut clobbered) = (Distinct::new(), Distinct::new());
+        function.operands.iter().filter_map(Operand::fixed_register).for_each(|fixed| wanted.insert(fixed));
+        let mut order = Self { has_fixed: !wanted.list.is_empty(), ..Self::empty(machine) };
+        function.values.values().iter().filter_map(|value| value.hint).for_each(|hint| wanted.insert(hint));
+        wanted.list.retain(|&register| !function.excludes(machine, register));
+        wanted.list.sort_unstable();
+        function.clobbers.iter().for_each(|&register| clobbered.insert(register));
+        let has_excluded = !function.excluded.is_empty() || !machine.reserved.is_empty();
 
-        let mut order = Self::empty(machine);
         for (class, &capacity) in useful_counts(machine, function).iter() {
             let start = order.registers.next_key();
             let in_class = |register: &&Register| register.class() == class;
-            let usable =
-                by_preference(machine, class).filter(|&register| !function.excludes(machine, register));
-            for register in usable.take(capacity + clobbered.iter().filter(in_class).count()) {
+            let count = capacity + clobbered.list.iter().filter(in_class).count();
+            let add = |register| {
                 let reg = order.registers.push(register);
-                if is_in(&wanted, register) || is_in(&clobbered, register) {
+                if wanted.contains(register) || clobbered.contains(register) {
                     order.named.insert(register, reg);
                 }
+            };
+            let data = &machine.classes[class];
+            if has_excluded || !data.costs.is_empty() || !data.order.is_empty() {
+                let usable = by_preference(machine, class).filter(|&it| !function.excludes(machine, it));
+                usable.take(count).for_each(add);
+            } else {
+                (0..machine.limit(class)).take(count).map(|index| class.register(index)).for_each(add);
             }
-            for &register in wanted.iter().filter(in_class) {
+            for &register in wanted.list.iter().filter(in_class) {
                 if order.named.get(register).is_none() {
                     order.named.insert(register, order.registers.push(register));
                 }
@@ -109,7 +122,7 @@ impl AllocationOrder {
 
     /// The chosen registers alone. The best of the others is the spare, unless the class prefers swaps.
     pub fn restrict(&self, machine: &Machine, is_chosen: &EntityVec<PhysReg, bool>) -> Self {
-        let mut order = Self::empty(machine);
+        let mut order = Self { has_fixed: self.has_fixed, ..Self::empty(machine) };
         for class in machine.classes() {
             let start = order.registers.next_key();
             for register in self.regs(class).filter(|&reg| is_chosen[reg]).map(|reg| self.register(reg)) {
@@ -146,6 +159,11 @@ impl AllocationOrder {
     /// The allocatable registers that an instruction clobbers.
     pub fn clobbered(&self, function: &Function, instruction: Instruction) -> impl Iterator<Item = PhysReg> {
         function.clobbers(instruction).iter().filter_map(|&register| self.reg(register))
+    }
+
+    /// Whether an operand of the function needs its value in a particular register.
+    pub fn has_fixed(&self) -> bool {
+        self.has_fixed
     }
 
     pub fn spare(&self, class: Class) -> Option<PhysReg> {
@@ -189,17 +207,32 @@ pub(crate) fn engine_class(class: Class) -> ClassId {
     ClassId::new(class.index())
 }
 
-/// Sorted.
-fn distinct(machine: &Machine, registers: impl Iterator<Item = Register>) -> Vec<Register> {
-    let (mut seen, mut set) = (RegisterMap::new(machine.classes.len()), Vec::with_capacity(32));
-    for register in registers {
-        if seen.get(register).is_none() {
-            seen.insert(register, ());
-            set.push(register);
+/// A set of registers that can be listed.
+struct Distinct {
+    members: RegisterMap<()>,
+    list: Vec<Register>,
+}
+
+impl Distinct {
+    fn new() -> Self {
+        Self { members: RegisterMap::new(), list: Vec::new() }
+    }
+
+    #[inline]
+    fn contains(&self, register: Register) -> bool {
+        self.members.get(register).is_some()
+    }
+
+    #[inline]
+    fn insert(&mut self, register: Register) {
+        if !self.contains(register) {
+            self.members.insert(register, ());
+            if self.list.is_empty() {
+                self.list.reserve(32);
+            }
+            self.list.push(register);
         }
     }
-    set.sort_unstable();
-    set
 }
 
 /// Enough registers for every value that each class could hold, the operands of any one instruction, and a

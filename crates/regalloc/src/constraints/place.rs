@@ -88,7 +88,7 @@ impl Placer<'_> {
         for &instruction in function.instructions(block) {
             if !self.prepared.is_original(instruction) {
                 self.extend(&mut tail, instruction);
-            } else {
+            } else if !tail.moves.is_empty() || !self.draft.before[instruction].is_empty() {
                 let moves = tail.moves.drain(..).chain(self.draft.moves_before(instruction).iter().copied());
                 self.in_blocks.extend(moves.map(|step| (instruction, Origin::Instruction, step)));
             }
@@ -103,7 +103,7 @@ impl Placer<'_> {
         let (mut placed, first_edge) = (BTreeMap::new(), self.edges.len());
         let targets = function.successors(block).iter().zip(original.successors(from));
         for (position, (&next, &to)) in targets.enumerate() {
-            let moves = placed.entry(next).or_insert_with(|| {
+            let mut place_edge = || {
                 let mut route = tail.clone();
                 route.moves.extend(self.draft.moves_on_edge(block, next));
                 if next != block_of[to] {
@@ -111,8 +111,12 @@ impl Placer<'_> {
                     route.moves.extend(self.draft.moves_on_edge(next, block_of[to]));
                 }
                 self.edge(from, to, route)
-            });
-            self.edges.push(EdgeMoves { from, position, to, moves: moves.clone() });
+            };
+            let moves = match function.successors(block) {
+                [_] => place_edge(),
+                _ => placed.entry(next).or_insert_with(place_edge).clone(),
+            };
+            self.edges.push(EdgeMoves { from, position, to, moves });
         }
         if self.edges[first_edge..].iter().all(|edge| edge.moves.is_empty()) {
             self.edges.truncate(first_edge);
@@ -158,6 +162,9 @@ impl Placer<'_> {
         let pairs =
             self.prepared.function.operands(copy).iter().filter_map(|pair| pair.read.zip(pair.written));
         let (before, after) = route.moves.split_at_mut(earlier);
+        if runs_in_target && before.is_empty() || !runs_in_target && after.is_empty() {
+            return;
+        }
         let (moves, names): (_, BTreeMap<Value, Value>) = match runs_in_target {
             true => (before, pairs.collect()),
             false => (after, pairs.map(|(argument, parameter)| (parameter, argument)).collect()),

@@ -16,7 +16,7 @@ use super::draft::Draft;
 use super::order::PhysReg;
 use super::plan::Planner;
 use super::recolour::{Effort, Table};
-use super::split::{Biases, Failure, Steering, split};
+use super::split::{Biases, Failure, Steering, WalkBuffers, split};
 use crate::entity::EntityVec;
 use crate::{Operand, Place, Register, Strategy};
 
@@ -36,6 +36,7 @@ pub(super) struct Selector<'a> {
     /// Its order has every register.
     input: Input<'a>,
     planner: &'a mut Planner,
+    walk: &'a mut WalkBuffers,
     strategy: Strategy,
     /// Whether to split a plan that fits, in the hope of fewer registers or moves.
     improves: bool,
@@ -43,12 +44,17 @@ pub(super) struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub fn new(input: Input<'a>, planner: &'a mut Planner, strategy: Strategy) -> Self {
+    pub fn new(
+        input: Input<'a>,
+        planner: &'a mut Planner,
+        walk: &'a mut WalkBuffers,
+        strategy: Strategy,
+    ) -> Self {
         let operands = input.function.operands.len();
         let improves = !matches!(strategy, Strategy::Scan(_))
             && !input.liveness.live_ins_exceed(FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * operands);
         let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
-        Self { input, planner, strategy, improves, retries }
+        Self { input, planner, walk, strategy, improves, retries }
     }
 
     pub fn run(mut self) -> Result<Draft, Failure> {
@@ -81,7 +87,7 @@ impl<'a> Selector<'a> {
         let input = Input { order: &order, ..self.input };
         let effort = self.effort();
         match Table::is_affordable(&input).then(|| Biases::new(&input)).flatten() {
-            Some(biases) => split(&input, Steering::Biases(&biases), Some(effort)),
+            Some(biases) => split(&input, Steering::Biases(&biases), Some(effort), self.walk),
             None => self.attempt_with_plan(&input, effort, false),
         }
     }
@@ -103,7 +109,8 @@ impl<'a> Selector<'a> {
     ) -> Result<Draft, Failure> {
         self.planner.run(input, self.strategy, has_all_registers);
         let effort = self.improves.then_some(effort);
-        let split = |selector: &mut Self| split(input, Steering::Plan(selector.planner), effort);
+        let split =
+            |selector: &mut Self| split(input, Steering::Plan(selector.planner), effort, selector.walk);
         match super::emit::emit(input, self.planner) {
             Some(unsplit) if unsplit.moves.is_empty() || !self.improves => Ok(unsplit),
             Some(unsplit) => Ok(self.better(unsplit, |selector| split(selector).ok())),
@@ -179,7 +186,8 @@ impl<'a> Selector<'a> {
     }
 
     fn fixed_set(&self) -> RegisterSet {
-        self.set_of(self.input.function.operands.iter().filter_map(Operand::fixed_register))
+        let operands = if self.input.order.has_fixed() { &self.input.function.operands[..] } else { &[] };
+        self.set_of(operands.iter().filter_map(Operand::fixed_register))
     }
 
     /// The fixed registers, and as many more as the demand needs. `None` if the machine has too few.
@@ -194,8 +202,8 @@ impl<'a> Selector<'a> {
 
     fn meet_demand(&self, demand: &Demand, hinted: &RegisterSet, set: &mut RegisterSet) -> Option<()> {
         let order = self.input.order;
-        let group = || demand.classes.iter().flat_map(|&class| order.regs(class));
-        let mut chosen = group().filter(|&reg| set[reg]).count();
+        let chosen_in = |&class| order.regs(class).filter(|&reg| set[reg]).count();
+        let mut chosen: usize = demand.classes.iter().map(chosen_in).sum();
         let mut times_avoided = EntityVec::<PhysReg, u32>::filled(order.len(), 0);
         demand.outside.keys().flatten().for_each(|&reg| times_avoided[reg] += 1);
 
@@ -206,8 +214,20 @@ impl<'a> Selector<'a> {
         needs.sort_by_key(|&(avoided, _)| Reverse(avoided.len()));
         for needs in needs.chunk_by(|a, b| a.0.is_empty() == b.0.is_empty()) {
             let avoids = !needs[0].0.is_empty();
-            let mut best_last: Vec<_> = group().filter(|&reg| !set[reg]).collect();
-            best_last.sort_by_key(|&reg| (if avoids { times_avoided[reg] } else { 0 }, !hinted[reg]));
+            let rank = |&reg: &PhysReg| (if avoids { times_avoided[reg] } else { 0 }, !hinted[reg]);
+            // Registers that are neither avoided nor hinted rank alike, so only the first few of them can be chosen.
+            let mut plain_left = needs.iter().map(|&(_, count)| count).max().unwrap_or(0);
+            let mut best_last = Vec::with_capacity(order.len());
+            for &class in &demand.classes {
+                for reg in order.regs(class) {
+                    let is_plain = rank(&reg) == (0, true);
+                    if (!is_plain || plain_left > 0) && !set[reg] {
+                        plain_left -= usize::from(is_plain);
+                        best_last.push(reg);
+                    }
+                }
+            }
+            best_last.sort_by_key(rank);
             best_last.reverse();
             for &(avoided, count) in needs {
                 for _ in chosen - avoided.iter().filter(|&&reg| set[reg]).count()..count {

@@ -8,7 +8,7 @@
 //! Both forms mean a parallel copy on each edge into the block.
 
 use super::error::Fault;
-use crate::entity::{Entity, EntityVec, Lists, entity};
+use crate::entity::EntityVec;
 use crate::{Block, ErrorKind, Function, Place, Value};
 
 #[derive(Clone, Debug)]
@@ -71,31 +71,32 @@ impl Function {
     }
 }
 
-entity! {
-    /// An edge, counted in the order of the blocks and then of their successors.
-    struct EdgeId
-}
-
 /// The parallel copy on each edge, as pairs of a destination and a source.
 pub(crate) struct EdgeCopies {
     first_edge: EntityVec<Block, usize>,
-    edge_count: usize,
-    pairs: Lists<EdgeId, (Value, Value)>,
+    /// Where the pairs of each edge start, and where the last end. Edges are in the order of blocks and successors.
+    starts: Vec<usize>,
+    pairs: Vec<(Value, Value)>,
 }
 
 impl EdgeCopies {
     /// Checks the parameters, arguments and phis. The successors must be blocks of the function.
     pub fn new(function: &Function) -> Result<Self, Fault> {
         let phi_sources = phi_sources(function)?;
-        let (mut first_edge, mut pairs, mut edge_count) =
-            (EntityVec::with_capacity(function.blocks.len()), Vec::new(), 0);
+        let blocks = function.blocks.len();
+        let (mut first_edge, mut starts) = (EntityVec::with_capacity(blocks), Vec::with_capacity(2 * blocks));
+        let mut pairs = Vec::with_capacity(4 * blocks);
         for from in function.blocks() {
-            first_edge.push(edge_count);
+            first_edge.push(starts.len());
             for (position, &to) in function.successors(from).iter().enumerate() {
                 let fault = |kind| Err(Fault(Place::Edge(from, position), kind));
                 let (target, arguments) = (&function.blocks[to], function.arguments(from, position));
                 if arguments.len() != target.parameters.len() {
                     return fault(ErrorKind::ArgumentCount(target.parameters.len()));
+                }
+                starts.push(pairs.len());
+                if target.parameters.is_empty() && target.phis.is_empty() {
+                    continue;
                 }
                 let of_parameters =
                     target.parameters.iter().zip(arguments).map(|(&to, &from)| (to, Some(from)));
@@ -111,26 +112,25 @@ impl EdgeCopies {
                     if function.value_type(source) != function.value_type(destination) {
                         return fault(ErrorKind::CopyChangesType(destination, source));
                     }
-                    pairs.push((EdgeId::new(edge_count), (destination, source)));
+                    pairs.push((destination, source));
                 }
-                edge_count += 1;
             }
         }
-        let mut copies = Self { first_edge, edge_count, pairs: Lists::default() };
-        copies.pairs.group(edge_count, pairs.iter().copied());
-        Ok(copies)
+        starts.push(pairs.len());
+        Ok(Self { first_edge, starts, pairs })
     }
 
     pub fn edge_count(&self) -> usize {
-        self.edge_count
+        self.starts.len() - 1
     }
 
     pub fn pair_count(&self) -> usize {
-        self.pairs.total()
+        self.pairs.len()
     }
 
     pub fn on(&self, from: Block, position: usize) -> &[(Value, Value)] {
-        &self.pairs[EdgeId::new(self.first_edge[from] + position)]
+        let edge = self.first_edge[from] + position;
+        &self.pairs[self.starts[edge]..self.starts[edge + 1]]
     }
 }
 
@@ -141,6 +141,9 @@ type PhiSource = ((Block, Value, Block), Value);
 fn phi_sources(function: &Function) -> Result<Vec<PhiSource>, Fault> {
     let (mut sources, mut written) = (Vec::new(), Vec::new());
     for (block, data) in function.blocks.iter() {
+        if data.parameters.is_empty() && data.phis.is_empty() {
+            continue;
+        }
         let fault = |kind| Err(Fault(Place::Block(block), kind));
         written.clear();
         written.extend(data.parameters.iter().copied().chain(data.phis.iter().map(|phi| phi.value)));

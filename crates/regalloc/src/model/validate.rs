@@ -4,7 +4,7 @@
 use super::edges::EdgeCopies;
 use super::error::Fault;
 use crate::entity::EntityVec;
-use crate::{ErrorKind, Function, Instruction, Machine, Operand, Place, Register, Value};
+use crate::{Constraint, ErrorKind, Function, Instruction, Machine, Operand, Place, Register, Value};
 
 /// Returns the copies that the parameters and phis stand for.
 pub(crate) fn structure(machine: &Machine, function: &Function) -> Result<EdgeCopies, Fault> {
@@ -95,8 +95,21 @@ impl Validator<'_> {
         let (operands, clobbers) = (function.operands(instruction), function.clobbers(instruction));
         self.fixed.clear();
         for (position, operand) in operands.iter().enumerate() {
-            self.operand(instruction, operand, Place::Operand(instruction, position))?;
-            self.fixed.extend(operand.fixed_register().map(|register| (register, position)));
+            let place = Place::Operand(instruction, position);
+            if !self.is_plainly_valid(operand) {
+                self.operand(instruction, operand, place)?;
+                if let Some(register) = operand.fixed_register() {
+                    self.fixed.push((register, position));
+                }
+            }
+            if let Some(written) = operand.written
+                && self.last_writer[written].replace(instruction) == Some(instruction)
+            {
+                return Err(Fault(place, ErrorKind::WrittenTwice(written)));
+            }
+        }
+        if clobbers.is_empty() && self.fixed.is_empty() {
+            return Ok(());
         }
         let place = Place::Instruction(instruction);
         if !clobbers.is_empty() {
@@ -124,7 +137,20 @@ impl Validator<'_> {
         Ok(())
     }
 
-    fn operand(&mut self, instruction: Instruction, operand: &Operand, place: Place) -> Result<(), Fault> {
+    /// A quick test that most operands pass: the values exist and have one type, which is the class asked for, if any.
+    #[inline]
+    fn is_plainly_valid(&self, operand: &Operand) -> bool {
+        let type_of = |value: Value| self.function.values.values().get(value.index()).map(|data| data.ty);
+        let Some(ty) = operand.read.or(operand.written).and_then(type_of) else { return false };
+        let fits = match operand.constraint {
+            Constraint::Register(_) => false,
+            Constraint::Class(class) => ty == class.into(),
+            Constraint::Any => true,
+        };
+        fits && operand.read.and(operand.written).is_none_or(|written| type_of(written) == Some(ty))
+    }
+
+    fn operand(&self, instruction: Instruction, operand: &Operand, place: Place) -> Result<(), Fault> {
         let (machine, function) = (self.machine, self.function);
         let class = operand.constraint.class();
         let known = operand.values().all(|value| value.index() < function.values.len())
@@ -153,7 +179,6 @@ impl Validator<'_> {
             let shared = classes.iter().any(|&class| holds(class, written));
             require(shared, place, ErrorKind::WrongClass(written, classes[0]))?;
         }
-        let is_first = self.last_writer[written].replace(instruction) != Some(instruction);
-        require(is_first, place, ErrorKind::WrittenTwice(written))
+        Ok(())
     }
 }

@@ -30,3 +30,34 @@ fn seeded_bytes(seed: u64) -> [u8; 400] {
 fn random_programs_fail_only_where_exhaustive_search_does() {
     (0..300).for_each(|seed| fuzzing::run(&seeded_bytes(seed)));
 }
+
+/// The functions differ in size and machine, and some fail, which leaves the buffers in the middle of a walk.
+#[test]
+fn a_used_allocator_gives_what_a_new_one_does() {
+    let mut wide = Machine::new();
+    let class = wide.add_class("r");
+    for strategy in [Strategy::Colour, STRATEGIES[2]] {
+        let mut used = Allocator::new(strategy);
+        let mut compare = |machine: &Machine, function: &Function| {
+            let expected = Allocator::new(strategy).allocate(machine, function);
+            assert_eq!(format!("{:?}", used.allocate(machine, function)), format!("{expected:?}"));
+            expected.is_err()
+        };
+        let mut failures = 0;
+        for seed in 0..200 {
+            let case = fuzzing::generate::generate(&seeded_bytes(seed), fuzzing::generate::Inputs::All);
+            failures += usize::from(compare(&case.machine, &case.function));
+            if seed % 20 == 0 {
+                let shape = ssa::Shape {
+                    statements: 200,
+                    variables: 4 + seed as usize,
+                    control: ssa::Control::Nested,
+                    caller_saved: Some(6),
+                    has_tied_operands: true,
+                };
+                assert!(!compare(&wide, &ssa::generate(class, shape, seed)));
+            }
+        }
+        assert!(failures > 0);
+    }
+}

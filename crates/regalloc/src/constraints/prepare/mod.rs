@@ -19,12 +19,13 @@ mod unset;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use crate::entity::{Entity, EntityVec};
 use crate::model::cfg::Cfg;
 use crate::model::edges::EdgeCopies;
 use crate::model::error::Fault;
-use crate::model::function::{InstructionData, ValueData};
+use crate::model::function::{BlockData, InstructionData, ValueData};
 use crate::model::validate;
 use crate::{Block, ErrorKind, Function, Instruction, Machine, Place};
 pub(super) use classes::{Home, choose_homes};
@@ -43,14 +44,41 @@ pub(super) struct Prepared<'a> {
     instruction_origins: Vec<Place>,
 }
 
+/// The memory of the last [`Prepared`], for the next.
+#[derive(Default)]
+pub(super) struct PrepareBuffers {
+    function: Function,
+    /// Blocks without instructions or successors.
+    blocks: Vec<BlockData>,
+    cfg: Cfg,
+    block_of: EntityVec<Block, Block>,
+    block_origins: EntityVec<Block, Place>,
+    instruction_origins: Vec<Place>,
+}
+
 impl<'a> Prepared<'a> {
+    pub fn recycle(self, buffers: &mut PrepareBuffers) {
+        if let Cow::Owned(mut function) = self.function {
+            for block in function.blocks.values_mut().iter_mut().rev() {
+                block.instructions.clear();
+                block.successors.clear();
+                buffers.blocks.push(take(block));
+            }
+            function.blocks.clear();
+            buffers.function = function;
+        }
+        (buffers.cfg, buffers.block_of) = (self.cfg, self.block_of);
+        (buffers.block_origins, buffers.instruction_origins) = (self.block_origins, self.instruction_origins);
+    }
+
     /// Leaves the liveness of the prepared function in `liveness`.
     pub fn new(
         machine: &Machine,
         original: &'a Function,
         liveness: &mut ValueLiveness,
+        buffers: &mut PrepareBuffers,
     ) -> Result<Self, Fault> {
-        let mut prepared = Self::with_plain_edges(machine, original)?;
+        let mut prepared = Self::with_plain_edges(machine, original, buffers)?;
         liveness.compute(&prepared.function);
 
         let unset: Vec<_> = liveness.live_into_entry().collect();
@@ -72,26 +100,34 @@ impl<'a> Prepared<'a> {
         liveness: &mut ValueLiveness,
         limit: usize,
     ) -> bool {
-        Self::with_plain_edges(machine, original).is_ok_and(|prepared| {
+        Self::with_plain_edges(machine, original, &mut PrepareBuffers::default()).is_ok_and(|prepared| {
             liveness.compute(&prepared.function);
             liveness.live_ins_exceed(limit)
         })
     }
 
-    fn with_plain_edges(machine: &Machine, original: &'a Function) -> Result<Self, Fault> {
+    fn with_plain_edges(
+        machine: &Machine,
+        original: &'a Function,
+        buffers: &mut PrepareBuffers,
+    ) -> Result<Self, Fault> {
         let copies = validate::structure(machine, original)?;
         let mut prepared = Self {
             original,
             function: Cow::Borrowed(original),
-            cfg: Cfg::new(original),
-            block_of: EntityVec::with_capacity(original.blocks.len()),
-            block_origins: EntityVec::with_capacity(original.blocks.len()),
-            instruction_origins: Vec::new(),
+            cfg: take(&mut buffers.cfg),
+            block_of: take(&mut buffers.block_of),
+            block_origins: take(&mut buffers.block_origins),
+            instruction_origins: take(&mut buffers.instruction_origins),
         };
+        prepared.cfg.compute(original);
+        prepared.block_of.clear();
+        prepared.block_origins.clear();
+        prepared.instruction_origins.clear();
         let has_unset = original.values().any(|value| original.may_be_unset(value));
         let has_unreachable = prepared.cfg.reverse_postorder.len() < original.blocks.len();
         if has_unset || has_unreachable || copies.pair_count() > 0 {
-            prepared.expand_edges(&copies, has_unset);
+            prepared.expand_edges(&copies, has_unset, buffers);
         } else {
             for block in original.blocks() {
                 prepared.block_of.push(block);
@@ -117,11 +153,13 @@ impl<'a> Prepared<'a> {
 
     /// With `split_critical`, there is a block for an implicit definition on every edge into a join, and before the
     /// entry.
-    fn expand_edges(&mut self, copies: &EdgeCopies, split_critical: bool) {
+    fn expand_edges(&mut self, copies: &EdgeCopies, split_critical: bool, buffers: &mut PrepareBuffers) {
         let original = self.original;
-        let mut function = without_blocks(original, copies.edge_count(), copies.pair_count());
+        let mut function = take(&mut buffers.function);
+        copy_without_blocks(original, &mut function);
+        function.operands.reserve(copies.pair_count());
         let mut add_block = |function: &mut Function, weight: u32, origin: Place| {
-            let block = function.add_block();
+            let block = function.blocks.push(buffers.blocks.pop().unwrap_or_default());
             function.set_weight(block, weight);
             self.block_origins.push(origin);
             block
@@ -166,28 +204,24 @@ impl<'a> Prepared<'a> {
             function.add_edge(from, to.unwrap_or_else(|original| self.block_of[original]));
         }
         if function.blocks.len() > original.blocks.len() || self.cfg.is_reachable.values().contains(&false) {
-            self.cfg = Cfg::new(&function);
+            self.cfg.compute(&function);
         }
         self.function = Cow::Owned(function);
     }
 }
 
-/// The values and instructions of a function, less the names and literals that only listings need. It has room for
-/// `copies` more instructions with `pairs` more operands.
-fn without_blocks(original: &Function, copies: usize, pairs: usize) -> Function {
-    let mut function = Function {
-        values: original.values.values().iter().map(|data| ValueData { name: None, ..*data }).collect(),
-        blocks: EntityVec::with_capacity(original.blocks.len()),
-        instructions: EntityVec::with_capacity(original.instructions.len() + copies),
-        operands: Vec::with_capacity(original.operands.len() + pairs),
-        clobbers: original.clobbers.clone(),
-        literals: BTreeMap::new(),
-        excluded: original.excluded.clone(),
-    };
-    function.operands.extend_from_slice(&original.operands);
+/// Copies the values and instructions of a function, less the names and literals that only listings need.
+fn copy_without_blocks(original: &Function, function: &mut Function) {
+    function.values.clear();
+    for data in original.values.values() {
+        function.values.push(ValueData { name: None, ..*data });
+    }
+    function.operands.clone_from(&original.operands);
+    function.clobbers.clone_from(&original.clobbers);
+    function.excluded.clone_from(&original.excluded);
+    function.instructions.clear();
     for data in original.instructions.values() {
         let (operands, clobbers) = (data.operands.clone(), data.clobbers.clone());
         function.instructions.push(InstructionData { name: Cow::Borrowed(""), operands, clobbers, ..*data });
     }
-    function
 }

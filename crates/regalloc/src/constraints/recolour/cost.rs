@@ -5,6 +5,7 @@ use super::table::Table;
 use crate::constraints::draft::SWAP_COST;
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
+use crate::entity::Entity;
 
 /// Weighted moves in the high bits, and their plain number in the low bits to break ties.
 pub(super) type Cost = i64;
@@ -22,13 +23,15 @@ impl Gap {
 
 impl Table<'_> {
     /// How the cost of a gap changes, cycles aside, if a pair of registers is exchanged on one side of it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn exchange_delta(&self, gap: Gap, [a, b]: [PhysReg; 2]) -> Cost {
-        let moves = |old: PhysReg, new: PhysReg| {
-            let value = self.cell(gap.to, new);
-            Cost::from(value.is_some() & (value != self.cell(gap.from, old)))
+        let (old, new) = (self.row(gap.from), self.row(gap.to));
+        let (old_a, old_b, new_a, new_b) = (old[a.index()], old[b.index()], new[a.index()], new[b.index()]);
+        // An empty cell takes no move before or after.
+        let change = |new: Option<_>, own, other| {
+            if new.is_some() { Cost::from(new == own) - Cost::from(new == other) } else { 0 }
         };
-        (moves(a, b) + moves(b, a) - moves(a, a) - moves(b, b)) * gap.move_cost()
+        (change(new_a, old_a, old_b) + change(new_b, old_b, old_a)) * gap.move_cost()
     }
 
     /// Whether a gap overwrites two live registers, as every cycle does.

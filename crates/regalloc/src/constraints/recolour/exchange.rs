@@ -48,7 +48,7 @@ pub(super) struct Exchanger<'s, 'a> {
 impl<'s, 'a> Exchanger<'s, 'a> {
     pub fn new(table: &'s mut Table<'a>, operands: &'s mut [Option<PhysReg>], budget: usize) -> Self {
         let (visited, region) = (EntityVec::filled(table.rows.len(), 0), Vec::with_capacity(64));
-        let (frontier, boundary, cycles) = (Vec::new(), Vec::new(), Vec::new());
+        let (frontier, boundary, cycles) = (Vec::with_capacity(16), Vec::with_capacity(16), Vec::new());
         Self { table, operands, budget, visited, attempt: 0, region, frontier, lock: None, boundary, cycles }
     }
 
@@ -74,13 +74,22 @@ impl<'s, 'a> Exchanger<'s, 'a> {
         region.iter().for_each(|&row| self.visited[row] = self.attempt);
         let is_outside = |row: Row| self.visited[row] != self.attempt;
         for &row in &region {
-            self.table.gaps_into(row, |gap| boundary.extend(is_outside(gap.from).then_some(gap)));
-            self.table.gaps_from(row, |gap| boundary.extend(is_outside(gap.to).then_some(gap)));
+            self.table.gaps_into(row, |gap| {
+                if is_outside(gap.from) {
+                    boundary.push(gap);
+                }
+            });
+            self.table.gaps_from(row, |gap| {
+                if is_outside(gap.to) {
+                    boundary.push(gap);
+                }
+            });
         }
         boundary.retain(|&other| other != gap);
         let is_accepted =
             (delta + cycle_delta).saturating_add(self.cycle_delta(&boundary, &region, pair)) < limit;
         if is_accepted {
+            self.table.known_gaps = None;
             region.iter().for_each(|&row| self.apply(row, pair));
             self.table.move_targets.extend(boundary.iter().chain([&gap]).map(|gap| gap.to));
         }
@@ -91,7 +100,10 @@ impl<'s, 'a> Exchanger<'s, 'a> {
     /// How the cost of the cycles of some gaps changes if the pair is exchanged in some rows.
     fn cycle_delta(&mut self, gaps: &[Gap], rows: &[Row], pair: Pair) -> Cost {
         let mut delta: Cost = 0;
-        for sign in [-1, 1].into_iter().filter(|_| !gaps.is_empty()) {
+        if gaps.is_empty() {
+            return 0;
+        }
+        for sign in [-1, 1] {
             for &gap in gaps.iter().filter(|&&gap| self.table.may_have_cycle(gap)) {
                 self.budget = self.budget.saturating_sub(2);
                 delta = delta.saturating_add(sign * self.table.cycle_cost(gap, &mut self.cycles));
@@ -114,12 +126,18 @@ impl<'s, 'a> Exchanger<'s, 'a> {
         while let Some((cost, row)) = next {
             if self.visited[row] != self.attempt {
                 let partner = self.partner(row, pair);
-                let rows = || [row].into_iter().chain(partner);
-                if rows().any(|row| row == fence || self.is_locked(row, pair)) {
-                    self.lock = rows().find(|&row| self.is_locked(row, pair)).or(self.lock);
+                let lock = match self.is_locked(row, pair) {
+                    true => Some(row),
+                    false => partner.filter(|&partner| self.is_locked(partner, pair)),
+                };
+                if lock.is_some() || row == fence || partner == Some(fence) {
+                    self.lock = lock.or(self.lock);
                     settled += if row == seed { Cost::MAX / 2 } else { cost };
                 } else {
-                    rows().for_each(|row| delta += self.take_in(row, pair, seed_gap, &mut settled));
+                    delta += self.take_in(row, pair, seed_gap, &mut settled);
+                    if let Some(partner) = partner {
+                        delta += self.take_in(partner, pair, seed_gap, &mut settled);
+                    }
                     if delta < best {
                         (best, best_length) = (delta, Some(self.region.len()));
                     }
@@ -163,17 +181,18 @@ impl<'s, 'a> Exchanger<'s, 'a> {
     }
 
     /// The other row of the same instruction, if the exchange cannot stop between the two.
-    #[inline]
+    #[inline(always)]
     fn partner(&self, row: Row, pair: Pair) -> Option<Row> {
         let (before, other) = match self.table.rows[row].1 {
             RowKind::Entry => return None,
             RowKind::Before(_) => (row, row.next()),
             RowKind::After(_) => (row.previous(), row.previous()),
         };
-        pair.iter().any(|&reg| self.table.is_held_through(before, reg)).then_some(other)
+        (self.table.is_held_through(before, pair[0]) || self.table.is_held_through(before, pair[1]))
+            .then_some(other)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_locked(&self, row: Row, [a, b]: Pair) -> bool {
         let (table, input) = (&*self.table, self.table.input);
         let flags = table.flags(row, a) | table.flags(row, b);

@@ -18,7 +18,7 @@ pub(super) struct Gap {
 
 impl Table<'_> {
     /// Calls `visit` with each gap that leads to `row`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gaps_into(&self, row: Row, mut visit: impl FnMut(Gap)) {
         match self.rows[row] {
             (_, RowKind::After(_)) => {}
@@ -32,7 +32,7 @@ impl Table<'_> {
     }
 
     /// Calls `visit` with each gap that leads from `row`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn gaps_from(&self, row: Row, mut visit: impl FnMut(Gap)) {
         match self.rows[row] {
             (_, RowKind::Before(_)) => {}
@@ -43,6 +43,7 @@ impl Table<'_> {
         }
     }
 
+    #[inline(always)]
     fn edge(&self, from: Block, to: Block) -> Gap {
         Gap {
             from: self.block_rows[from].1,
@@ -77,15 +78,22 @@ impl Table<'_> {
     }
 
     pub(super) fn gaps_with_moves(&mut self) -> Vec<Gap> {
+        if let Some(gaps) = &self.known_gaps {
+            return gaps.clone();
+        }
         self.move_targets.sort();
         self.move_targets.dedup();
         let mut gaps = Vec::with_capacity(self.move_targets.len());
         for &row in &self.move_targets {
-            self.gaps_into(row, |gap| gaps.extend(self.has_moves(gap).then_some(gap)));
+            self.gaps_into(row, |gap| {
+                if self.has_moves(gap) {
+                    gaps.push(gap);
+                }
+            });
         }
         self.move_targets.clear();
         self.move_targets.extend(gaps.iter().map(|gap| gap.to));
-        gaps
+        self.known_gaps.insert(gaps).clone()
     }
 
     pub(super) fn emit_moves(&mut self, builder: &mut Builder) -> Result<(), Failure> {

@@ -24,17 +24,22 @@ mod search;
 mod table;
 
 pub(super) use search::Effort;
-pub(super) use table::{Contents, Table};
+pub(super) use table::{Contents, Table, TableBuffers};
 
 use super::draft::{Builder, Draft};
 use super::split::Failure;
 
 impl Table<'_> {
     /// `builder` has the registers of the operands, and no moves yet.
-    pub(super) fn recolour(mut self, mut builder: Builder) -> Result<Draft, Failure> {
+    pub(super) fn recolour(
+        mut self,
+        mut builder: Builder,
+        buffers: &mut TableBuffers,
+    ) -> Result<Draft, Failure> {
         self.drop_dead_duplicates();
         search::improve(&mut self, &mut builder.operands);
         self.emit_moves(&mut builder)?;
+        *buffers = self.into_buffers();
         Ok(builder.finish())
     }
 }

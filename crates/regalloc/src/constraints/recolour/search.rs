@@ -31,6 +31,9 @@ const STEPS_PER_CYCLE: usize = 1000;
 const ROUNDS: usize = 4;
 
 pub(super) fn improve(table: &mut Table, operands: &mut [Option<PhysReg>]) {
+    if table.gaps_with_moves().is_empty() {
+        return;
+    }
     let budget = table.effort.budget(table.rows.len());
     let exchanger = Exchanger::new(table, operands, budget);
     let mut search = Search { exchanger, transfers: Vec::new(), cycles: Vec::new() };

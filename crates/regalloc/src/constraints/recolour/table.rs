@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Effort;
+use super::gaps::Gap;
 use crate::constraints::Input;
 use crate::constraints::order::PhysReg;
 use crate::entity::{Entity, EntityVec, entity};
@@ -57,12 +58,25 @@ pub(in crate::constraints) struct Table<'a> {
     rows_with_duplicates: Vec<Row>,
     /// The rows that may differ from one before them, in any order and perhaps repeated.
     pub(super) move_targets: Vec<Row>,
+    /// The gaps with moves, unless an exchange has been made since they were found.
+    pub(super) known_gaps: Option<Vec<Gap>>,
     width: usize,
     cells: Vec<Option<Value>>,
     flags: Vec<u8>,
     pub(super) rows: EntityVec<Row, (Block, RowKind)>,
     /// The first and the last row of each block.
     pub(super) block_rows: EntityVec<Block, (Row, Row)>,
+}
+
+/// The memory of the last [`Table`], for the next.
+#[derive(Default)]
+pub(in crate::constraints) struct TableBuffers {
+    rows_with_duplicates: Vec<Row>,
+    move_targets: Vec<Row>,
+    cells: Vec<Option<Value>>,
+    flags: Vec<u8>,
+    rows: EntityVec<Row, (Block, RowKind)>,
+    block_rows: EntityVec<Block, (Row, Row)>,
 }
 
 impl<'a> Table<'a> {
@@ -74,29 +88,51 @@ impl<'a> Table<'a> {
         input.order.len() <= MOST_COLUMNS && input.order.len() * Self::row_count(input) <= MOST_CELLS
     }
 
-    pub fn new(input: &'a Input<'a>, effort: Effort) -> Self {
-        let (width, mut block_rows) = (input.order.len(), EntityVec::default());
-        let size = width * Self::row_count(input);
+    pub fn new(input: &'a Input<'a>, effort: Effort, buffers: TableBuffers) -> Self {
+        let TableBuffers {
+            mut rows_with_duplicates,
+            mut move_targets,
+            mut cells,
+            mut flags,
+            mut rows,
+            mut block_rows,
+        } = buffers;
+        let width = input.order.len();
+        rows_with_duplicates.clear();
+        move_targets.clear();
+        rows.clear();
+        flags.clear();
+        flags.resize(width * Self::row_count(input), 0);
+        cells.clear();
+        cells.reserve(flags.len());
         block_rows.reset(input.function.blocks.len(), (Row::new(0), Row::new(0)));
         Self {
             input,
             effort,
-            rows_with_duplicates: Vec::new(),
-            move_targets: Vec::with_capacity(Self::row_count(input) / 2),
+            rows_with_duplicates,
+            move_targets,
+            known_gaps: None,
             width,
-            cells: Vec::with_capacity(size),
-            flags: vec![0; size],
-            rows: EntityVec::with_capacity(Self::row_count(input)),
+            cells,
+            flags,
+            rows,
             block_rows,
         }
     }
 
-    #[inline]
+    pub(super) fn into_buffers(self) -> TableBuffers {
+        let Self { rows_with_duplicates, move_targets, cells, flags, rows, block_rows, .. } = self;
+        TableBuffers { rows_with_duplicates, move_targets, cells, flags, rows, block_rows }
+    }
+
+    #[inline(always)]
     fn push(&mut self, block: Block, kind: RowKind, contents: Contents) -> Row {
         self.cells.extend_from_slice(contents.holders);
         let row = self.rows.push((block, kind));
         self.block_rows[block].1 = row;
-        self.rows_with_duplicates.extend(contents.has_duplicates.then_some(row));
+        if contents.has_duplicates {
+            self.rows_with_duplicates.push(row);
+        }
         row
     }
 
@@ -113,7 +149,9 @@ impl<'a> Table<'a> {
         may_move: bool,
     ) {
         let row = self.push(block, RowKind::Before(instruction), contents);
-        self.move_targets.extend(may_move.then_some(row));
+        if may_move {
+            self.move_targets.push(row);
+        }
     }
 
     /// `regs` are the registers of the operands.
@@ -168,7 +206,7 @@ impl<'a> Table<'a> {
     }
 
     /// Whether one thing holds `reg` both in the row `before` an instruction and in the row after it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_held_through(&self, before: Row, reg: PhysReg) -> bool {
         self.flags(before, reg) & TIED != 0
             || self.cell(before.next(), reg).is_some() && self.flags(before.next(), reg) & ACCESSED == 0
@@ -189,8 +227,9 @@ impl<'a> Table<'a> {
     /// The walk leaves a value in its old register after a move, in case it is read there again. This clears the
     /// cells where it is not, from the last row to the first.
     pub(super) fn drop_dead_duplicates(&mut self) {
-        let mut is_needed = vec![false; self.width];
-        for row in std::mem::take(&mut self.rows_with_duplicates).into_iter().rev() {
+        let mut is_needed = [false; MOST_COLUMNS];
+        let is_needed = &mut is_needed[..self.width];
+        while let Some(row) = self.rows_with_duplicates.pop() {
             let span = self.span(row);
             if let RowKind::Before(_) = self.rows[row].1 {
                 let (before, after) = self.cells[span.start..].split_at_mut(self.width);

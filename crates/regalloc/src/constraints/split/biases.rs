@@ -62,7 +62,11 @@ impl Biases {
                 let Some(value) = operand.read else { continue };
                 let bias = &mut of_value[value];
                 if fate.lives_through {
-                    copies_of_live_values.extend(operand.written.filter(|_| function.is_copy(instruction)));
+                    if let Some(copy) = operand.written
+                        && function.is_copy(instruction)
+                    {
+                        copies_of_live_values.push(copy);
+                    }
                 } else if let Some(register) = operand.constraint.register() {
                     bias.fixed_use = bias.fixed_use.or(order.reg(register));
                 } else {

@@ -44,11 +44,11 @@ impl Need {
 }
 
 /// The needs of an instruction: those that are fixed, and then the others by role.
-pub(super) fn needs(site: Site, claims: &mut Claims) -> Vec<Need> {
+pub(super) fn list_needs(site: Site, claims: &mut Claims, needs: &mut Vec<Need>) {
     let Site { guide, instruction, .. } = site;
     let Input { function, liveness, .. } = *guide.input;
     let operands = function.operands(instruction);
-    let mut needs = Vec::with_capacity(2 * operands.len());
+    needs.clear();
     for (position, (operand, fate)) in operands.iter().zip(liveness.fates(function, instruction)).enumerate()
     {
         // A copy that nothing reads needs no register of its own.
@@ -71,7 +71,6 @@ pub(super) fn needs(site: Site, claims: &mut Claims) -> Vec<Need> {
         }
     }
     needs.sort_by_key(|need| (!need.is_fixed(), need.role));
-    needs
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -88,6 +87,7 @@ pub(super) struct Claim {
     pub after: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Claims {
     regs: EntityVec<PhysReg, Claim>,
     /// The registers that have a claim, in the order of their first.
@@ -98,11 +98,10 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub fn new(input: &Input) -> Self {
-        let (mut regs, mut reader) = (EntityVec::default(), EntityVec::default());
-        regs.reset(input.order.len(), Claim::default());
-        reader.reset(input.function.values.len(), None);
-        Self { regs, touched: Vec::new(), instruction: None, reader }
+    pub fn reset(&mut self, input: &Input) {
+        self.regs.reset(input.order.len(), Claim::default());
+        self.reader.reset(input.function.values.len(), None);
+        self.touched.clear();
     }
 
     /// Starts again, with the second halves of the clobbered registers.

@@ -18,12 +18,14 @@ pub(super) fn lasting_place(site: Site, claims: &Claims, value: Value) -> Option
 
 /// Adds each value that moves and its new register to `moved`, or fails with a class that ran out.
 pub(super) fn relocate(site: Site, claims: &Claims, moved: &mut Vec<(Value, PhysReg)>) -> Result<(), Class> {
+    let holders = claims.touched().filter_map(|reg| site.placement.holder(reg));
+    let mut displaced =
+        holders.filter(|&value| !claims.reads(value) && lasting_place(site, claims, value).is_none());
+    let Some(first) = displaced.next() else { return Ok(()) };
     let mut eviction = Eviction { site, claims, moved: BTreeMap::new(), arrivals: BTreeMap::new() };
-    for value in claims.touched().filter_map(|reg| site.placement.holder(reg)) {
-        if !claims.reads(value)
-            && lasting_place(site, claims, value).is_none()
-            && !eviction.moved.contains_key(&value)
-        {
+    eviction.place(first)?;
+    for value in displaced {
+        if !eviction.moved.contains_key(&value) {
             eviction.place(value)?;
         }
     }

@@ -3,8 +3,8 @@
 
 use super::Site;
 use super::search::Solution;
-use crate::Operand;
 use crate::constraints::order::PhysReg;
+use crate::{Constraint, Operand};
 
 /// The checks below are quadratic in the operands.
 const MOST_OPERANDS: usize = 16;
@@ -20,15 +20,17 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
     }
     let accepts = |operand: &Operand, reg: PhysReg| {
         let register = input.order.register(reg);
-        operand.constraint.accepts(register)
-            && (operand.constraint.class().is_some()
-                || operand.written.is_none_or(|it| input.holds(register.class(), it)))
+        match operand.constraint {
+            Constraint::Class(class) => register.class() == class,
+            Constraint::Register(fixed) => register == fixed,
+            Constraint::Any => operand.written.is_none_or(|it| input.holds(register.class(), it)),
+        }
     };
     solution.clear();
     let is_tied = |regs: &[Option<PhysReg>], reg: PhysReg| {
         regs.iter().zip(operands).any(|(&other, operand)| other == Some(reg) && operand.written.is_some())
     };
-    let mut output = None;
+    let (mut output, mut has_tied) = (None, false);
     for (position, (operand, fate)) in operands.iter().zip(fates).enumerate() {
         let mut reg = None;
         if let Some(value) = operand.read {
@@ -38,6 +40,7 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
                     && !(overwrites && (fate.lives_through || is_tied(&solution.operands, reg)))
             };
             reg = placement.places(value).find(is_usable);
+            has_tied |= overwrites;
             if reg.is_none() {
                 return false;
             }
@@ -53,20 +56,22 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
     // The registers of the inputs that die here, less those that are tied to another output.
     let (mut released, mut count) = ([None; MOST_OPERANDS], 0);
     for (&reg, fate) in solution.operands.iter().zip(fates) {
-        if let Some(reg) = reg.filter(|&reg| !fate.lives_through && !is_tied(&solution.operands, reg)) {
+        if let Some(reg) =
+            reg.filter(|&reg| !(fate.lives_through || has_tied && is_tied(&solution.operands, reg)))
+        {
             released[count] = Some(reg);
             count += 1;
         }
     }
     let released = &mut released[..count];
-    released.sort_unstable();
     let is_usable = |&reg: &PhysReg| {
         (placement.holder(reg).is_none() || released.contains(&Some(reg)))
             && accepts(&operands[position], reg)
     };
-    let mut planned = guide.planned(instruction, position).into_iter().chain(guide.home(value));
-    let reg = planned.find(is_usable).or_else(|| {
-        let class = operands[position].constraint.class().unwrap_or(input.home_class(value));
+    let planned = guide.planned(instruction, position).filter(is_usable);
+    let reg = planned.or_else(|| guide.home(value).filter(is_usable)).or_else(|| {
+        released.sort_unstable();
+        let class = operands[position].constraint.class().unwrap_or_else(|| input.home_class(value));
         let reused = released.iter().flatten().copied();
         guide.best_of(
             value,

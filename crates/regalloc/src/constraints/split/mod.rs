@@ -42,6 +42,7 @@ pub(super) use biases::Biases;
 use placement::Placement;
 use regions::EntryPreferences;
 use walk::Walk;
+pub(super) use walk::WalkBuffers;
 
 /// A place in the prepared function at which a class ran out.
 #[derive(Clone, Copy)]
@@ -57,17 +58,22 @@ pub(super) enum Steering<'a> {
     Biases(&'a Biases),
 }
 
-pub(super) fn split(input: &Input, steering: Steering, effort: Option<Effort>) -> Result<Draft, Failure> {
+pub(super) fn split(
+    input: &Input,
+    steering: Steering,
+    effort: Option<Effort>,
+    buffers: &mut WalkBuffers,
+) -> Result<Draft, Failure> {
     let guide = Guide { input, steering, reads: OnceCell::new() };
     let recolouring = effort.filter(|_| Table::is_affordable(input));
     let walks_twice = input.function.blocks.len() > 1
         && (recolouring.is_none() || input.has_class_choices() || has_lasting_fixed_input(input));
     let mut preferences = walks_twice.then(|| EntryPreferences::new(input));
-    let mut walk = Walk::new(&guide, recolouring);
+    let mut walk = Walk::new(&guide, recolouring, buffers);
     walk.records = preferences.as_mut();
     let first = walk.run()?;
     let Some(preferences) = preferences.filter(|_| !first.moves.is_empty()) else { return Ok(first) };
-    let mut walk = Walk::new(&guide, recolouring);
+    let mut walk = Walk::new(&guide, recolouring, buffers);
     walk.follows = Some(preferences.propagate(input));
     let is_better = if effort.is_some() { Draft::has_fewer_registers } else { Draft::has_cheaper_moves };
     Ok(walk.run().ok().filter(|second| is_better(second, &first)).unwrap_or(first))
@@ -77,19 +83,20 @@ pub(super) fn split(input: &Input, steering: Steering, effort: Option<Effort>) -
 /// two registers, and recolouring cannot make the second one the only one.
 fn has_lasting_fixed_input(input: &Input) -> bool {
     let function = input.function;
-    function.instructions.keys().any(|instruction| {
-        let operands = function.operands(instruction);
-        let is_overwritten = |register| {
-            function.clobbers(instruction).contains(&register)
-                || operands
-                    .iter()
-                    .any(|other| other.written.is_some() && other.fixed_register() == Some(register))
-        };
-        let mut fates = operands.iter().zip(input.liveness.fates(function, instruction));
-        fates.any(|(operand, fate)| {
-            fate.lives_through && operand.fixed_register().is_some_and(|it| !is_overwritten(it))
+    input.order.has_fixed()
+        && function.instructions.keys().any(|instruction| {
+            let operands = function.operands(instruction);
+            let is_overwritten = |register| {
+                function.clobbers(instruction).contains(&register)
+                    || operands
+                        .iter()
+                        .any(|other| other.written.is_some() && other.fixed_register() == Some(register))
+            };
+            let mut fates = operands.iter().zip(input.liveness.fates(function, instruction));
+            fates.any(|(operand, fate)| {
+                fate.lives_through && operand.fixed_register().is_some_and(|it| !is_overwritten(it))
+            })
         })
-    })
 }
 
 /// What stays the same during a walk.
@@ -101,7 +108,7 @@ struct Guide<'a> {
 
 impl Guide<'_> {
     /// The register that a value should be in between its uses.
-    #[inline]
+    #[inline(always)]
     fn home(&self, value: Value) -> Option<PhysReg> {
         match self.steering {
             Steering::Plan(planner) => planner.plan[var_of(value)],
@@ -110,7 +117,7 @@ impl Guide<'_> {
     }
 
     /// The register that an operand should be in, if that may differ from the home of its value.
-    #[inline]
+    #[inline(always)]
     fn planned(&self, instruction: Instruction, position: usize) -> Option<PhysReg> {
         let index = self.input.function.instructions[instruction].operands.start + position;
         match self.steering {
@@ -149,7 +156,7 @@ impl Guide<'_> {
 #[derive(Clone, Copy)]
 struct Site<'a> {
     guide: &'a Guide<'a>,
-    placement: &'a Placement<'a>,
+    placement: &'a Placement,
     block: Block,
     instruction: Instruction,
 }

@@ -1,14 +1,18 @@
 //! Where the live values are at one point. A value may be in several registers.
 
+use std::ops::Range;
+
 use super::reg_set::RegSet;
 use crate::constraints::Input;
 use crate::constraints::order::PhysReg;
 use crate::constraints::recolour::Contents;
-use crate::entity::EntityVec;
+use crate::entity::{Entity, EntityVec};
 use crate::{Class, Value};
 
-pub(super) struct Placement<'a> {
-    input: &'a Input<'a>,
+#[derive(Default)]
+pub(super) struct Placement {
+    class_of: EntityVec<PhysReg, Class>,
+    bounds: EntityVec<Class, Range<PhysReg>>,
     holders: EntityVec<PhysReg, Option<Value>>,
     /// The registers of each value, as a linked list.
     first_place: EntityVec<Value, Option<PhysReg>>,
@@ -19,23 +23,25 @@ pub(super) struct Placement<'a> {
     duplicates: usize,
 }
 
-impl<'a> Placement<'a> {
-    pub fn new(input: &'a Input<'a>) -> Self {
+impl Placement {
+    /// Frees every register, for a new walk.
+    pub fn reset(&mut self, input: &Input) {
         let count = input.order.len();
-        let mut placement = Self {
-            input,
-            holders: EntityVec::default(),
-            first_place: EntityVec::default(),
-            next_place: EntityVec::default(),
-            free: RegSet::new(count),
-            occupied: RegSet::new(count),
-            duplicates: 0,
-        };
-        placement.holders.reset(count, None);
-        placement.next_place.reset(count, None);
-        placement.first_place.reset(input.function.values.len(), None);
-        input.order.all().for_each(|reg| placement.free.insert(reg));
-        placement
+        self.holders.reset(count, None);
+        self.next_place.reset(count, None);
+        self.first_place.reset(input.function.values.len(), None);
+        self.free.reset(count);
+        self.occupied.reset(count);
+        self.duplicates = 0;
+        self.class_of.clear();
+        self.bounds.clear();
+        for class in input.machine.classes() {
+            self.bounds.push(input.order.bounds(class));
+            for reg in input.order.regs(class) {
+                self.class_of.push(class);
+                self.free.insert(reg);
+            }
+        }
     }
 
     #[inline]
@@ -56,14 +62,13 @@ impl<'a> Placement<'a> {
         if self.holders[reg] == Some(value) {
             return reg;
         }
-        let order = self.input.order;
-        let nearest = self.places(value).min_by_key(|&place| order.class(place) != order.class(reg));
+        let nearest = self.places(value).min_by_key(|&place| self.class_of[place] != self.class_of[reg]);
         nearest.expect("a value that passed validation is in a register wherever it is live")
     }
 
     #[inline]
     pub fn free(&self, class: Class) -> impl Iterator<Item = PhysReg> {
-        self.free.range(self.input.order.bounds(class))
+        self.free.range(self.bounds[class].clone())
     }
 
     /// Whether some value is in more than one register.
@@ -75,12 +80,14 @@ impl<'a> Placement<'a> {
         self.free(class).find(|&reg| is_usable(reg))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, reg: PhysReg, value: Value) {
         if self.holders[reg] == Some(value) {
             return;
         }
-        self.clear(reg);
+        if self.holders[reg].is_some() {
+            self.clear(reg);
+        }
         self.holders[reg] = Some(value);
         self.next_place[reg] = self.first_place[value].replace(reg);
         self.duplicates += usize::from(self.next_place[reg].is_some());
@@ -99,10 +106,15 @@ impl<'a> Placement<'a> {
         self.occupied.remove(reg);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn forget(&mut self, value: Value) {
-        while let Some(reg) = self.first_place[value] {
-            self.clear(reg);
+        let mut next = self.first_place[value].take();
+        while let Some(reg) = next {
+            next = self.next_place[reg];
+            self.holders[reg] = None;
+            self.duplicates -= usize::from(next.is_some());
+            self.free.insert(reg);
+            self.occupied.remove(reg);
         }
     }
 
@@ -113,7 +125,7 @@ impl<'a> Placement<'a> {
         may_overwrite: impl Fn(PhysReg) -> bool,
     ) -> Option<PhysReg> {
         let is_duplicate = |reg| self.holders[reg].is_some_and(|value| self.places(value).nth(1).is_some());
-        let bounds = self.input.order.bounds(class);
+        let bounds = self.bounds[class].clone();
         let reg = self.occupied.range(bounds).find(|&reg| is_duplicate(reg) && may_overwrite(reg))?;
         self.clear(reg);
         Some(reg)
@@ -121,19 +133,23 @@ impl<'a> Placement<'a> {
 
     /// Each occupied register with its value, in the order of the registers.
     pub fn contents(&self) -> impl Iterator<Item = (Value, PhysReg)> {
-        self.occupied.iter().filter_map(|reg| Some((self.holders[reg]?, reg)))
+        self.occupied.iter_from(0).filter_map(|reg| Some((self.holders[reg]?, reg)))
     }
 
     /// Holds just `contents` from now on. They must be in the order of the registers.
     pub fn restore(&mut self, contents: &[(Value, PhysReg)]) {
-        let mut kept = contents.iter().peekable();
-        let mut next = self.occupied.first_from(0);
+        let mut kept = contents;
+        let mut next = self.occupied.iter_from(0).next();
         while let Some(reg) = next {
-            while kept.next_if(|&&(_, other)| other < reg).is_some() {}
-            if kept.peek().is_none_or(|&&(_, other)| other != reg) {
+            while let [(_, other), rest @ ..] = kept
+                && *other < reg
+            {
+                kept = rest;
+            }
+            if kept.first().is_none_or(|&(_, other)| other != reg) {
                 self.clear(reg);
             }
-            next = self.occupied.first_after(reg);
+            next = self.occupied.iter_from(reg.index() + 1).next();
         }
         contents.iter().for_each(|&(value, reg)| self.put(reg, value));
     }

@@ -8,64 +8,109 @@ use crate::entity::Entity;
 
 const BITS: usize = u64::BITS as usize;
 
+#[derive(Default)]
 pub(super) struct RegSet {
+    /// The first word, which is all that most functions need.
+    low: u64,
+    /// The other words, by their own numbers: the first entry is unused.
     words: Vec<u64>,
     nonempty_words: Vec<u64>,
 }
 
 impl RegSet {
-    /// An empty set with room for `count` registers.
-    pub fn new(count: usize) -> Self {
-        let words = count / BITS + 1;
-        Self { words: vec![0; words], nonempty_words: vec![0; words / BITS + 1] }
+    /// Empties the set, and gives it room for `count` registers.
+    pub fn reset(&mut self, count: usize) {
+        self.low = 0;
+        self.words.clear();
+        self.nonempty_words.clear();
+        if count >= BITS {
+            self.words.resize(count / BITS + 1, 0);
+            self.nonempty_words.resize(self.words.len() / BITS + 1, 0);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, reg: PhysReg) {
-        let word = reg.index() / BITS;
-        self.words[word] |= 1 << (reg.index() % BITS);
-        self.nonempty_words[word / BITS] |= 1 << (word % BITS);
+        let (word, bit) = (reg.index() / BITS, 1 << (reg.index() % BITS));
+        if word == 0 {
+            self.low |= bit;
+        } else {
+            self.words[word] |= bit;
+            self.nonempty_words[word / BITS] |= 1 << (word % BITS);
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, reg: PhysReg) {
-        let word = reg.index() / BITS;
-        self.words[word] &= !(1 << (reg.index() % BITS));
-        if self.words[word] == 0 {
-            self.nonempty_words[word / BITS] &= !(1 << (word % BITS));
+        let (word, bit) = (reg.index() / BITS, 1 << (reg.index() % BITS));
+        if word == 0 {
+            self.low &= !bit;
+        } else {
+            self.words[word] &= !bit;
+            if self.words[word] == 0 {
+                self.nonempty_words[word / BITS] &= !(1 << (word % BITS));
+            }
         }
     }
 
-    /// The first member whose number is at least `start`, which is at most the room of the set.
     #[inline]
-    pub fn first_from(&self, start: usize) -> Option<PhysReg> {
-        let rest = self.words[start / BITS] >> (start % BITS);
-        if rest != 0 {
-            return Some(PhysReg::new(start + rest.trailing_zeros() as usize));
-        }
-        let mut word = start / BITS + 1;
+    fn nonempty_word_from(&self, mut word: usize) -> Option<usize> {
         loop {
             let rest = self.nonempty_words.get(word / BITS)? >> (word % BITS);
             if rest != 0 {
-                word += rest.trailing_zeros() as usize;
-                return Some(PhysReg::new(word * BITS + self.words[word].trailing_zeros() as usize));
+                return Some(word + rest.trailing_zeros() as usize);
             }
             word = (word / BITS + 1) * BITS;
         }
     }
 
+    /// The members whose number is at least `start`, which is at most the room of the set.
     #[inline]
-    pub fn first_after(&self, reg: PhysReg) -> Option<PhysReg> {
-        self.first_from(reg.index() + 1)
+    pub fn iter_from(&self, start: usize) -> impl Iterator<Item = PhysReg> {
+        let mut word = start / BITS;
+        let mut bits = if word == 0 { self.low } else { self.words[word] } & u64::MAX << (start % BITS);
+        std::iter::from_fn(move || {
+            if bits == 0 {
+                word = self.nonempty_word_from(word + 1)?;
+                bits = self.words[word];
+            }
+            let lowest = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(PhysReg::new(word * BITS + lowest))
+        })
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = PhysReg> {
-        std::iter::successors(self.first_from(0), |&reg| self.first_after(reg))
-    }
-
+    #[inline]
     pub fn range(&self, bounds: Range<PhysReg>) -> impl Iterator<Item = PhysReg> {
-        let members =
-            std::iter::successors(self.first_from(bounds.start.index()), |&reg| self.first_after(reg));
-        members.take_while(move |&reg| reg < bounds.end)
+        self.iter_from(bounds.start.index()).take_while(move |&reg| reg < bounds.end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn agrees_with_a_tree_around_the_ends_of_words() {
+        let (mut set, mut random) = (RegSet::default(), fastrand::Rng::with_seed(1));
+        for count in [4097, 1, 63, 64, 65, 128, 4096, 9000] {
+            set.reset(count);
+            let mut expected = BTreeSet::new();
+            for _ in 0..200 {
+                let index = (random.usize(..=count / BITS) * BITS + random.usize(..3)).saturating_sub(1);
+                let reg = PhysReg::new(index.min(count - 1));
+                if expected.insert(reg) {
+                    set.insert(reg);
+                } else {
+                    expected.remove(&reg);
+                    set.remove(reg);
+                }
+                for start in [0, reg.index(), reg.index() + 1, count] {
+                    assert!(set.iter_from(start).eq(expected.range(PhysReg::new(start)..).copied()));
+                }
+            }
+        }
     }
 }

@@ -54,21 +54,25 @@ impl EntryPreferences {
 }
 
 /// The contents of the registers at one end of each block, in the order of the registers.
+#[derive(Default)]
 pub(super) struct Snapshots {
+    /// The block that was recorded last.
+    latest: Option<Block>,
     contents: Vec<(Value, PhysReg)>,
     of_block: EntityVec<Block, Option<Range<usize>>>,
 }
 
 impl Snapshots {
-    pub fn new(input: &Input) -> Self {
-        let blocks = input.function.blocks.len();
-        let contents = Vec::with_capacity(blocks * input.order.len().min(16));
-        Self { contents, of_block: EntityVec::filled(blocks, None) }
+    pub fn reset(&mut self, input: &Input) {
+        self.latest = None;
+        self.contents.clear();
+        self.of_block.reset(input.function.blocks.len(), None);
     }
 
     pub fn record(&mut self, block: Block, placement: &Placement) {
         let start = self.contents.len();
-        self.contents.extend(placement.contents());
+        placement.contents().for_each(|held| self.contents.push(held));
+        self.latest = Some(block);
         self.of_block[block] = Some(start..self.contents.len());
     }
 
@@ -78,7 +82,7 @@ impl Snapshots {
     }
 }
 
-/// Sets `placement` for the start of `block`. `live` is only a buffer.
+/// Sets `placement`, which is as the latest of `exits` left it, for the start of `block`. `live` is only a buffer.
 pub(super) fn enter(
     guide: &Guide,
     block: Block,
@@ -95,8 +99,13 @@ pub(super) fn enter(
     };
     live.clear();
     let loses_none = input.cfg.successors[outer].len() == 1;
-    live.extend(exit.iter().filter(|&&(value, _)| loses_none || input.liveness.is_live_into(value, block)));
-    placement.restore(live);
+    live.extend_from_slice(exit);
+    if !loses_none {
+        live.retain(|&(value, _)| input.liveness.is_live_into(value, block));
+    }
+    if exits.latest != Some(outer) || live.len() < exit.len() {
+        placement.restore(live);
+    }
 
     let starts_region = input.function.weight(block) > input.function.weight(outer)
         || predecessors.iter().any(|&from| exits.get(from).is_none());

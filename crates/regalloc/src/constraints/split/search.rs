@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::claims::{Before, Claim, Claims, Need, Role, needs};
+use super::claims::{Before, Claim, Claims, Need, Role, list_needs};
 use super::{EvictionCost, Site, eviction};
 use crate::constraints::order::PhysReg;
 use crate::{Class, Value};
@@ -55,12 +55,21 @@ impl Aim {
     }
 }
 
+#[derive(Default)]
+pub(super) struct SearchBuffers {
+    pub claims: Claims,
+    needs: Vec<Need>,
+    chosen: Vec<(PhysReg, Claim, Choices)>,
+}
+
 /// Fills `solution`, or fails with a class that ran out.
-pub(super) fn solve(site: Site, claims: &mut Claims, solution: &mut Solution) -> Result<(), Class> {
-    let needs = needs(site, claims);
+pub(super) fn solve(site: Site, buffers: &mut SearchBuffers, solution: &mut Solution) -> Result<(), Class> {
+    let SearchBuffers { claims, needs, chosen } = buffers;
+    list_needs(site, claims, needs);
     let mut search = |aim| {
         claims.start(site);
-        Search { site, needs: &needs, aim, claims, chosen: Vec::with_capacity(needs.len()) }.run(solution)
+        chosen.clear();
+        Search { site, needs, aim, claims, chosen }.run(solution)
     };
     search(Aim::FewMoves).or_else(|_| search(Aim::MostRoom))
 }
@@ -74,7 +83,7 @@ struct Search<'a> {
     aim: Aim,
     claims: &'a mut Claims,
     /// For the first needs: the register, its claim before, and the other choices.
-    chosen: Vec<(PhysReg, Claim, Choices)>,
+    chosen: &'a mut Vec<(PhysReg, Claim, Choices)>,
 }
 
 impl Search<'_> {
@@ -123,7 +132,7 @@ impl Search<'_> {
         solution.clear();
         eviction::relocate(self.site, self.claims, &mut solution.evicted)?;
         solution.operands.resize(guide.input.function.operands(instruction).len(), None);
-        for (need, &(reg, ..)) in self.needs.iter().zip(&self.chosen) {
+        for (need, &(reg, ..)) in self.needs.iter().zip(&*self.chosen) {
             need.position.into_iter().for_each(|position| solution.operands[position] = Some(reg));
             solution.inputs.extend(need.read().map(|value| (value, reg)));
         }
@@ -149,20 +158,43 @@ impl Search<'_> {
     fn obvious_choice(&self, need: &Need) -> Option<PhysReg> {
         let Site { guide, placement, .. } = self.site;
         let has_room = |reg| self.claims.has_room(need, reg);
-        let planned = need.planned.into_iter().chain(guide.home(need.result));
-        let current = need.read().into_iter().flat_map(|value| placement.places(value));
-        let earlier = self.needs.iter().zip(&self.chosen);
-        let shared = earlier.filter(|(other, _)| need.read().is_some() && other.read() == need.read());
-        let free = self.classes(need).filter_map(|class| {
-            guide.best_of(need.result, placement.free(class).filter(|&reg| has_room(reg)))
-        });
-        let candidates = planned.chain(current).chain(shared.map(|(_, &(reg, ..))| reg)).chain(free);
-        let is_usable = |&reg: &PhysReg| {
-            self.allows(need, guide.input.order.class(reg))
+        let mut best: Option<Cost> = None;
+        let mut consider = |reg: PhysReg| {
+            if best.is_none_or(|best| best.reg != reg)
                 && has_room(reg)
+                && self.allows(need, guide.input.order.class(reg))
                 && self.evicted(need, reg).is_none()
+            {
+                let cost = self.cost(need, reg);
+                best = Some(best.map_or(cost, |best| best.min(cost)));
+            }
+            best.is_some_and(|best| best.moves == 0)
         };
-        candidates.filter(is_usable).map(|reg| self.cost(need, reg)).min().map(|cost| cost.reg)
+        let mut needs_no_move = false;
+        for reg in [need.planned, guide.home(need.result)].into_iter().flatten() {
+            needs_no_move = consider(reg);
+        }
+        if let Some(value) = need.read() {
+            for reg in placement.places(value) {
+                needs_no_move = consider(reg);
+            }
+            for (other, &(reg, ..)) in self.needs.iter().zip(&*self.chosen) {
+                if other.read() == Some(value) {
+                    needs_no_move = consider(reg);
+                }
+            }
+        }
+        // To read a value from any other register takes a move.
+        if !needs_no_move || need.read().is_none() {
+            for class in self.classes(need) {
+                if let Some(reg) =
+                    guide.best_of(need.result, placement.free(class).filter(|&reg| has_room(reg)))
+                {
+                    consider(reg);
+                }
+            }
+        }
+        best.map(|cost| cost.reg)
     }
 
     /// The cheapest register of each kind, best last.
