@@ -37,8 +37,8 @@ pub(crate) struct Request<'a> {
     pub maps: bool,
     /// Locals that each keep one unshared slot and all their writes, as a frame base must. Sorted.
     pub pinned: &'a [LocalIndex],
-    /// Locals to follow in [`Maps::holdings`]. Sorted.
-    pub followed: &'a [LocalIndex],
+    /// Locals to track in [`Maps::locations`]. Sorted.
+    pub tracked: &'a [LocalIndex],
     pub observer: Option<&'a dyn Observer>,
 }
 
@@ -46,8 +46,8 @@ pub(crate) struct Request<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Rewrite {
     pub body: Vec<u8>,
-    pub before: Figures,
-    pub after: Figures,
+    pub before: LocalCounts,
+    pub after: LocalCounts,
     /// What shortening the input's LEBs would save alone.
     pub padding: u32,
     /// The fewest declared locals that any renaming of the new code needs, from its peak pressure.
@@ -63,7 +63,7 @@ pub(crate) struct Rewrite {
 
 /// What a body spends on locals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Figures {
+pub(crate) struct LocalCounts {
     /// Declared locals, parameters aside.
     pub locals: u32,
     /// Gets, sets and tees.
@@ -86,7 +86,7 @@ pub(crate) struct Maps {
     /// The slot of each pinned local that the function has.
     pub pinned: Vec<(LocalIndex, SlotIndex)>,
     /// Sorted by local, then by range. One local's ranges do not overlap.
-    pub holdings: Vec<Holding>,
+    pub locations: Vec<LocationRange>,
     /// Only indices and LEBs changed, so the operand stack is as it was at every instruction.
     pub same_instructions: bool,
 }
@@ -112,7 +112,7 @@ pub(crate) struct Occupant {
 /// Just before each output instruction that starts in `range`, `slot` holds what `local` held just
 /// before that instruction's [`Placement::old`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Holding {
+pub(crate) struct LocationRange {
     pub local: LocalIndex,
     pub slot: SlotIndex,
     pub range: Range<BodyOffset>,
@@ -133,9 +133,9 @@ pub(crate) enum Refusal {
     /// The body is malformed or does not validate.
     Invalid { offset: BodyOffset, message: String },
     /// The body is valid, but has an operator whose effects are unknown here. Copy it.
-    Unclassified { offset: BodyOffset, operator: &'static str, figures: Figures },
+    Unclassified { offset: BodyOffset, operator: &'static str, counts: LocalCounts },
     /// Even the rewrite has this many locals, parameters included, which no engine accepts.
     TooManyLocals { count: u32 },
     /// The body is valid, but so tangled that its analysis ran out of steps. Copy it.
-    OverBudget { figures: Figures },
+    OverBudget { counts: LocalCounts },
 }

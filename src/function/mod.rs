@@ -43,14 +43,14 @@ impl Compactor {
             match self.attempt(function, request, set, &mut rewrite) {
                 Ok(()) => {}
                 Err(OutOfSteps) if is_unloadable => {
-                    return Err(Refusal::OverBudget { figures: rewrite.before });
+                    return Err(Refusal::OverBudget { counts: rewrite.before });
                 }
                 Err(OutOfSteps) => {
                     return self.shorten(function, request).map(|kept| Rewrite { coarse: true, ..kept });
                 }
             }
             passes = set.fewer(&self.pipeline);
-            let (after, params) = (self.encoder.figures, self.body.locals.params as u32);
+            let (after, params) = (self.encoder.counts, self.body.locals.params as u32);
             let is_acceptable = if is_unloadable {
                 // The input is of no use to an engine, so there is nothing to fall back on.
                 let count = params + after.locals;
@@ -82,8 +82,8 @@ impl Compactor {
     }
 
     /// Validates a body, however many locals it has.
-    pub fn validate(&mut self, function: Function<'_>) -> Result<Figures, Refusal> {
-        self.decoder.decode(function, &mut self.body).map(|()| self.decoder.figures)
+    pub fn validate(&mut self, function: Function<'_>) -> Result<LocalCounts, Refusal> {
+        self.decoder.decode(function, &mut self.body).map(|()| self.decoder.counts)
     }
 
     /// The lifetime of each local that a body accesses, by rising index.
@@ -102,7 +102,7 @@ impl Compactor {
         for &index in request.pinned {
             self.body.locals.pin(index, &mut self.body.values);
         }
-        rewrite.before = self.decoder.figures;
+        rewrite.before = self.decoder.counts;
         rewrite.padding = verbatim::padding(&self.decoder, &mut self.encoder.bytes);
         Ok(())
     }
@@ -132,7 +132,7 @@ impl Compactor {
         request.observer.inspect(|observer| observer.finish("emit", None));
         rewrite.steps += body.code.insts.len() as u64 + pipeline.steps();
         rewrite.coarse = pipeline.was_coarse();
-        rewrite.lower_bound = pipeline.assigner.lower_bound().min(encoder.figures.locals);
+        rewrite.lower_bound = pipeline.assigner.lower_bound().min(encoder.counts.locals);
         Ok(())
     }
 
@@ -157,8 +157,8 @@ impl Compactor {
     fn maps(&self, request: Request<'_>) -> Maps {
         let Self { body, pipeline: Pipeline { reaching_defs, assigner, .. }, encoder, .. } = self;
         let (placed, end) = (&encoder.placed, BodyOffset(encoder.bytes.len() as u32));
-        let holdings =
-            locations::Tracker { body, reaching_defs, assigner, placed, end }.holdings(request.followed);
-        Maps { holdings, ..maps::build(body, placed) }
+        let locations =
+            locations::Tracker { body, reaching_defs, assigner, placed, end }.locations(request.tracked);
+        Maps { locations, ..maps::build(body, placed) }
     }
 }

@@ -20,7 +20,8 @@ impl PassSet {
     pub fn first(request: Request<'_>) -> Self {
         Self {
             change_widths: !request.keeps_widths,
-            cross_loops: true,
+            // It saves about 0.1% of optimised code, for 9% of the time of a run without the search.
+            cross_loops: !request.fast,
             block_results: true,
             extend_live_ranges: true,
         }
@@ -138,7 +139,7 @@ impl Pipeline {
 
         body.stage = Stage::Slots;
         // Sharing adds gets and tees that "loop-operands" has not seen, and that location ranges cannot place.
-        let tracks_locals = !request.followed.is_empty();
+        let tracks_locals = !request.tracked.is_empty();
         let shares_expressions = !request.fast && !self.stackify.may_wait_under_loop() && !tracks_locals;
         self.assigner.assign(body, &self.loop_operands.reservations, request.scan, tracks_locals || shares_expressions);
         after("assign", body);

@@ -23,7 +23,7 @@ pub(super) enum Detail {
 #[derive(Clone, Default)]
 struct Locals {
     pinned: Vec<LocalIndex>,
-    followed: Vec<LocalIndex>,
+    tracked: Vec<LocalIndex>,
 }
 
 /// How debug data uses a local.
@@ -39,7 +39,7 @@ pub(super) enum LocalUse {
 pub(crate) struct Need<'a> {
     detail: Detail,
     pub pinned: &'a [LocalIndex],
-    pub followed: &'a [LocalIndex],
+    pub tracked: &'a [LocalIndex],
 }
 
 impl Needs {
@@ -59,13 +59,13 @@ impl Needs {
         self.locals.resize_with(self.details.len(), Locals::default);
         match usage {
             LocalUse::Pinned => self.locals[position].pinned.push(local),
-            LocalUse::Tracked => self.locals[position].followed.push(local),
+            LocalUse::Tracked => self.locals[position].tracked.push(local),
         }
     }
 
     /// Call this after the last requirement has been added.
     pub fn finish(&mut self) {
-        for list in self.locals.iter_mut().flat_map(|locals| [&mut locals.pinned, &mut locals.followed]) {
+        for list in self.locals.iter_mut().flat_map(|locals| [&mut locals.pinned, &mut locals.tracked]) {
             list.sort_unstable();
             list.dedup();
         }
@@ -76,7 +76,7 @@ impl Needs {
         Need {
             detail: self.details[position],
             pinned: locals.map_or(&[], |locals| &locals.pinned),
-            followed: locals.map_or(&[], |locals| &locals.followed),
+            tracked: locals.map_or(&[], |locals| &locals.tracked),
         }
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Input<'a> {
             keeps_widths: version == Version::WidthsKept,
             maps: whole_maps || need.maps(),
             pinned: need.pinned,
-            followed: need.followed,
+            tracked: need.tracked,
             observer: self.options.observer.as_deref(),
         };
         let proposal = worker.propose(self.body(module, position), request, version);

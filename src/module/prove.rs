@@ -47,9 +47,9 @@ pub fn prove(original: &[u8], rewritten: &[u8]) -> Result<Proof, Error> {
         if old.function.body == new.function.body {
             return Ok(None);
         }
-        worker.prove(old, new.function.body).map(Some).map_err(|doubt| {
-            let error = old.error(ErrorKind::Unproved, doubt.original_offset, doubt.reason);
-            error.at_rewritten(new.offset + doubt.rewritten_offset as usize)
+        worker.prove(old, new.function.body).map(Some).map_err(|failure| {
+            let error = old.error(ErrorKind::Unproved, failure.original_offset, failure.reason);
+            error.at_rewritten(new.offset + failure.rewritten_offset as usize)
         })
     };
     let steps = pool::largest_first(

@@ -81,11 +81,11 @@ impl Worker {
     }
 
     /// Validates a body, however many locals it has.
-    pub fn validate(&mut self, body: Body<'_>) -> Result<function::Figures, Error> {
+    pub fn validate(&mut self, body: Body<'_>) -> Result<function::LocalCounts, Error> {
         let verdict = self.guarded(|worker| worker.compactor.validate(body.function));
         match verdict.map_err(|reason| body.error(ErrorKind::Unproved, 0, reason))? {
-            Ok(figures) | Err(Refusal::Unclassified { figures, .. } | Refusal::OverBudget { figures }) => {
-                Ok(figures)
+            Ok(counts) | Err(Refusal::Unclassified { counts, .. } | Refusal::OverBudget { counts }) => {
+                Ok(counts)
             }
             Err(Refusal::Invalid { offset, message }) => {
                 Err(body.error(ErrorKind::Invalid, offset.0, message))
@@ -131,8 +131,8 @@ fn obligation<'a>(body: Body<'a>, rewritten: &'a [u8]) -> Obligation<'a> {
     Obligation { resources, imported_globals, index, type_index, original, rewritten }
 }
 
-fn is_loadable(body: Body<'_>, figures: function::Figures) -> bool {
-    figures.locals.saturating_add(body.parameters()) <= ENGINE_LOCAL_LIMIT
+fn is_loadable(body: Body<'_>, counts: function::LocalCounts) -> bool {
+    counts.locals.saturating_add(body.parameters()) <= ENGINE_LOCAL_LIMIT
         && body.function.body.len() as u64 <= ENGINE_BODY_LIMIT
 }
 
@@ -155,16 +155,16 @@ fn refused(body: Body<'_>, refusal: Refusal) -> Result<Finished, Error> {
     match refusal {
         Refusal::Invalid { offset, message } => Err(body.error(ErrorKind::Invalid, offset.0, message)),
         Refusal::TooManyLocals { count } => Err(too_many_locals(body, count.into())),
-        Refusal::OverBudget { figures } => Ok(kept(body, figures, Outcome::OverBudget)),
-        Refusal::Unclassified { offset, operator, figures } => Ok(kept(
+        Refusal::OverBudget { counts } => Ok(kept(body, counts, Outcome::OverBudget)),
+        Refusal::Unclassified { offset, operator, counts } => Ok(kept(
             body,
-            figures,
+            counts,
             Outcome::Unclassified { operator, offset: body.offset + offset.0 as usize },
         )),
     }
 }
 
-fn statistics(body: &[u8], counts: function::Figures) -> Statistics {
+fn statistics(body: &[u8], counts: function::LocalCounts) -> Statistics {
     Statistics {
         bytes: body.len() as u64,
         locals: counts.locals.into(),
@@ -173,8 +173,8 @@ fn statistics(body: &[u8], counts: function::Figures) -> Statistics {
     }
 }
 
-fn kept(body: Body<'_>, figures: function::Figures, outcome: Outcome) -> Finished {
-    kept_with(body, statistics(body.function.body, figures), outcome)
+fn kept(body: Body<'_>, counts: function::LocalCounts, outcome: Outcome) -> Finished {
+    kept_with(body, statistics(body.function.body, counts), outcome)
 }
 
 fn kept_with(body: Body<'_>, original: Statistics, outcome: Outcome) -> Finished {

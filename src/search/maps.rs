@@ -10,7 +10,7 @@
 use super::Swaps;
 use super::analysis::{AccessId, Budget, Node, PAGE_SLOTS, Page, Scan, Unsearchable, Webs, node_of};
 use crate::common::index::{BodyOffset, SlotIndex};
-use crate::function::{Function, Holding, Maps, Occupant};
+use crate::function::{Function, LocationRange, Maps, Occupant};
 use std::cmp::Reverse;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
@@ -64,14 +64,14 @@ impl Follower {
         }
         self.count_occupants(maps);
         self.swap_origins(swaps, maps);
-        if !maps.holdings.is_empty() {
+        if !maps.locations.is_empty() {
             self.moves.clear();
             for page in self.scan.declarations.pages() {
                 self.webs.find(&self.scan, page, budget)?;
                 self.trace_slots(page, BodyOffset(searched.len() as u32));
             }
             self.moves.sort_unstable_by_key(|each| (each.old, each.range.start));
-            maps.holdings = self.moved_holdings(&maps.holdings);
+            maps.locations = self.moved_holdings(&maps.locations);
         }
         Ok(())
     }
@@ -165,12 +165,12 @@ impl Follower {
         (0..slots).for_each(|old| tracker.set(old, None, end));
     }
 
-    fn moved_holdings(&self, holdings: &[Holding]) -> Vec<Holding> {
-        let mut moved: Vec<Holding> = Vec::with_capacity(holdings.len());
-        // Two swapped gets have each other's origins, so a holding stays true for both or for neither.
+    fn moved_holdings(&self, locations: &[LocationRange]) -> Vec<LocationRange> {
+        let mut moved: Vec<LocationRange> = Vec::with_capacity(locations.len());
+        // Two swapped gets have each other's origins, so a location range stays true for both or for neither.
         let splits_pair =
             |at: BodyOffset| self.swapped.binary_search(&BodyOffset(at.0.wrapping_sub(2))).is_ok();
-        for &Holding { local, slot, range: Range { start, end } } in holdings {
+        for &LocationRange { local, slot, range: Range { start, end } } in locations {
             let start = BodyOffset(start.0 + 2 * u32::from(splits_pair(start)));
             let end = BodyOffset(end.0 - 2 * u32::from(splits_pair(end)));
             let mut add = |slot, range: Range<BodyOffset>| match moved.last_mut() {
@@ -178,7 +178,7 @@ impl Follower {
                 Some(last) if (last.local, last.slot, last.range.end) == (local, slot, range.start) => {
                     last.range.end = range.end
                 }
-                _ => moved.push(Holding { local, slot, range }),
+                _ => moved.push(LocationRange { local, slot, range }),
             };
             if slot.0 as usize >= self.scan.declarations.classes.len() {
                 add(slot, start..end);

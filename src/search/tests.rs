@@ -4,7 +4,7 @@ use super::analysis::{Analyser, Budget, Freedom, Graph};
 use super::{Follower, Schedule, Subject, Swaps, search};
 use crate::common::Effort;
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
-use crate::function::{Function, Holding, Maps};
+use crate::function::{Function, LocationRange, Maps};
 use wasm_regcompact_prove::{Obligation, Prover};
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{CompositeInnerType, Parser, Payload, ValidPayload, Validator, WasmFeatures};
@@ -244,21 +244,21 @@ fn a_variable_is_shown_until_another_web_takes_its_slot() {
         module(&format!("{SET_2} {GET_2} i32.const 1 local.set {second} local.get {second} drop"))
     };
     let searched = with_functions(&code(2), |functions| functions[0].body.to_vec());
-    let holding = |local, slot, start, end| Holding {
+    let location = |local, slot, start, end| LocationRange {
         local: LocalIndex(local),
         slot: SlotIndex(slot),
         range: BodyOffset(start)..BodyOffset(end),
     };
     // The code starts at 7, and the sets end at 11 and 18.
     let mut maps = Maps {
-        holdings: vec![holding(0, 0, 7, 22), holding(8, 2, 11, 22), holding(9, 3, 18, 22)],
+        locations: vec![location(0, 0, 7, 22), location(8, 2, 11, 22), location(9, 3, 18, 22)],
         ..Maps::default()
     };
     maps.owners = [8, 8, 9, 9].map(|local| Some(LocalIndex(local))).into();
     with_functions(&code(3), |functions| {
         Follower::default().follow(functions[0], &searched, &Swaps::default(), &mut maps)
     });
-    assert_eq!(maps.holdings, [holding(0, 0, 7, 22), holding(8, 2, 11, 18), holding(9, 2, 18, 22)]);
+    assert_eq!(maps.locations, [location(0, 0, 7, 22), location(8, 2, 11, 18), location(9, 2, 18, 22)]);
     let occupants = maps.occupants.iter().map(|each| (each.slot.0, each.local.0, each.accesses));
     assert!(occupants.eq([(2, 8, 2), (2, 9, 2)]));
 }

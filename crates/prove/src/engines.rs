@@ -138,8 +138,9 @@ impl Survey {
             Instruction::Operation(_, _, arity) => self.operate(arity),
             Instruction::BrIf(depth, _, test) => {
                 let label = &self.frames[self.frames.len() - 1 - depth as usize];
-                let carried = if label.kind == FrameKind::Loop { label.ty.arity.0 } else { label.ty.arity.1 };
-                let under = carried - u32::from(test.carries_it);
+                let arguments =
+                    if label.kind == FrameKind::Loop { label.ty.arity.0 } else { label.ty.arity.1 };
+                let under = arguments - u32::from(test.carries_it);
                 self.operate((under + 1, under + u32::from(test.keeps_it)));
             }
             Instruction::Open(kind, ty) => {

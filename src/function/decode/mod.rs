@@ -13,7 +13,7 @@ mod placeholders;
 mod structure;
 mod visitor;
 
-use super::interface::{ENGINE_LOCAL_LIMIT, Figures, Function, Refusal};
+use super::interface::{ENGINE_LOCAL_LIMIT, Function, LocalCounts, Refusal};
 use super::ir::binary::{self, uleb_len};
 use super::ir::{
     BlockId, Body, Dropped, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value, Write,
@@ -44,7 +44,7 @@ pub struct Shortened {
 
 #[derive(Default)]
 pub struct Decoder {
-    pub figures: Figures,
+    pub counts: LocalCounts,
     /// The runs of locals, as declared.
     pub declarations: Vec<(u32, ValType)>,
     pub first_instruction: BodyOffset,
@@ -63,7 +63,7 @@ impl Decoder {
         self.structure.acyclic_loops.clear();
         self.read(function, body)?;
         if let Some((offset, op)) = self.unclassified {
-            return Err(Refusal::Unclassified { offset, operator: op.name(), figures: self.figures });
+            return Err(Refusal::Unclassified { offset, operator: op.name(), counts: self.counts });
         }
         if self.structure.found_acyclic_loop {
             self.read(function, body)?;
@@ -211,7 +211,7 @@ impl Decoder {
         let Some(Some(signature)) = function.signatures.get(function.type_index as usize) else {
             return Err(Refusal::Invalid { offset: BodyOffset(0), message: "unknown function type".into() });
         };
-        self.figures = Figures::default();
+        self.counts = LocalCounts::default();
         self.unclassified = None;
         self.shortened.clear();
         self.unresolved_reads.clear();
@@ -249,7 +249,7 @@ impl Decoder {
             self.declarations.push((count, ty));
         }
         self.first_instruction = BodyOffset(reader.current_position() as u32);
-        self.figures.locals = body.locals.declared();
+        self.counts.locals = body.locals.declared();
         body.locals.finish_declarations();
         if body.locals.count > u64::from(ENGINE_LOCAL_LIMIT) {
             return Ok(Some(Placeholders::declare(validator, &body.locals)?));
@@ -262,8 +262,8 @@ impl Decoder {
 
     #[inline(always)]
     fn access(&mut self, body: &mut Body, mut inst: Inst, index: LocalIndex) {
-        self.figures.accesses += 1;
-        self.figures.short_accesses += u32::from(uleb_len(index.0) == 1);
+        self.counts.accesses += 1;
+        self.counts.short_accesses += u32::from(uleb_len(index.0) == 1);
         if !self.structure.reachable {
             return;
         }

@@ -8,7 +8,7 @@
 
 use crate::common::index::BodyOffset;
 use crate::function::assign::Layout;
-use crate::function::interface::Figures;
+use crate::function::interface::LocalCounts;
 use crate::function::ir::binary::{self, uleb_len, write_uleb};
 use crate::function::ir::{Body, Code, FrameId, FrameKind, Inst, InstId, Kind, Op};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
@@ -17,7 +17,7 @@ use wasmparser::{BlockType, Catch};
 #[derive(Default)]
 pub struct Encoder {
     pub bytes: Vec<u8>,
-    pub figures: Figures,
+    pub counts: LocalCounts,
     /// Each instruction that was written, if `encode` was asked for them.
     pub placed: Vec<(InstId, BodyOffset)>,
     /// The nesting depth of each open frame.
@@ -33,7 +33,7 @@ impl Encoder {
         self.levels.reset(code.frames.len(), 0);
         self.open.clear();
         self.open.push(code.function_frame().ty);
-        self.figures = Figures { locals: layout.declared, ..Figures::default() };
+        self.counts = LocalCounts { locals: layout.declared, ..LocalCounts::default() };
         binary::write_declarations(&mut self.bytes, &layout.declarations);
         for (id, inst) in code.iter() {
             let start = self.bytes.len();
@@ -82,9 +82,9 @@ impl Encoder {
 
     #[inline(always)]
     fn access(&mut self, opcode: u8, index: u32) {
-        self.figures.accesses += 1;
+        self.counts.accesses += 1;
         if uleb_len(index) == 1 {
-            self.figures.short_accesses += 1;
+            self.counts.short_accesses += 1;
             self.bytes.extend([opcode, index as u8]);
         } else {
             self.bytes.push(opcode);

@@ -7,7 +7,7 @@
 
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
 use crate::function::assign::Assigner;
-use crate::function::interface::Holding;
+use crate::function::interface::LocationRange;
 use crate::function::ir::{
     BlockId, Body, FrameKind, InstId, Kind, Place, ReachingDefs, Source, Value, WebId,
 };
@@ -24,10 +24,10 @@ pub struct Tracker<'a> {
 }
 
 impl Tracker<'_> {
-    pub fn holdings(&self, followed: &[LocalIndex]) -> Vec<Holding> {
-        let mut holdings: Vec<Holding> = Vec::new();
-        if followed.is_empty() || self.assigner.liveness.coarse {
-            return holdings;
+    pub fn locations(&self, tracked: &[LocalIndex]) -> Vec<LocationRange> {
+        let mut locations: Vec<LocationRange> = Vec::new();
+        if tracked.is_empty() || self.assigner.liveness.coarse {
+            return locations;
         }
         let (code, old_places) = (&self.body.code, self.old_places());
         // These include the copies that allocation deleted: the variable changes there all the same.
@@ -49,7 +49,7 @@ impl Tracker<'_> {
             let (Some(var), Some(slot)) = (self.assigner.lowering.var_of[id], web.slot) else {
                 continue;
             };
-            if web.ty != local.ty || web.is_derived || followed.binary_search(&local.index).is_err() {
+            if web.ty != local.ty || web.is_derived || tracked.binary_search(&local.index).is_err() {
                 continue;
             }
             let mut next = 0;
@@ -74,13 +74,13 @@ impl Tracker<'_> {
                         continue;
                     }
                     let end = self.placed.get(index + 1).map_or(self.end, |next| next.1);
-                    match holdings.last_mut() {
+                    match locations.last_mut() {
                         Some(last)
                             if (last.local, last.slot, last.range.end) == (local.index, slot, start) =>
                         {
                             last.range.end = end;
                         }
-                        _ => holdings.push(Holding { local: local.index, slot, range: start..end }),
+                        _ => locations.push(LocationRange { local: local.index, slot, range: start..end }),
                     }
                 }
                 if budget == 0 {
@@ -88,8 +88,8 @@ impl Tracker<'_> {
                 }
             }
         }
-        holdings.sort_unstable_by_key(|holding| (holding.local, holding.range.start));
-        holdings
+        locations.sort_unstable_by_key(|location| (location.local, location.range.start));
+        locations
     }
 
     fn is_in_web(&self, value: Value, web: WebId) -> bool {

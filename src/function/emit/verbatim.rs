@@ -2,7 +2,7 @@
 
 use crate::common::index::{BodyOffset, LabelIndex, LocalIndex, SlotIndex};
 use crate::function::decode::Decoder;
-use crate::function::interface::{Function, Holding, Maps, Occupant, Placement, Request};
+use crate::function::interface::{Function, LocationRange, Maps, Occupant, Placement, Request};
 use crate::function::ir::{Body, binary};
 use std::collections::BTreeMap;
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
@@ -70,7 +70,8 @@ pub fn maps(
     let exists = |local: &&LocalIndex| u64::from(local.0) < body.locals.count;
     maps.pinned = request.pinned.iter().filter(exists).map(|&local| (local, SlotIndex(local.0))).collect();
     let range = BodyOffset(declarations.len() as u32)..BodyOffset(function.body.len() as u32 - saved);
-    let holding = |&local: &LocalIndex| Holding { local, slot: SlotIndex(local.0), range: range.clone() };
-    maps.holdings = request.followed.iter().filter(exists).map(holding).collect();
+    let location =
+        |&local: &LocalIndex| LocationRange { local, slot: SlotIndex(local.0), range: range.clone() };
+    maps.locations = request.tracked.iter().filter(exists).map(location).collect();
     Ok(maps)
 }

@@ -1,11 +1,11 @@
-//! Where variables are: single expressions through pinned locals, and lists through holdings.
+//! Where variables are: single expressions through pinned locals, and lists through location ranges.
 
 use super::addresses::{self, Owner};
 use super::entries::Batch;
 use super::expressions::{Operations, Storage};
 use super::{Bytes, Unit};
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
-use crate::function::{Holding, Maps};
+use crate::function::{LocationRange, Maps};
 use crate::metadata::CodeLayout;
 use crate::metadata::code_map::CodeOffset;
 use gimli::write::{self, Expression, LocationList};
@@ -123,8 +123,8 @@ fn translate_location<'a>(
     }
 }
 
-/// The first holding of `local` that ends after `offset`.
-fn next_holding(maps: &Maps, local: LocalIndex, offset: BodyOffset) -> Option<&Holding> {
-    let passed = maps.holdings.partition_point(|live| (live.local, live.range.end) <= (local, offset));
-    maps.holdings.get(passed).filter(|live| live.local == local)
+/// The first location range of `local` that ends after `offset`.
+fn next_holding(maps: &Maps, local: LocalIndex, offset: BodyOffset) -> Option<&LocationRange> {
+    let passed = maps.locations.partition_point(|live| (live.local, live.range.end) <= (local, offset));
+    maps.locations.get(passed).filter(|live| live.local == local)
 }

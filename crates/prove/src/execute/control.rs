@@ -162,9 +162,9 @@ impl Machine {
     /// Stores the top `count` values for an edge to carry, and returns where. They stay on the stack.
     #[inline(always)]
     fn carry(&mut self, count: u32) -> u32 {
-        let first = self.trace.carried.len() as u32;
+        let first = self.trace.edge_arguments.len() as u32;
         if count > 0 {
-            self.stack.peek(count).iter().for_each(|&value| self.trace.carried.push(value));
+            self.stack.peek(count).iter().for_each(|&value| self.trace.edge_arguments.push(value));
         }
         first
     }
@@ -195,10 +195,10 @@ impl Machine {
         self.control.landed_values += count as usize;
         for rank in 0..count {
             self.stack.push(match only {
-                Some(edge) => self.trace.carried[(edge.carried + rank) as usize],
+                Some(edge) => self.trace.edge_arguments[(edge.first_argument + rank) as usize],
                 None => self
                     .trace
-                    .define(Term::Phi(Phi { join: self.cfg.current(), source: PhiSource::Carried(rank) })),
+                    .define(Term::Phi(Phi { join: self.cfg.current(), source: PhiSource::BlockParam(rank) })),
             });
         }
     }
@@ -224,11 +224,11 @@ impl Machine {
         };
         let (mut frame, from) = (Frame::new(kind, offset, arity, height, handler), self.cfg.current());
         if kind == FrameKind::If {
-            let edge = Edge { from, port: self.control.new_port(), carried: self.carry(arity.0) };
+            let edge = Edge { from, port: self.control.new_port(), first_argument: self.carry(arity.0) };
             frame.to_next_arm = self.control.add(None, edge);
             self.continue_in_new_block(offset);
         } else if kind == FrameKind::Loop {
-            let edge = Edge { from, port: Port::ONWARD, carried: self.carry(arity.0) };
+            let edge = Edge { from, port: Port::ONWARD, first_argument: self.carry(arity.0) };
             frame.branches = self.control.add(None, edge);
             self.stack.truncate(height as usize);
             self.cfg.enter_loop();
@@ -242,7 +242,7 @@ impl Machine {
     #[inline(always)]
     pub(super) fn jump(&mut self, level: Level) {
         let count = self.control.frame(level).label_arity();
-        let edge = Edge { from: self.cfg.current(), port: Port::ONWARD, carried: self.carry(count) };
+        let edge = Edge { from: self.cfg.current(), port: Port::ONWARD, first_argument: self.carry(count) };
         self.control.branch(level, edge);
         self.control.is_reachable = false;
     }
@@ -255,8 +255,11 @@ impl Machine {
         if test.carries_it {
             self.stack.push(tested);
         }
-        let edge =
-            Edge { from: self.cfg.current(), port: self.control.new_port(), carried: self.carry(count) };
+        let edge = Edge {
+            from: self.cfg.current(),
+            port: self.control.new_port(),
+            first_argument: self.carry(count),
+        };
         self.stack.truncate(height);
         if test.keeps_it {
             self.stack.push(tested);
@@ -269,16 +272,17 @@ impl Machine {
     pub(super) fn branch_table(&mut self, body: &[u8], offset: u32) {
         self.effect(BR_TABLE, (1, 0), offset);
         let (from, mut reader) = (self.cfg.current(), Reader { body, position: offset as usize + 1 });
-        let (port_before, mut carried) = (self.control.last_port, None);
+        let (port_before, mut first_argument) = (self.control.last_port, None);
         for _ in 0..=reader.u32() {
             let level = self.control.level(reader.u32());
             let frame = *self.control.frame(level);
             let port = match self.control.split(frame.branches) {
                 Some((latest, _)) if latest.port.0 > port_before.0 => latest.port,
                 _ => {
-                    let carried = *carried.get_or_insert_with(|| self.carry(frame.label_arity()));
+                    let first_argument =
+                        *first_argument.get_or_insert_with(|| self.carry(frame.label_arity()));
                     let port = self.control.new_port();
-                    self.control.branch(level, Edge { from, port, carried });
+                    self.control.branch(level, Edge { from, port, first_argument });
                     port
                 }
             };

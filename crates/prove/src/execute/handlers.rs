@@ -20,7 +20,7 @@ impl Machine {
     }
 
     fn throw_to(&mut self, from: BlockId, handler: Level) {
-        let edge = Edge { from, port: self.control.new_port(), carried: 0 };
+        let edge = Edge { from, port: self.control.new_port(), first_argument: 0 };
         let earlier = self.control.frame(handler).to_next_arm;
         self.control.frame(handler).to_next_arm = self.control.add(earlier, edge);
     }
@@ -73,12 +73,12 @@ impl Machine {
         self.detail(from.0, offset);
         self.detail(port.0, offset);
         let count = tag.map_or(0, |tag| decoder.payload(tag)) + u32::from(with_ref);
-        let carried = self.trace.carried.len() as u32;
+        let first_argument = self.trace.edge_arguments.len() as u32;
         for _ in 0..count {
             let input = self.trace.new_input();
-            self.trace.carried.push(input);
+            self.trace.edge_arguments.push(input);
         }
-        (Edge { from, port, carried }, count)
+        (Edge { from, port, first_argument }, count)
     }
 
     /// Adds the remaining edges out of the dispatch block of the innermost frame, and pops that.

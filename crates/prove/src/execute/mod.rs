@@ -97,7 +97,10 @@ impl Machine {
 
     fn moves(&self) -> usize {
         let trace = &self.trace;
-        trace.operands.len() + trace.carried.len() + trace.next_input.index() + self.control.landed_values
+        trace.operands.len()
+            + trace.edge_arguments.len()
+            + trace.next_input.index()
+            + self.control.landed_values
     }
 
     fn reset(&mut self, (parameters, results): Arity, locals: u32) {

@@ -43,8 +43,8 @@ impl Port {
 pub(crate) struct Edge {
     pub from: BlockId,
     pub port: Port,
-    /// Where the values that it carries start in `Trace::carried`.
-    pub carried: u32,
+    /// Where the values that it carries start in `Trace::edge_arguments`.
+    pub first_argument: u32,
 }
 
 #[derive(Clone)]

@@ -53,7 +53,7 @@ pub(crate) struct Trace {
     pub effects: Vec<Effect>,
     pub operands: Vec<Value>,
     /// The operands that edges take to their targets.
-    pub carried: Vec<Value>,
+    pub edge_arguments: Vec<Value>,
     pub runs: Runs,
     pub locals: Locals,
 
@@ -69,7 +69,7 @@ impl Trace {
         self.next_input = InputId(parameters);
         self.effects.clear();
         self.operands.clear();
-        self.carried.clear();
+        self.edge_arguments.clear();
         self.runs.clear();
 
         hash::reset(&mut self.sole_values);

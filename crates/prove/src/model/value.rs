@@ -162,7 +162,7 @@ pub(crate) enum PhiSource {
     /// What this local holds on each edge. About this many of its definitions come before the join.
     Local(LocalId, u32),
     /// The operand of this rank among those that each edge carries.
-    Carried(u32),
+    BlockParam(u32),
 }
 
 /// A phi stores no operands. They are looked up when a proof needs them.

@@ -91,10 +91,10 @@ impl Fingerprints {
                     | Term::Phi(Phi { source: PhiSource::Local(local, _), .. }) => {
                         of(self.held[local.index()])
                     }
-                    Term::Phi(Phi { source: PhiSource::Carried(rank), .. }) => cfg
+                    Term::Phi(Phi { source: PhiSource::BlockParam(rank), .. }) => cfg
                         .edges(block)
                         .last()
-                        .map_or(0, |edge| of(trace.carried[(edge.carried + rank) as usize])),
+                        .map_or(0, |edge| of(trace.edge_arguments[(edge.first_argument + rank) as usize])),
                     Term::Apply(it) => {
                         let [a, b] = it.operands.map(of);
                         let straight = (it.operator.bits(), a, b);

@@ -224,7 +224,7 @@ impl Bodies<'_> {
     ) -> bool {
         let local_of = |side| match self.phi_at(join, side, values[side])?.source {
             PhiSource::Local(local, _) => Some(local),
-            PhiSource::Carried(_) => None,
+            PhiSource::BlockParam(_) => None,
         };
         let [Some(a), Some(b)] = SIDES.map(local_of) else { return false };
         let (locals, casts): ([LocalId; 2], _) = ([a, b], values.map(|value| value.casts));

@@ -100,9 +100,11 @@ impl Resolver<'_> {
                 }
                 found
             }
-            PhiSource::Carried(rank) => {
-                (self.trace.carried[(self.own_cfg.edges(phi.join)[edge].carried + rank) as usize], from)
-            }
+            PhiSource::BlockParam(rank) => (
+                self.trace.edge_arguments
+                    [(self.own_cfg.edges(phi.join)[edge].first_argument + rank) as usize],
+                from,
+            ),
         }
     }
 

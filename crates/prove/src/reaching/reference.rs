@@ -80,7 +80,7 @@ pub(super) fn check_phi(cfg: &Cfg, writes: &[(BlockId, Value)], place: Place, jo
 pub(crate) fn check_unchanged_during_run(cfg: &Cfg, locals: &Locals, local: LocalId, seen_in: BlockId) {
     if is_on(cfg) && seen_in != cfg.current() {
         let passed = run_since(cfg, seen_in, (cfg.current(), BlockId::END));
-        assert!(!passed.contains(&cfg.open_header()), "{local:?} was carried into an open loop");
+        assert!(!passed.contains(&cfg.open_header()), "{local:?} was passed into an open loop");
         let missed = locals.writes_of(local).any(|write| passed.contains(&write.block));
         assert!(!missed, "the run missed a write of {local:?}");
     }
@@ -108,7 +108,9 @@ mod tests {
         let mut cfg = Cfg::default();
         cfg.reset();
         cfg.start_next();
-        cfg.start([1, 0].map(|from| Edge { from: BlockId(from), port: Port(from), carried: 0 }).into_iter());
+        cfg.start(
+            [1, 0].map(|from| Edge { from: BlockId(from), port: Port(from), first_argument: 0 }).into_iter(),
+        );
         cfg.start_next();
         cfg
     }

@@ -206,9 +206,9 @@ pub(super) fn shortage(input: &Input, failure: Failure) -> (Place, Shortage) {
     };
     let mut excesses = Vec::new();
     for demand in demands(input).unwrap_or_default() {
-        let supply: u64 = demand.classes.iter().map(|&class| u64::from(available(class))).sum();
+        let capacity: u64 = demand.classes.iter().map(|&class| u64::from(available(class))).sum();
         for (avoided, &(count, instruction)) in &demand.outside {
-            let excess = ((count + avoided.len()) as u64).saturating_sub(supply);
+            let excess = ((count + avoided.len()) as u64).saturating_sub(capacity);
             excesses.extend((excess > 0).then_some((Reverse(excess), instruction, demand.classes[0])));
         }
     }
