@@ -70,6 +70,8 @@ const BROTLI: Format = Format { window: 16 << 20, longest_copy: 1 << 24, has_con
 /// About what a literal and the code for a copy cost, in bits. They only steer the parse.
 const LITERAL_BITS: i64 = 5;
 const COPY_BITS: i64 = 10;
+/// What it costs to describe the code of a symbol. Without it, contexts would seem to compress noise.
+const BITS_PER_CODE: u64 = 4;
 /// The last bytes of the code are not counted, so that hashing can read ahead.
 const TAIL: usize = 32;
 
@@ -158,7 +160,8 @@ impl Symbols {
         let entropy = |counts: &[u32]| {
             let total = log2(counts.iter().sum::<u32>().max(1));
             let bits = |&count: &u32| u64::from(count) * (total - log2(count.max(1))).max(0) as u64;
-            counts.iter().map(bits).sum::<u64>() / 256
+            let symbols = counts.iter().filter(|&&count| count > 0).count() as u64;
+            counts.iter().map(bits).sum::<u64>() / 256 + symbols * BITS_PER_CODE
         };
         let tables = self
             .literals

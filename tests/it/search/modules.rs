@@ -41,7 +41,7 @@ pub fn inlined_helpers(functions: usize, helpers_in_each: usize) -> Vec<u8> {
 /// Functions that start with one long run of code, and then read different locals. Deleting the dead
 /// writes makes the runs differ.
 pub fn long_repeats() -> Vec<u8> {
-    const WRITES: u32 = 100;
+    const WRITES: u32 = 40;
     let random = &mut Rng::with_seed(2);
     let write = |local| {
         format!(
@@ -55,14 +55,14 @@ pub fn long_repeats() -> Vec<u8> {
         let first = random.u32(..WRITES / 2);
         let reads = (first..first + WRITES / 2)
             .map(|local| format!("(drop (call $host (local.get {local}) (local.get {local})))"));
-        let noise = (0..10).map(|_| format!("(i64.store (i32.const 0) (i64.const {}))", random.i64(..)));
+        let noise = (0..30).map(|_| format!("(i64.store (i32.const 0) (i64.const {}))", random.i64(..)));
         format!(
             "(func (local{}) {run} {})",
             " i32".repeat(WRITES as usize),
             reads.chain(noise).collect::<String>()
         )
     };
-    module(&(0..50).map(function).collect::<String>())
+    module(&(0..16).map(function).collect::<String>())
 }
 
 fn module(functions: &str) -> Vec<u8> {
