@@ -37,15 +37,23 @@ pub(super) fn choose(
     schedule: &Schedule,
     meter: &Meter<'_>,
 ) -> Result<Searched, Error> {
-    let make = |version, schedule, meter| make(input, module, version, schedule, meter);
-    let rewritten = make(Version::Rewritten, Some(schedule), meter)?;
+    let rewritten = make(input, module, Version::Rewritten, Some(schedule), meter)?;
     let of = |searched: Option<&Searched>, care| estimate(input, module, searched, care);
     let (original, download) = rayon::join(|| of(None, Care::Quick), || of(Some(&rewritten), Care::Quick));
     if original.is_too_small_to_judge() || download.is_below(original) {
         return Ok(rewritten);
     }
 
-    let (thorough_original, silent) = (OnceCell::new(), Meter::silent());
+    // The report counts the work on the first version, whichever is taken.
+    let spent: Vec<_> = rewritten.proposals.iter().map(|proposal| proposal.unproved.report.steps).collect();
+    let make = |version, schedule| {
+        let mut searched = make(input, module, version, schedule, &Meter::silent())?;
+        for (proposal, steps) in searched.proposals.iter_mut().zip(&spent) {
+            proposal.unproved.report.steps += steps;
+        }
+        Ok(searched)
+    };
+    let thorough_original = OnceCell::new();
     let gain = |searched: Searched| {
         let original = *thorough_original.get_or_init(|| of(None, Care::Thorough));
         let download = of(Some(&searched), Care::Thorough);
@@ -54,18 +62,18 @@ pub(super) fn choose(
     let is_padded = rewritten.proposals.iter().any(|proposal| proposal.unproved.report.padding > 0);
     if download.is_near(original) {
         // Whether a width can change depends on all uses of a value, so only some like code gets that edit.
-        let rewrites = [gain(rewritten), gain(make(Version::WidthsKept, Some(schedule), &silent)?)];
+        let rewrites = [gain(rewritten), gain(make(Version::WidthsKept, Some(schedule))?)];
         if let Some((_, smallest)) = rewrites.into_iter().flatten().min_by_key(|&(bytes, _)| bytes) {
             return Ok(smallest);
         }
     }
     let is_best = input.options.effort == Effort::Best;
     for (schedule, is_tried) in [(Some(schedule), is_best), (None, is_padded)] {
-        if is_tried && let Some((_, shortened)) = gain(make(Version::Shortened, schedule, &silent)?) {
+        if is_tried && let Some((_, shortened)) = gain(make(Version::Shortened, schedule)?) {
             return Ok(shortened);
         }
     }
-    make(Version::Original, None, &silent)
+    make(Version::Original, None)
 }
 
 fn make(
