@@ -2,7 +2,7 @@
 
 use crate::support::{assert_valid, wasm};
 use std::num::NonZeroUsize;
-use wasm_regcompact::{Options, Outcome, Totals, compact};
+use wasm_regcompact::{Effort, Options, Outcome, Totals, compact};
 
 /// Ten times the size may cost this many times the steps, which leaves room for a logarithm.
 const GROWTH: u64 = 15;
@@ -38,8 +38,14 @@ fn while_live(count: usize, code: &str) -> String {
     [&each(count, define), code, &each(count, read)].join("\n")
 }
 
+/// Without the search, which may prefer the input's code and so leave nothing to prove.
 fn totals(input: &[u8]) -> Totals {
+    totals_at(Effort::Fast, input)
+}
+
+fn totals_at(effort: Effort, input: &[u8]) -> Totals {
     let mut options = Options::default();
+    options.effort = effort;
     (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
     let compacted = compact(input, &options).unwrap_or_else(|error| panic!("{error}"));
     assert_valid(&compacted.wasm);
@@ -51,9 +57,12 @@ fn totals(input: &[u8]) -> Totals {
 
 #[track_caller]
 fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
-    let (small, large) = (totals(&shape(size)).steps, totals(&shape(10 * size)).steps);
-    assert!(small >= size as u64, "{small} steps cannot have covered a size of {size}");
-    assert!(large <= GROWTH * small, "{small} steps became {large}");
+    let inputs = [shape(size), shape(10 * size)];
+    for effort in [Effort::Fast, Effort::Default] {
+        let [small, large] = inputs.each_ref().map(|input| totals_at(effort, input).steps);
+        assert!(small >= size as u64, "{effort:?}: {small} steps cannot have covered a size of {size}");
+        assert!(large <= GROWTH * small, "{effort:?}: {small} steps became {large}");
+    }
 }
 
 /// For shapes whose exact liveness is quadratic, if with a small factor, until its budget takes over. From
