@@ -58,6 +58,8 @@ pub struct ModuleReport {
     pub output_code: Range<usize>,
     /// Each function with a body, by rising index.
     pub functions: Vec<FunctionReport>,
+    /// No version of its code clearly compressed better than the input's, so that was kept.
+    pub kept_for_download: bool,
 }
 
 /// What happened to one function.

@@ -1,7 +1,8 @@
 //! The main call: a file in, a smaller file out.
 
+use super::functions::FinishedCode;
 use super::input::{Input, in_debug_file};
-use super::proposal::Finished;
+use super::proposal::{Finished, Version};
 use super::{assemble, functions};
 use crate::common::{Error, ModuleReport, Note, Options, Report, pool};
 use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap};
@@ -62,7 +63,7 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 fn finish_module(
     input: &Input<'_>,
     position: usize,
-    finished: Vec<Finished>,
+    FinishedCode { version, functions: finished }: FinishedCode,
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
@@ -106,6 +107,7 @@ fn finish_module(
         input_code: layout.code(),
         output_code: assembled.code,
         functions,
+        kept_for_download: version == Version::Original,
     });
     let label = input.layout.label(position);
     output.report.notes.extend(edits.notes.into_iter().map(|note| Note { module: label, ..note }));

@@ -17,8 +17,13 @@ use crate::common::{Error, pool};
 use crate::search::Schedule;
 use std::sync::Mutex;
 
-/// What became of each body of each core module.
-pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<Vec<Finished>>, Error> {
+/// What became of the bodies of one core module.
+pub(super) struct FinishedCode {
+    pub version: Version,
+    pub functions: Vec<Finished>,
+}
+
+pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<FinishedCode>, Error> {
     let code_bytes = input.modules.iter().flat_map(|module| &module.code.bodies).map(|body| body.len()).sum();
     let Some(schedule) = input.schedule() else {
         return without_search(input, &Meter::new(input.options, code_bytes, 1));
@@ -28,7 +33,7 @@ pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<Vec<Finished>>, Error
 }
 
 /// All core modules are one batch, so that small modules fill idle threads.
-fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<Vec<Finished>>, Error> {
+fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<FinishedCode>, Error> {
     let jobs = every_body(input.modules.iter().map(|module| &module.code));
     let mut finished = pool::largest_first(
         &jobs,
@@ -43,8 +48,11 @@ fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<Vec<Finish
     let mut modules: Vec<_> =
         later.map(|module| finished.split_off(finished.len() - module.code.bodies.len())).collect();
     modules.extend(input.modules.first().map(|_| finished));
-    modules.reverse();
-    Ok(modules)
+    Ok(modules
+        .into_iter()
+        .rev()
+        .map(|functions| FinishedCode { version: Version::Rewritten, functions })
+        .collect())
 }
 
 fn with_search(
@@ -52,13 +60,14 @@ fn with_search(
     module: usize,
     schedule: &Schedule,
     meter: &Meter<'_>,
-) -> Result<Vec<Finished>, Error> {
-    let Searched { proposals, .. } = candidates::choose(input, module, schedule, meter)?;
+) -> Result<FinishedCode, Error> {
+    let Searched { version, proposals } = candidates::choose(input, module, schedule, meter)?;
     let jobs: Vec<_> = proposals.into_iter().map(|proposal| Mutex::new(Some(proposal))).enumerate().collect();
     let size = |&(position, _): &(usize, _)| input.modules[module].code.bodies[position].len();
-    pool::largest_first(&jobs, size, |worker: &mut Worker, job @ (position, proposal)| {
+    let functions = pool::largest_first(&jobs, size, |worker: &mut Worker, job @ (position, proposal)| {
         let proposal = proposal.lock().ok().and_then(|mut proposal| proposal.take());
         let finished = input.finish(worker, module, *position, proposal.expect("each job runs once"));
         finished.inspect(|_| meter.advance(size(job)))
-    })
+    })?;
+    Ok(FinishedCode { version, functions })
 }

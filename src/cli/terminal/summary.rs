@@ -79,6 +79,11 @@ impl Summary {
                 .collect();
             (!sections.is_empty()).then(|| format!("{what}: {}", Vec::from_iter(sections).join(", ")))
         });
+        let kept = report.modules.iter().any(|module| module.kept_for_download);
+        let notes =
+            notes.chain(kept.then(|| {
+                "kept code that compresses better as it is; --fast compacts it regardless".to_owned()
+            }));
         let (bytes, totals) = ([report.input_bytes as u64, report.output_bytes as u64], report.totals());
         let sizes = Sizes { bytes, locals: [totals.before.locals, totals.after.locals] };
         Self { name, sizes, written_with: None, warnings: Vec::new(), notes: notes.collect() }

@@ -65,6 +65,8 @@ fn edits_that_would_enlarge_the_download_are_left_out() {
         let after = downloads(&at(effort, &input).wasm);
         assert!(after[0] <= before[0] && after[1] <= before[1], "{effort:?}: {before:?} {after:?}");
     }
+    let was_kept = |effort| at(effort, &input).report.modules[0].kept_for_download;
+    assert_eq!([Effort::Fast, Effort::Default].map(was_kept), [false, true]);
 }
 
 #[test]
