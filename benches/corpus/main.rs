@@ -43,6 +43,9 @@ struct Args {
     /// Run each tool this often, and keep the run with the least CPU time
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
+    /// Run the command with --fast or --best
+    #[arg(long, value_parser = ["fast", "best"])]
+    effort: Option<String>,
     /// Brotli's quality; 9 is many times quicker
     #[arg(long, value_name = "Q", default_value_t = 11, value_parser = clap::value_parser!(u32).range(0..=11))]
     brotli_quality: u32,
@@ -114,7 +117,8 @@ fn measure(name: &str, path: &Path, args: &Args) -> Result<Row> {
         let least = costs.into_iter().min_by(|left, right| left.seconds.total_cmp(&right.seconds));
         Ok((fs::read(&result)?, least.context("no runs")?))
     };
-    let our_flags = ["--jobs", "1", "--strict"].map(String::from).to_vec();
+    let effort = args.effort.iter().map(|effort| format!("--{effort}"));
+    let our_flags = ["--jobs", "1", "--strict"].map(String::from).into_iter().chain(effort).collect();
     let (ours, our_cost) = run(env!("CARGO_BIN_EXE_wasm-regcompact").as_ref(), our_flags)?;
     let features = PEER_FEATURES.split(' ').map(|feature| format!("--enable-{feature}"));
     let (peer, peer_cost) =

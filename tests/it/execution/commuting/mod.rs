@@ -12,7 +12,7 @@ use engine::{Experiment, Imports, WITHOUT_TRAPS};
 use operators::{Operator, Operators, PARAMS};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
-use wasm_regcompact::{ErrorKind, Options};
+use wasm_regcompact::{Effort, ErrorKind, Options};
 
 /// Positions of two operators, the lower first.
 type Pair = [usize; 2];
@@ -66,9 +66,9 @@ fn swapped_by_the_rewriter(all: &[Operator]) -> BTreeSet<Pair> {
             Some(([early, late], function(&rewarding_a_swap(&all[early], &all[late])?)))
         })
         .unzip();
-    // A swap that the checker refuses is an error here.
+    // A swap that the checker refuses is an error here. The search would keep this input, which compresses well.
     let mut options = Options::default();
-    options.strict = true;
+    (options.strict, options.effort) = (true, Effort::Fast);
     let output =
         text(&wasm_regcompact::compact(&wasm(&operators::module(&functions)), &options).unwrap().wasm);
     let bodies: Vec<_> = output.split("\n  (func (;").skip(1).collect();
