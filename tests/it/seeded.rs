@@ -63,6 +63,15 @@ fn checker() {
 }
 
 #[test]
+fn a_component_may_keep_a_section_of_an_unknown_kind() {
+    let mut input = wasm("(component (core module (func (local i32))))");
+    let unknown = [74, 1, 0];
+    input.extend(unknown);
+    let output = oracle::compact(&input).unwrap();
+    assert!(output.len() < input.len() && output.ends_with(&unknown));
+}
+
+#[test]
 fn bytes() {
     let modules: Vec<_> = files_under(&fixture("hazards"), ".wat").iter().flat_map(wat::parse_file).collect();
     let damaged = |seed| {

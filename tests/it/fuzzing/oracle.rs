@@ -111,6 +111,13 @@ pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: Option<usize>)
         })?
         .map_err(|error| Finding { refusal: Some(error.kind()), ..Finding::new("it was refused", error) })?;
     let output = compacted.wasm;
+    // Only the core modules of a component are judged, so the rest of it may be as invalid as it was.
+    if Parser::is_component(input) && validate(input).is_err() {
+        let modules =
+            wasm_regcompact::core_modules(&output).map_err(|error| Finding::new("it is not valid", error))?;
+        modules.into_iter().try_for_each(|module| validate(&output[module.range]))?;
+        return Ok(output);
+    }
     validate(&output)?;
     if output == input {
         return Ok(output);
