@@ -53,7 +53,7 @@ pub use module::{
 };
 
 #[doc(hidden)]
-pub use common::observer::Observer;
+pub use {common::observer::Observer, module::lookalike};
 
 /// Runs the README's examples.
 #[cfg(doctest)]

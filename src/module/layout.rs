@@ -126,6 +126,8 @@ fn check_header(bytes: &[u8]) -> Result<(), Error> {
     let message = match bytes {
         _ if Parser::is_core_wasm(bytes) => return Ok(()),
         [] => "the module is empty",
+        _ if let Some(what) = super::lookalike(bytes) => &format!("not WebAssembly but {what}"),
+        [b'(', ..] | [b';', b';', ..] => "not a WebAssembly binary but the text format; assemble it first",
         _ if !b"\0asm".starts_with(&bytes[..bytes.len().min(4)]) => {
             "not a WebAssembly binary: the magic number is missing"
         }

@@ -20,27 +20,6 @@ const SNIFFED_BYTES: u64 = 4096;
 /// The parser quotes no line whose mistake is further to the right than this.
 const LONGEST_QUOTE: usize = 520;
 
-const NATIVE: &str = "a native executable or object file; compile for a wasm target";
-
-/// Files that get mistaken for modules, by their first bytes in lower case.
-const LOOKALIKES: &[(&[u8], &str)] = &[
-    (b"\x1f\x8b", "gzip data; decompress it first, and compress the result"),
-    (b"\x28\xb5\x2f\xfd", "zstd data; decompress it first, and compress the result"),
-    (b"\xfd7zxz", "xz data; decompress it first, and compress the result"),
-    (b"bzh", "bzip2 data; decompress it first, and compress the result"),
-    (b"pk\x03\x04", "a zip archive; extract the module first"),
-    (b"!<arch>", "a static library; run this after linking"),
-    (b"bc\xc0\xde", "LLVM bitcode; run this after linking"),
-    (b"\x7felf", NATIVE),
-    (b"\xcf\xfa\xed\xfe", NATIVE),
-    (b"\xca\xfe\xba\xbe", NATIVE),
-    (b"mz", NATIVE),
-    (b"version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"),
-    (b"<", "an HTML or XML page; a download may have failed"),
-    (b"{", "JSON; a source map goes after --input-source-map"),
-    (b"agfzbq", "a module in base64; decode it first"),
-];
-
 /// A module or component in the binary format.
 pub struct Input {
     pub wasm: Vec<u8>,
@@ -141,15 +120,17 @@ fn assemble(place: &Place, bytes: &[u8]) -> Result<Vec<u8>> {
     let content = text.as_deref().map_or(bytes, str::as_bytes).trim_ascii_start();
     ensure!(!content.is_empty(), "the file is empty");
     ensure!(!MAGIC.starts_with(bytes), "the file is truncated: it ends inside the header");
-    let starts_with =
-        |start: &[u8]| content.get(..start.len()).is_some_and(|s| s.eq_ignore_ascii_case(start));
-    if let Some((_, what)) = LOOKALIKES.iter().find(|(start, _)| starts_with(start)) {
+    ensure!(
+        !content.starts_with(b"{"),
+        "not WebAssembly but JSON; a source map goes after --input-source-map"
+    );
+    if let Some(what) = wasm_regcompact::lookalike(content) {
         bail!("not WebAssembly but {what}");
     }
     // Brotli has no signature.
     ensure!(!place.has_extension("br"), "not WebAssembly but brotli data; decompress it first");
     ensure!(
-        starts_with(b"(") || starts_with(b";;"),
+        content.starts_with(b"(") || content.starts_with(b";;"),
         "not WebAssembly: a binary starts with \\0asm, and the text format with a parenthesis"
     );
     let text = text.as_deref().context("the text format must be in UTF-8, and this file is not")?;
