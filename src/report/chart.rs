@@ -17,7 +17,8 @@ const NAMED_OCCUPANTS: usize = 8;
 /// The classes of the style sheet, which colour the bars.
 pub const TYPES: [&str; 6] = ["i32", "i64", "f32", "f64", "v128", "reference"];
 
-/// Two charts, before and after, on one scale of bytes.
+/// Two charts, before and after, on one scale of bytes. Unless the saving is too large to miss, both have
+/// the same frame, and the second colours the part that it no longer fills.
 pub fn before_and_after(inspection: &Inspection) -> String {
     let report = &inspection.report;
     let mut occupants = BTreeMap::<u32, Vec<String>>::new();
@@ -31,9 +32,13 @@ pub fn before_and_after(inspection: &Inspection) -> String {
         scale: report.before.bytes.max(1),
         parameters: report.parameters,
         occupants: BTreeMap::new(),
+        old_rows: None,
     };
     let before = chart.draw("Before", report.before, &inspection.before);
-    before + &Chart { occupants, ..chart }.draw("After", report.after, &inspection.after)
+    let is_close =
+        inspection.after.len() * 2 > inspection.before.len() && inspection.before.len() <= MOST_ROWS;
+    let old_rows = is_close.then_some(inspection.before.len());
+    before + &Chart { occupants, old_rows, ..chart }.draw("After", report.after, &inspection.after)
 }
 
 struct Chart {
@@ -42,6 +47,8 @@ struct Chart {
     parameters: u32,
     /// The old locals in each slot.
     occupants: BTreeMap<u32, Vec<String>>,
+    /// The height of the frame to share.
+    old_rows: Option<usize>,
 }
 
 impl Chart {
@@ -57,14 +64,22 @@ impl Chart {
             );
         };
         let rows = lifetimes.chunks(lifetimes.len().div_ceil(MOST_ROWS));
-        let (height, width) = (rows.len(), self.steps(&(0..statistics.bytes as u32)).end);
+        let (filled, width) = (rows.len(), self.steps(&(0..statistics.bytes as u32)).end);
+        let height = filled.max(self.old_rows.unwrap_or(0));
+        let freed = self
+            .old_rows
+            .map_or(String::new(), |_| format!(r#"<rect class="freed" width="{STEPS}" height="{height}"/>"#));
         let row_pixels = (MOST_ROWS / height).min(TALLEST_ROW_PIXELS);
         let thickness = if row_pixels > 3 { 0.75 } else { 1.0 };
         let bars: String = rows.enumerate().map(|(row, lifetimes)| self.row(row, width, lifetimes)).collect();
-        let last = if height > 1 { format!("<span>{}</span>", last.local) } else { String::new() };
+        let last = if filled > 1 && filled == height {
+            format!("<span>{}</span>", last.local)
+        } else {
+            String::new()
+        };
         format!(
             r#"<figure><figcaption>{caption}</figcaption><div class="plot"><div class="axis"><span>{first}</span>{last}</div>
-<svg role="img" aria-label="Live ranges: {title}" viewBox="0 0 {STEPS} {height}" preserveAspectRatio="none" height="{pixels}" stroke-width="{thickness}">{bars}</svg>
+<svg role="img" aria-label="Live ranges: {title}" viewBox="0 0 {STEPS} {height}" preserveAspectRatio="none" height="{pixels}" stroke-width="{thickness}">{freed}{bars}</svg>
 </div></figure>"#,
             first = first.local,
             pixels = height * row_pixels,

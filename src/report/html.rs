@@ -3,10 +3,10 @@
 //! Totals and charts are markup, in which all text passes through [`escape`]. The list of functions can
 //! be very long, so it travels as JSON and `page.js` shows a part at a time, as text nodes.
 
-use super::chart;
-use super::model::{Change, Document, Function, Input};
-use super::text::{count, number, percent_change, shorten_name};
+use super::model::{Document, Function, Input};
+use super::text::{count, number, shorten_name};
 use super::totals::{self, TOTALS_HEADER};
+use super::{chart, savings};
 use crate::common::{Error, Options, printable};
 use crate::module::Inspector;
 use serde_json::json;
@@ -97,9 +97,10 @@ pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Optio
         );
     }
     Ok(format!(
-        "<section>\n<h1>{}</h1>\n<p class=\"faint\">{}</p>\n{}{}{}</section>\n",
+        "<section>\n<h1>{}</h1>\n<p class=\"faint\">{}</p>\n{}{}{}{}</section>\n",
         escape(&input.title),
         input.outcomes(),
+        savings::overview(input),
         totals(input),
         live_ranges(&charts),
         function_list(input, link)
@@ -107,16 +108,6 @@ pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Optio
 }
 
 fn totals(input: &Input) -> String {
-    let card = |(label, Change { before, after })| {
-        let (change, before, after) = (percent_change(before, after), number(before), number(after));
-        format!("<div><span>{label}</span><strong>{change}</strong><span>{before} → {after}</span></div>")
-    };
-    let cards = [
-        ("File bytes", input.file_bytes),
-        ("Code bytes", input.code.code_bytes),
-        ("Brotli bytes", input.compressed.brotli_bytes),
-        ("Locals", input.code.locals),
-    ];
     let row = |[label, cells @ ..]: [String; 5]| {
         let class = if label.starts_with(' ') { " class=\"part\"" } else { "" };
         format!("<tr{class}><th scope=\"row\">{}<td>{}\n", label.trim(), cells.join("<td>"))
@@ -124,8 +115,7 @@ fn totals(input: &Input) -> String {
     let notes: String = input.notes.iter().map(|note| format!("<li>{}", escape(&note.message))).collect();
     let notes = if notes.is_empty() { notes } else { format!("<p><b>Custom sections</b><ul>{notes}</ul>") };
     format!(
-        r#"<div class="cards">{cards}</div>
-<h2>Totals</h2>
+        r#"<h2>Totals</h2>
 <div class="pair"><div class="scroll"><table class="totals"><thead><tr><th>{header}<tbody>
 {rows}</table></div>
 <div class="faint"><p><b>LEB padding</b> is room that a linker left inside numbers. Any tool that writes the code again removes it.
@@ -133,7 +123,6 @@ fn totals(input: &Input) -> String {
 <p>The first 128 indices of a function take <b>one byte</b> each.
 {notes}</div></div>
 "#,
-        cards = cards.map(card).concat(),
         header = TOTALS_HEADER.join("<th>"),
         rows = totals::totals(input).into_iter().map(row).collect::<String>(),
     )
@@ -141,11 +130,9 @@ fn totals(input: &Input) -> String {
 
 fn chart_title(input: &Input, function: &Function) -> String {
     let (bytes, locals) = (function.code.code_bytes, function.code.locals);
-    let name =
-        function.demangled_name.clone().unwrap_or_else(|| format!("function {}", input.index_of(function)));
     format!(
         "<code>{}</code> <span class=\"faint\">{} → {} bytes, {} → {} locals</span>",
-        escape(&shorten_name(&name, 90)),
+        escape(&shorten_name(&input.name_of(function), 90)),
         number(bytes.before),
         number(bytes.after),
         number(locals.before),
@@ -162,7 +149,7 @@ fn live_ranges(charts: &str) -> String {
         r#"<h2>Live ranges</h2>
 <p class="faint">The largest functions, and those left with most locals. Each row is a local, and the code runs from left to right.
 A bar shows where the local holds a value that may still be read. Point at a row for its details.</p>
-<p>{legend}</p>
+<p>{legend}<span class="key freed">saved</span></p>
 {charts}"#
     )
 }
@@ -187,12 +174,12 @@ fn function_list(input: &Input, link: impl Fn(&Function) -> Option<String>) -> S
     let rows = input.functions.iter().map(row).collect::<Vec<_>>().join(",\n").replace('<', "\\u003c");
     let header = COLUMNS.map(|name| format!("<th scope=\"col\"><button>{name}</button>")).concat();
     format!(
-        r#"<div class="functions"><h2>Functions</h2>
+        r#"<function-list class="functions"><h2>Functions</h2>
 <noscript><p>This list needs JavaScript. <code>--json</code> has the same figures.</p></noscript>
 <input type="search" placeholder="Filter by name or index" aria-label="Filter by name or index">
 <div class="scroll"><table><thead><tr>{header}<tbody></table></div>
 <p><span class="faint" role="status"></span> <button class="more">Show more</button></p>
-<script type="application/json">[{rows}]</script></div>
+<script type="application/json">[{rows}]</script></function-list>
 "#
     )
 }

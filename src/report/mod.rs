@@ -23,6 +23,7 @@ mod chart;
 mod compression;
 mod html;
 mod model;
+mod savings;
 pub mod text;
 mod totals;
 

@@ -182,6 +182,11 @@ impl Input {
         if self.component { format!("{module}:{index}") } else { index.to_string() }
     }
 
+    /// Its demangled name, or else `function 12`.
+    pub(super) fn name_of(&self, function: &Function) -> String {
+        function.demangled_name.clone().unwrap_or_else(|| format!("function {}", self.index_of(function)))
+    }
+
     /// `3 functions: 2 rewritten, 1 unchanged`
     pub fn outcomes(&self) -> String {
         let parts = ["rewritten", "unchanged", "unclassified", "unproved", "over_budget"].map(|outcome| {

@@ -71,4 +71,9 @@ function setUp(list) {
   sortBy(SAVED);
 }
 
-document.querySelectorAll(".functions").forEach(setUp);
+// As an element, a list also sets itself up when the page in `npm/src/page` adds it later.
+customElements.define("function-list", class extends HTMLElement {
+  connectedCallback() {
+    setUp(this);
+  }
+});

@@ -216,6 +216,9 @@ fn the_page_works_in_a_browser() {
         seen.opened = chart.open;
         const drawn = (row) => row.querySelector("path").getBoundingClientRect().width > 0;
         seen.rows = [...chart.querySelectorAll("svg")].map((svg) => [svg.children.length, drawn(svg.lastChild)]);
+        const bars = (table) => [...table.querySelectorAll("rect")].map((bar) => bar.getBoundingClientRect().width / bar.parentNode.getBoundingClientRect().width);
+        seen.longestBars = [...many.querySelectorAll(".bars")].map((table) => Math.round(100 * Math.max(...bars(table))));
+        seen.mostGained = many.querySelectorAll(".bars")[1].querySelector("th").textContent;
         seen.hostile = names(hostile).sort();
         seen.foreign = document.querySelectorAll("img, [src], link").length;
         seen.title = document.title;
@@ -225,7 +228,7 @@ fn the_page_works_in_a_browser() {
         "shown": 25, "mostSaved": "double", "afterMore": 30, "falling": ["f28", "f27"], "rising": ["f0", "f1"],
         "filtered": ["double"], "opened": true, "rows": [[3, true], [1, true]],
         "hostile": ["</script><img src=x onerror=\"document.title='run'\">", r"\u{1b}[2J\u{9b}\u{202e}&amp;"],
-        "foreign": 0, "title": "2 inputs · wasm-regcompact",
+        "longestBars": [100, 100], "mostGained": "double", "foreign": 0, "title": "2 inputs · wasm-regcompact",
     });
     assert_eq!(seen, expected);
 }
