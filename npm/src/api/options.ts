@@ -1,0 +1,75 @@
+// Checks what a caller without types passes, so that a misspelt option is never ignored.
+
+import type { CommonOptions, Options } from "./types.js";
+
+export interface Rule {
+  /** What is accepted, in words. */
+  expected: string;
+  accepts: (value: unknown) => boolean;
+}
+
+export type Rules<T> = Record<keyof T, Rule>;
+
+const ofType = (type: string): Rule => ({ expected: `a ${type}`, accepts: (value) => typeof value === type });
+
+const oneOf = (...words: string[]): Rule => ({
+  expected: `one of ${words.map((word) => `"${word}"`).join(", ")}`,
+  accepts: (value) => words.some((word) => word === value),
+});
+
+// `instanceof` fails for a buffer of another realm, as in Jest.
+const isBuffer = (value: unknown): value is ArrayBuffer =>
+  Object.prototype.toString.call(value) === "[object ArrayBuffer]";
+
+const BYTES: Rule = {
+  expected: "a Uint8Array or an ArrayBuffer",
+  accepts: (value) => ArrayBuffer.isView(value) || isBuffer(value),
+};
+
+export const COMMON_RULES: Rules<CommonOptions> = {
+  effort: oneOf("fast", "default", "best"),
+  strict: ofType("boolean"),
+  linearScan: oneOf("lowest", "lifo", "fifo"),
+  stripDebug: ofType("boolean"),
+  stripRelocations: ofType("boolean"),
+  stripSignatures: ofType("boolean"),
+  recordProducer: ofType("boolean"),
+};
+
+export const RULES: Rules<Options> = {
+  ...COMMON_RULES,
+  replacesInput: ofType("boolean"),
+  sourceMap: {
+    expected: `a string, ${BYTES.expected}`,
+    accepts: (value) => typeof value === "string" || BYTES.accepts(value),
+  },
+  sourceMapUrl: ofType("string"),
+  sourceMapBase: ofType("string"),
+  externalDebugInfo: BYTES,
+  externalDebugInfoUrl: ofType("string"),
+  jobs: { expected: "a positive integer", accepts: (value) => Number.isInteger(value) && Number(value) > 0 },
+  name: ofType("string"),
+  measure: oneOf("fast", "best"),
+  html: ofType("boolean"),
+  onProgress: ofType("function"),
+};
+
+export function checkOptions(options: unknown, rules: Record<string, Rule>): void {
+  if (typeof options !== "object" || options === null) throw new TypeError("the options must be an object");
+  for (const [name, value] of Object.entries(options)) {
+    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    if (!rule) {
+      const known = Object.keys(rules).join(", ");
+      throw new TypeError(`unknown option ${JSON.stringify(name)}; the options are ${known}`);
+    }
+    if (value !== undefined && !rule.accepts(value)) {
+      throw new TypeError(`the option ${name} must be ${rule.expected}`);
+    }
+  }
+}
+
+export function toBytes(value: unknown, what: string): Uint8Array {
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  if (isBuffer(value)) return new Uint8Array(value);
+  throw new TypeError(`${what} must be ${BYTES.expected} that holds the file's contents`);
+}

@@ -1,0 +1,156 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import {
+  APP,
+  BINARY,
+  fixture,
+  installed,
+  linkOf,
+  MAP,
+  native,
+  nativeMappings,
+  PACKAGE,
+  project,
+  PUZZLES,
+  ROOT,
+  withLink,
+  withSection,
+} from "./support.js";
+
+const { compact, prove, RegcompactError } = await installed("wasm-regcompact");
+const bytesOf = async (...args) => Buffer.from((await compact(...args)).wasm);
+
+test("each option gives the bytes of its flag", async () => {
+  const debug = fixture("debug/ledger-O2-dwarf5.wasm");
+  const cases = [
+    [debug, {}, []],
+    [debug, { effort: "fast", jobs: 4 }, ["--fast"]],
+    [debug, { effort: "best", strict: true }, ["--best"]],
+    [debug, { linearScan: "fifo" }, ["--reuse", "fifo"]],
+    [debug, { linearScan: "lifo" }, ["--reuse", "lifo"]],
+    [debug, { stripDebug: true }, ["--strip-debug"]],
+    [debug, { recordProducer: true }, ["--record-producer"]],
+    [withSection(PUZZLES, "signature", "x"), { stripSignatures: true }, ["--strip-signatures"]],
+    [withSection(PUZZLES, "reloc.CODE", "x"), { stripRelocations: true }, ["--strip-relocations"]],
+  ];
+  for (const [wasm, options, flags] of cases) {
+    assert.ok((await bytesOf(wasm, options)).equals(native(wasm, ...flags)), JSON.stringify(options));
+  }
+});
+
+test("a large module gives the command's bytes", async () => {
+  const engine = readFileSync(join(PACKAGE, "dist/api/engine.wasm"));
+  assert.ok((await bytesOf(engine)).equals(native(engine)));
+});
+
+test("it takes any view or buffer", async () => {
+  const padded = Uint8Array.from([9, ...PUZZLES, 9]);
+  for (const input of [new DataView(padded.buffer, 1, PUZZLES.length), padded.slice(1, -1).buffer]) {
+    assert.deepEqual(await bytesOf(input), native(PUZZLES));
+  }
+});
+
+test("the report and the page are the command's", async () => {
+  const cwd = project({ "app.wasm": PUZZLES });
+  const command = (flag) =>
+    execFileSync(BINARY, ["app.wasm", "--quiet", flag, "-"], { cwd, encoding: "utf8" });
+  const { report, html } = await compact(PUZZLES, { name: "app.wasm", measure: "best", html: true });
+  assert.deepEqual(report, JSON.parse(command("--json")));
+  assert.equal(html, command("--html"));
+  assert.equal((await compact(PUZZLES)).report.inputs[0].brotli_quality, 5);
+});
+
+test("a source map follows the code, and a missing one is a warning", async () => {
+  const linked = withLink(PUZZLES, "old.map");
+  const { wasm, sourceMap, warnings } = await compact(linked, { sourceMap: MAP, sourceMapUrl: "new.map" });
+  assert.deepEqual(
+    [linkOf(wasm), JSON.parse(sourceMap).mappings, warnings],
+    ["new.map", nativeMappings(linked), []],
+  );
+  assert.match((await compact(linked)).warnings[0], /sourceMappingURL/);
+  await assert.rejects(compact(linked, { replacesInput: true }), /stripDebug/);
+});
+
+test("a debug file is rewritten with its module", async () => {
+  const original = fixture("debug/ledger-O0-dwarf4.wasm");
+  const linked = withLink(original, "app.debug.wasm", "external_debug_info");
+  await assert.rejects(compact(linked), (error) => error.details.kind === "ExternalDebugInfoMissing");
+  const { externalDebugInfo } = await compact(linked, { externalDebugInfo: original });
+  assert.deepEqual(Buffer.from(externalDebugInfo), native(original));
+});
+
+test("bad input rejects with its cause, and the next call works", async () => {
+  const cases = [
+    [fixture("refused/empty.wasm"), /is empty/],
+    [fixture("refused/gzip.wasm"), /gzip data/],
+    [Buffer.from("\ufeff\r\n<!DOCTYPE html>"), /HTML or XML page/],
+    [fixture("refused/lfs.wasm"), /Git LFS pointer/],
+    [fixture("refused/object.wasm"), /after linking/],
+    [fixture("refused/truncated.wasm"), /truncated/],
+    [Buffer.from("(module)"), /text format/],
+    [withSection(PUZZLES, "signature", "x"), /stripSignatures/],
+    [new Uint8Array((512 << 20) + 1), /limit of 512 MiB/],
+  ];
+  for (const [input, cause] of cases) {
+    await assert.rejects(
+      compact(input),
+      (error) => error instanceof RegcompactError && cause.test(error.message),
+    );
+  }
+  await assert.rejects(compact("app.wasm"), { name: "TypeError", message: /Uint8Array/ });
+  await assert.rejects(compact(PUZZLES, { efort: "best" }), /unknown option "efort"/);
+  await assert.rejects(compact(PUZZLES, { effort: "Best" }), /effort must be one of "fast"/);
+  assert.deepEqual(await bytesOf(PUZZLES, { name: "\ud800" }), native(PUZZLES));
+});
+
+test("the next call works after a trap", () => {
+  // With 64 MiB of memory, the engine traps when it asks for room for this input.
+  const script = `import { readFileSync } from "node:fs";
+    import { compact } from "wasm-regcompact";
+    const error = await compact(new Uint8Array(100 << 20)).catch((error) => error);
+    const { wasm } = await compact(readFileSync(0));
+    console.log(JSON.stringify([error.details.kind, error.message, wasm.length]));`;
+  const flags = ["--wasm-max-mem-pages=1024", "--input-type=module", "-e", script];
+  const [kind, message, length] = JSON.parse(
+    execFileSync(process.execPath, flags, { cwd: APP, input: PUZZLES }),
+  );
+  assert.deepEqual([kind, length], ["Crashed", native(PUZZLES).length]);
+  assert.match(message, /lack of memory/);
+});
+
+test("progress rises to the total, and a throw from it ends the call", async () => {
+  const seen = [];
+  await compact(PUZZLES, { html: true, onProgress: (progress) => seen.push(progress) });
+  assert.deepEqual([...new Set(seen.map(({ phase }) => phase))], ["compacting", "measuring", "charting"]);
+  const last = seen.findLast(({ phase }) => phase === "compacting");
+  assert.ok(last.done === last.total && last.total > 1000);
+  const onProgress = () => assert.fail("stop");
+  await assert.rejects(compact(PUZZLES, { onProgress }), /stop/);
+  assert.deepEqual(await bytesOf(PUZZLES), native(PUZZLES));
+});
+
+test("prove accepts a rewrite, and names the function of a wrong one", async () => {
+  const { wasm, report } = await compact(PUZZLES);
+  const rewritten = report.inputs[0].functions.filter(({ outcome }) => outcome === "rewritten");
+  assert.equal((await prove(PUZZLES, wasm)).proved, rewritten.length);
+  const assemble = (value) => native(`(module (func (export "f") (result i32) (i32.const ${value})))`);
+  await assert.rejects(
+    prove(assemble(1), assemble(2)),
+    ({ details }) => details.kind === "Unproved" && details.function === 0,
+  );
+});
+
+test("its types accept a right program, and reject a wrong one", () => {
+  const cwd = project({
+    "main.mts": `import { compact, type Report } from "wasm-regcompact";
+      const { wasm, report, sourceMap } = await compact(new Uint8Array(), { effort: "best" });
+      export const all: [Blob, Report, string | undefined] = [new Blob([wasm]), report, sourceMap];
+      // @ts-expect-error
+      await compact(wasm, { effort: "most" });`,
+  });
+  const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022", "main.mts"];
+  assert.equal(execFileSync(join(ROOT, "npm/node_modules/.bin/tsc"), flags, { cwd, encoding: "utf8" }), "");
+});
