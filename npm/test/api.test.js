@@ -57,10 +57,15 @@ test("the report and the page are the command's", async () => {
   const cwd = project({ "app.wasm": PUZZLES });
   const command = (flag) =>
     execFileSync(BINARY, ["app.wasm", "--quiet", flag, "-"], { cwd, encoding: "utf8" });
-  const { report, html } = await compact(PUZZLES, { name: "app.wasm", measure: "best", html: true });
+  const input = Uint8Array.from(PUZZLES);
+  const { wasm, report } = await compact(input, { name: "app.wasm" });
+  // The sizes are measured later, and must not depend on what becomes of the buffers.
+  [input, wasm].forEach((bytes) => bytes.fill(0));
   assert.deepEqual(report, JSON.parse(command("--json")));
-  assert.equal(html, command("--html"));
-  assert.equal((await compact(PUZZLES)).report.inputs[0].brotli_quality, 5);
+  assert.equal((await compact(PUZZLES, { name: "app.wasm", html: true })).html, command("--html"));
+  for (const options of [{ effort: "fast" }, { measure: "fast" }]) {
+    assert.equal((await compact(PUZZLES, options)).report.inputs[0].brotli_quality, 5);
+  }
 });
 
 test("a source map follows the code, and a missing one is a warning", async () => {

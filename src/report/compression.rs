@@ -20,7 +20,7 @@ pub enum Compression {
 }
 
 /// The compressed sizes of a whole file.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Compressed {
     /// At level 9.
@@ -31,21 +31,24 @@ pub struct Compressed {
     pub brotli_quality: u32,
 }
 
-/// Runs the four compressions in parallel. Each is one stream, so the sizes are those of real files.
-pub(super) fn measure(old: &[u8], new: &[u8], compression: Compression) -> Compressed {
-    let brotli_quality = match compression {
-        Compression::Fast => 5,
-        Compression::Best if old.len() > LARGEST_AT_BEST_QUALITY => 9,
-        Compression::Best => 11,
-    };
-    let sizes = |compress: &(dyn Fn(&[u8]) -> Vec<u8> + Sync)| {
-        let size = |file| compress(file).len() as u64;
-        let (before, after) = rayon::join(|| size(old), || size(new));
-        Change { before, after }
-    };
-    let (brotli_bytes, gzip_bytes) =
-        rayon::join(|| sizes(&|file| brotli(file, brotli_quality)), || sizes(&gzip));
-    Compressed { gzip_bytes, brotli_bytes, brotli_quality }
+impl Compressed {
+    /// Runs the four compressions in the current rayon pool. Each is one stream, so the sizes are those of
+    /// real files.
+    pub fn measure(old: &[u8], new: &[u8], compression: Compression) -> Self {
+        let brotli_quality = match compression {
+            Compression::Fast => 5,
+            Compression::Best if old.len() > LARGEST_AT_BEST_QUALITY => 9,
+            Compression::Best => 11,
+        };
+        let sizes = |compress: &(dyn Fn(&[u8]) -> Vec<u8> + Sync)| {
+            let size = |file| compress(file).len() as u64;
+            let (before, after) = rayon::join(|| size(old), || size(new));
+            Change { before, after }
+        };
+        let (brotli_bytes, gzip_bytes) =
+            rayon::join(|| sizes(&|file| brotli(file, brotli_quality)), || sizes(&gzip));
+        Self { gzip_bytes, brotli_bytes, brotli_quality }
+    }
 }
 
 /// Compresses a file as the report does: at level 9, with no name or date in the header.

@@ -2,9 +2,11 @@
 //!
 //! These types are the JSON schema of `docs/reports.md`. Within a version, fields may only be added.
 
-use super::compression::{self, Compressed, Compression};
+use super::compression::{Compressed, Compression};
 use super::text::{count, demangle, number};
-use crate::common::{self, FunctionReport, ModuleReport, NoteKind, Outcome, Statistics, needs_escape};
+use crate::common::{
+    self, FunctionReport, ModuleReport, NoteKind, Outcome, Report, Statistics, needs_escape,
+};
 use crate::module::Compacted;
 use serde::Serialize;
 
@@ -154,14 +156,19 @@ impl Input {
     /// Describes what [`compact`](crate::compact) made of `old`. It compresses both files, in the current
     /// rayon pool, and that is nearly all of its time.
     pub fn new(path: &str, old: &[u8], compacted: &Compacted, compression: Compression) -> Self {
-        let Compacted { wasm, report, .. } = compacted;
+        let compressed = Compressed::measure(old, &compacted.wasm, compression);
+        Self { compressed, ..Self::unmeasured(path, &compacted.report) }
+    }
+
+    /// The same with zeros for the compressed sizes, for a caller that fills them in only if they are wanted.
+    pub fn unmeasured(path: &str, report: &Report) -> Self {
         let totals = report.totals();
         Self {
             path: path.to_owned(),
             title: path.to_owned(),
             component: report.component,
-            file_bytes: Change { before: old.len() as u64, after: wasm.len() as u64 },
-            compressed: compression::measure(old, wasm, compression),
+            file_bytes: Change { before: report.input_bytes as u64, after: report.output_bytes as u64 },
+            compressed: Compressed::default(),
             code: Code::new(totals.before, totals.after, totals.padding, totals.lower_bound),
             notes: report.notes.iter().map(Note::new).collect(),
             functions: report.modules.iter().enumerate().flat_map(Function::all_of).collect(),

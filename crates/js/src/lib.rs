@@ -9,7 +9,7 @@ mod request;
 use request::{Request, Settings};
 use serde_json::{Value, json};
 use wasm_regcompact::report::text::{count, function_label};
-use wasm_regcompact::report::{Document, Input, html_page, html_section};
+use wasm_regcompact::report::{Compressed, Document, Input, html_page, html_section};
 use wasm_regcompact::{Error, ProgressCallback, Report, printable};
 
 /// Warnings name this many skipped functions, and count the rest.
@@ -18,9 +18,13 @@ const NAMED_FUNCTIONS: usize = 5;
 fn answer_request() {
     let request = host::input("request").unwrap_or_default();
     let wasm = host::input("wasm").unwrap_or_default();
+    let rewritten = || host::input("rewritten").unwrap_or_default();
     let response = match serde_json::from_slice(&request).expect("the package writes valid requests") {
         Request::Compact(settings) => compact(&wasm, &settings),
-        Request::Prove {} => prove(&wasm),
+        Request::Measure(settings) => {
+            Ok(json!(Compressed::measure(&wasm, &rewritten(), settings.compression())))
+        }
+        Request::Prove {} => prove(&wasm, &rewritten()),
         Request::Links {} => links(&wasm),
     };
     match response {
@@ -38,18 +42,20 @@ fn compact(wasm: &[u8], settings: &Settings) -> Result<Value, Error> {
     compacted.source_map.iter().for_each(|map| host::output("sourceMap", map));
     compacted.external_debug_info.iter().for_each(|file| host::output("externalDebugInfo", file));
 
-    if let Some(compression) = settings.compression() {
-        host::progress("measuring", 0, 0);
+    if let Some(name) = &settings.name {
         let mut document = Document::default();
-        document.inputs.push(Input::new(&settings.name, wasm, &compacted, compression));
-        host::output("report", serde_json::to_vec(&document).expect("every key is a string"));
+        document.inputs.push(Input::unmeasured(name, &compacted.report));
         if settings.html {
+            host::progress("measuring", 0, 0);
+            document.inputs[0].compressed =
+                Compressed::measure(wasm, &compacted.wasm, settings.compression());
             options.progress = progress("charting");
             host::output(
                 "html",
                 html_page(&document, &html_section(0, &document.inputs[0], wasm, &options)?),
             );
         }
+        host::output("report", serde_json::to_vec(&document).expect("every key is a string"));
     }
     Ok(json!({ "warnings": warnings(&compacted.report) }))
 }
@@ -71,8 +77,8 @@ fn warnings(report: &Report) -> Vec<String> {
     warnings
 }
 
-fn prove(original: &[u8]) -> Result<Value, Error> {
-    let proof = wasm_regcompact::prove(original, &host::input("rewritten").unwrap_or_default())?;
+fn prove(original: &[u8], rewritten: &[u8]) -> Result<Value, Error> {
+    let proof = wasm_regcompact::prove(original, rewritten)?;
     Ok(json!({ "proved": proof.proved, "identical": proof.identical }))
 }
 

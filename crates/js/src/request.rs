@@ -10,6 +10,7 @@ use wasm_regcompact::{Effort, Options};
 #[serde(rename_all = "camelCase")]
 pub enum Request {
     Compact(Settings),
+    Measure(Settings),
     Prove {},
     Links {},
 }
@@ -29,7 +30,8 @@ pub struct Settings {
     source_map_base: Option<String>,
     external_debug_info_url: Option<String>,
     record_producer: bool,
-    pub name: String,
+    /// What the report calls the module. Without it no report is made.
+    pub name: Option<String>,
     measure: Option<String>,
     pub html: bool,
 }
@@ -61,10 +63,11 @@ impl Settings {
         options
     }
 
-    /// None if no report is wanted.
-    pub fn compression(&self) -> Option<Compression> {
-        self.measure
-            .as_ref()
-            .map(|measure| if measure == "best" { Compression::Best } else { Compression::Fast })
+    /// As for the command, it follows the effort unless it is given.
+    pub fn compression(&self) -> Compression {
+        match self.measure.as_deref().or(self.effort.as_deref()) {
+            Some("fast") => Compression::Fast,
+            _ => Compression::Best,
+        }
     }
 }

@@ -1,8 +1,8 @@
 // The calls, for any way of loading the engine.
 
 import { decode, encode, responseOf, runEngine } from "./engine.js";
-import { checkOptions, RULES, toBytes } from "./options.js";
-import type { Bytes, Compacted, Options, Proof, Report } from "./types.js";
+import { checkOptions, RULES, copyBytes } from "./options.js";
+import type { Bytes, Compacted, InputReport, Options, Proof, Report } from "./types.js";
 
 export interface Api {
   /**
@@ -24,33 +24,41 @@ export function once<T>(load: () => Promise<T>): () => Promise<T> {
     }));
 }
 
+/** Compressing takes far longer than compacting, so it waits until one of its figures is read. */
+function measureOnDemand(input: InputReport, measure: () => unknown): void {
+  let pending: typeof measure | undefined = measure;
+  let sizes: InputReport;
+  for (const field of ["gzip_bytes", "brotli_bytes", "brotli_quality"] as const) {
+    const get = () => {
+      // Forgetting the function frees the files that it holds.
+      if (pending) [sizes, pending] = [pending() as InputReport, undefined];
+      return sizes[field];
+    };
+    Object.defineProperty(input, field, { get });
+  }
+}
+
 export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api => ({
   async compact(wasm, options = {}) {
     checkOptions(options, RULES);
-    const {
-      sourceMap,
-      externalDebugInfo,
-      onProgress,
-      name = "input.wasm",
-      measure = "fast",
-      ...rest
-    } = options;
+    const { sourceMap, externalDebugInfo, onProgress, name = "input.wasm", ...settings } = options;
     const files = {
-      wasm: toBytes(wasm, "the module"),
+      wasm: copyBytes(wasm, "the module"),
       sourceMap:
-        typeof sourceMap === "string" ? encode(sourceMap) : sourceMap && toBytes(sourceMap, "the map"),
-      externalDebugInfo: externalDebugInfo && toBytes(externalDebugInfo, "the debug file"),
+        typeof sourceMap === "string" ? encode(sourceMap) : sourceMap && copyBytes(sourceMap, "the map"),
+      externalDebugInfo: externalDebugInfo && copyBytes(externalDebugInfo, "the debug file"),
     };
-    const outputs = await runEngine(
-      await loadEngine(),
-      { compact: { ...rest, name, measure } },
-      files,
-      onProgress,
-    );
+    const engine = await loadEngine();
+    const outputs = runEngine(engine, { compact: { ...settings, name } }, files, onProgress);
+    const report = JSON.parse(decode(outputs.report)) as Report;
+    if (!outputs.html) {
+      const pair = { wasm: files.wasm, rewritten: outputs.wasm?.slice() };
+      measureOnDemand(report.inputs[0], () => responseOf(runEngine(engine, { measure: settings }, pair)));
+    }
     return {
       ...(responseOf(outputs) as Pick<Compacted, "warnings">),
       wasm: outputs.wasm as Compacted["wasm"],
-      report: JSON.parse(decode(outputs.report)) as Report,
+      report,
       sourceMap: outputs.sourceMap && decode(outputs.sourceMap),
       externalDebugInfo: outputs.externalDebugInfo,
       html: outputs.html && decode(outputs.html),
@@ -59,9 +67,9 @@ export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api =>
 
   async prove(original, rewritten) {
     const files = {
-      wasm: toBytes(original, "the original"),
-      rewritten: toBytes(rewritten, "the rewritten file"),
+      wasm: copyBytes(original, "the original"),
+      rewritten: copyBytes(rewritten, "the rewritten file"),
     };
-    return responseOf(await runEngine(await loadEngine(), { prove: {} }, files)) as Proof;
+    return responseOf(runEngine(await loadEngine(), { prove: {} }, files)) as Proof;
   },
 });

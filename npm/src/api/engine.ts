@@ -19,12 +19,12 @@ export function checkSize(bytes: number): void {
 }
 
 /** Answers one request in an instance of its own, so that nothing is left over for the next. */
-export async function runEngine(
+export function runEngine(
   engine: WebAssembly.Module,
   request: object,
   files: Inputs,
   onProgress?: (progress: Progress) => void,
-): Promise<Outputs> {
+): Outputs {
   for (const file of Object.values(files)) checkSize(file?.length ?? 0);
   // A lone surrogate has no UTF-8 form.
   const wellFormed = (_: string, value: unknown) =>
@@ -51,7 +51,7 @@ export async function runEngine(
       onProgress({ phase: text(phase, size) as Progress["phase"], done, total });
     },
   };
-  const { exports } = await WebAssembly.instantiate(engine, { host });
+  const { exports } = new WebAssembly.Instance(engine, { host });
   const { memory, run } = exports as { memory: WebAssembly.Memory; run: () => void };
 
   try {

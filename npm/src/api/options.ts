@@ -1,6 +1,7 @@
 // Checks what a caller without types passes, so that a misspelt option is never ignored.
 
-import type { CommonOptions, Options } from "./types.js";
+import { checkSize } from "./engine.js";
+import type { Bytes, CommonOptions, Options } from "./types.js";
 
 export interface Rule {
   /** What is accepted, in words. */
@@ -18,13 +19,10 @@ const oneOf = (...words: string[]): Rule => ({
 });
 
 // `instanceof` fails for a buffer of another realm, as in Jest.
-const isBuffer = (value: unknown): value is ArrayBuffer =>
-  Object.prototype.toString.call(value) === "[object ArrayBuffer]";
+const isBytes = (value: unknown): value is Bytes =>
+  ArrayBuffer.isView(value) || Object.prototype.toString.call(value) === "[object ArrayBuffer]";
 
-const BYTES: Rule = {
-  expected: "a Uint8Array or an ArrayBuffer",
-  accepts: (value) => ArrayBuffer.isView(value) || isBuffer(value),
-};
+const BYTES: Rule = { expected: "a Uint8Array or an ArrayBuffer", accepts: isBytes };
 
 export const COMMON_RULES: Rules<CommonOptions> = {
   effort: oneOf("fast", "default", "best"),
@@ -68,8 +66,11 @@ export function checkOptions(options: unknown, rules: Record<string, Rule>): voi
   }
 }
 
-export function toBytes(value: unknown, what: string): Uint8Array {
-  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-  if (isBuffer(value)) return new Uint8Array(value);
-  throw new TypeError(`${what} must be ${BYTES.expected} that holds the file's contents`);
+/** The caller may change or transfer its buffer while the engine loads, or before the report is read. */
+export function copyBytes(value: unknown, what: string): Uint8Array {
+  if (!isBytes(value))
+    throw new TypeError(`${what} must be ${BYTES.expected} that holds the file's contents`);
+  checkSize(value.byteLength);
+  const { buffer, byteOffset, byteLength } = ArrayBuffer.isView(value) ? value : new DataView(value);
+  return new Uint8Array(buffer, byteOffset, byteLength).slice();
 }

@@ -40,7 +40,7 @@ export interface Options extends CommonOptions {
   jobs?: number;
   /** What the report calls the module. */
   name?: string;
-  /** How the report measures brotli: at quality 5, or with `"best"` as the command does, which is slow. */
+  /** How the report measures brotli: at quality 5 or 11. By default it is 5 only with the fast effort. */
   measure?: "fast" | "best";
   /** Also make the page of `--html`. */
   html?: boolean;
@@ -58,7 +58,7 @@ export interface Progress {
 export interface Compacted {
   /** The new module or component. */
   wasm: Uint8Array<ArrayBuffer>;
-  /** What `--json` writes, with one input. */
+  /** What `--json` writes, with one input. Its compressed sizes are measured when one is first read. */
   report: Report;
   /** What was dropped or left alone, a line each. */
   warnings: string[];

@@ -23,7 +23,7 @@ async function run({ file, options }: Task): Promise<Message> {
     const onProgress = (progress: Progress) => {
       send({ type: "progress", progress });
     };
-    const all: Options = { ...options, name: file.name, measure: "best", html: true, onProgress };
+    const all: Options = { ...options, name: file.name, html: true, onProgress };
     const { wasm, html = "", warnings } = await compact(await file.arrayBuffer(), all);
     return { type: "done", wasm: new Blob([wasm], { type: "application/wasm" }), html, warnings };
   } catch (error) {

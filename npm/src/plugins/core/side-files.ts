@@ -25,7 +25,7 @@ const isRelative = (url: string): boolean => !/^([a-z][a-z\d+.-]*:|[/\\])/i.test
 /** A file that is no module has no links. Compacting it will say what it is. */
 export async function readLinks(wasm: Uint8Array): Promise<Links> {
   try {
-    return responseOf(await runEngine(await loadEngine(), { links: {} }, { wasm })) as Links;
+    return responseOf(runEngine(await loadEngine(), { links: {} }, { wasm })) as Links;
   } catch (error) {
     if (error instanceof RegcompactError) return {};
     throw error;

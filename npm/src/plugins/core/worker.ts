@@ -21,9 +21,9 @@ export interface Done {
 
 export type Answer = Done | { refusal: string };
 
-async function answer(engine: WebAssembly.Module, { options, ...files }: Job): Promise<Answer> {
+function answer(engine: WebAssembly.Module, { options, ...files }: Job): Answer {
   try {
-    const outputs = await runEngine(engine, { compact: options }, files);
+    const outputs = runEngine(engine, { compact: options }, files);
     const wasm = outputs.wasm as Uint8Array;
     const gzipSize = (bytes: Uint8Array) => gzipSync(bytes, { level: 9 }).length;
     return {
@@ -39,4 +39,4 @@ async function answer(engine: WebAssembly.Module, { options, ...files }: Job): P
 }
 
 const { engine, job } = workerData as { engine: WebAssembly.Module; job: Job };
-parentPort?.postMessage(await answer(engine, job));
+parentPort?.postMessage(answer(engine, job));
