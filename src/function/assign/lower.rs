@@ -98,6 +98,11 @@ impl Lowering {
         lower_edges(&body.cfg, &mut self.problem);
     }
 
+    /// The parameters are the first variables, in order.
+    pub fn only_reads_parameters(&self) -> bool {
+        self.writes.is_empty() && self.problem.variables.len() == self.params.len()
+    }
+
     fn lower_entry(&mut self, body: &Body) {
         self.classes.clear();
         for ty in body.locals.types.keys() {

@@ -15,12 +15,14 @@ mod lower;
 pub mod self_copies;
 
 use super::ir::{Body, InstId, WebId, Webs};
+use crate::common::index::SlotIndex;
 use crate::regalloc::ReuseOrder;
 pub use layout::Layout;
 pub use lower::Lowering;
 use wasm_regcompact_regalloc::engine::{
     Assignment, Bundles, ClassId, Coalescer, Colourer, Liveness, Scanner,
 };
+use wasm_regcompact_regalloc::entity::Entity;
 
 #[derive(Default)]
 pub struct Assigner {
@@ -47,6 +49,9 @@ impl Assigner {
         note_points: bool,
     ) {
         self.lowering.lower(body, reservations, note_points, scan.is_none());
+        if !note_points && self.lowering.only_reads_parameters() {
+            return self.keep_parameters(&mut body.webs);
+        }
         self.liveness.compute(&self.lowering.problem);
         self.coalescer.run(&self.lowering.problem, &self.liveness, &mut self.bundles);
         self.steps = self.liveness.steps + self.coalescer.steps;
@@ -60,6 +65,16 @@ impl Assigner {
             }
         }
         self.record_slots(&mut body.webs);
+    }
+
+    /// The short way for a function that needs no slot of its own, as many small ones do by now.
+    fn keep_parameters(&mut self, webs: &mut Webs) {
+        for (web, var) in webs.all.values_mut().iter_mut().zip(self.lowering.var_of.values()) {
+            web.slot = var.map(|var| SlotIndex(var.index() as u32));
+        }
+        self.layout.declarations.clear();
+        self.bundles.pressure.clear();
+        (self.layout.declared, self.liveness.coarse, self.steps) = (0, false, 0);
     }
 
     /// Returns whether the result is usable. The scan leaves the holes in a live range unused, so it can

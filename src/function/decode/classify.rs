@@ -5,7 +5,7 @@ use super::visitor::{NO_MEMORY, Validator};
 use super::{Decoder, padding};
 use crate::function::interface::Refusal;
 use crate::function::ir::{
-    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, Op, OpInfo, Trap, binary,
+    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, OP_INFO, Op, Trap, binary,
 };
 use wasmparser::{BinaryReader, ModuleArity, Operator, WasmModuleResources};
 
@@ -17,7 +17,8 @@ impl Decoder {
         validator: &Validator<'_>,
         decoded: Decoded<'_>,
     ) -> Result<(), Refusal> {
-        let Decoded { mut inst, index, info, .. } = decoded;
+        let Decoded { mut inst, index, .. } = decoded;
+        let info = &OP_INFO[inst.op as usize];
         let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
         inst.kind = match info.effect {
             Effect::Special => return self.add_special(body, validator, decoded),
@@ -78,7 +79,7 @@ impl Decoder {
             Op::Br => structure.jump(body, inst, index, height),
             Op::Return => structure.jump(body, inst, structure.function_depth(), height),
             _ => {
-                if decoded.info.arity.is_none() {
+                if OP_INFO[inst.op as usize].arity.is_none() {
                     (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
                 }
                 return add_simple(structure, body, validator, Decoded { inst, ..decoded });
@@ -94,7 +95,6 @@ pub struct Decoded<'a> {
     pub inst: Inst,
     /// See [`Visited::index`](super::visitor::Visited::index).
     pub index: u32,
-    pub info: &'a OpInfo,
     pub bytes: &'a [u8],
     /// The height of the operand stack before it.
     pub height: u32,
@@ -140,7 +140,8 @@ fn open(
 }
 
 /// A reachable [`Effect::Special`] operator that leaves the frames as they are.
-fn add_simple(
+#[inline(always)]
+pub fn add_simple(
     structure: &mut Structure,
     body: &mut Body,
     validator: &Validator<'_>,

@@ -8,6 +8,8 @@
 //! local's entry value until SSA is built. The cost is linear, and nothing recurses.
 
 mod classify;
+mod common;
+mod opcodes;
 mod padding;
 mod placeholders;
 mod structure;
@@ -83,9 +85,12 @@ impl Decoder {
         let mut frame = visitor::innermost_frame(&validator);
         let has_shared_memory =
             (0..).map_while(|index| resources.memory_at(index)).any(|memory| memory.shared);
+        let is_ordinary = placeholders.is_none() && !has_shared_memory;
         while !reader.eof() {
-            if placeholders.is_none() && frame.is_some() {
-                self.read_short_accesses(function.body, &mut reader, &mut validator, body)?;
+            if is_ordinary && frame.is_some() && self.structure.reachable && self.unclassified.is_none() {
+                let start = reader.current_position();
+                reader.read_bytes(self.read_common(function, start, &mut validator, body)? - start)?;
+                frame = visitor::innermost_frame(&validator);
                 if reader.eof() {
                     break;
                 }
@@ -129,7 +134,6 @@ impl Decoder {
                 len: len as u8,
                 ..Inst::new(kind, visited.op, (pops.into(), pushes.into()), offset)
             };
-            // Constants, arithmetic, loads and stores are most of what is left.
             if let Some(kind) = info.usual_kind
                 && (!has_shared_memory || matches!(kind, Kind::Const | Kind::Pure))
                 && visited.index != visitor::NO_MEMORY
@@ -148,11 +152,7 @@ impl Decoder {
             if let Op::LocalGet | Op::LocalSet | Op::LocalTee = visited.op {
                 self.access(body, inst, LocalIndex(visited.index));
             } else if self.unclassified.is_none() {
-                self.add(
-                    body,
-                    &validator,
-                    Decoded { inst, index: visited.index, info, bytes, height, dropped },
-                )?;
+                self.add(body, &validator, Decoded { inst, index: visited.index, bytes, height, dropped })?;
             }
             self.note_height(body, &validator, visited.op);
         }
@@ -163,37 +163,6 @@ impl Decoder {
             frame,
         })?;
         self.allocations = validator.into_allocations();
-        Ok(())
-    }
-
-    /// Reads a row of gets, sets and tees with unpadded indices of one or two bytes. They are over a third
-    /// of all instructions, and need nothing of the general path.
-    #[inline(always)]
-    fn read_short_accesses(
-        &mut self,
-        bytes: &[u8],
-        reader: &mut BinaryReader<'_>,
-        validator: &mut Validator<'_>,
-        body: &mut Body,
-    ) -> wasmparser::Result<()> {
-        let start = reader.current_position();
-        let mut at = start;
-        while let [opcode @ binary::LOCAL_GET..=binary::LOCAL_TEE, ref rest @ ..] = bytes[at..] {
-            let (index, len) = match *rest {
-                [index @ 0..0x80, ..] => (index.into(), 2),
-                [low, high @ 1..0x80, ..] => (u32::from(low & 0x7f) | u32::from(high) << 7, 3),
-                _ => break,
-            };
-            let inst = visitor::short_access(validator, opcode, index, BodyOffset(at as u32))?;
-            self.access(body, inst, LocalIndex(index));
-            if opcode == binary::LOCAL_GET {
-                self.note_height(body, validator, Op::LocalGet);
-            }
-            at += len;
-        }
-        if at > start {
-            reader.read_bytes(at - start)?;
-        }
         Ok(())
     }
 

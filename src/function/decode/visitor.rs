@@ -1,7 +1,6 @@
 //! Validates one operator, and says which it was, without building a `wasmparser::Operator`.
 
-use crate::common::index::BodyOffset;
-use crate::function::ir::{Inst, Kind, Op, binary};
+use crate::function::ir::Op;
 use wasmparser::{
     BlockType, BrTable, FrameKind, FrameStack, FuncValidator, HeapType, Ieee32, Ieee64, MemArg, MemArgTarget,
     Ordering, RefType, ResumeTable, TryTable, V128, ValType, ValidatorResources, VisitOperator,
@@ -31,23 +30,6 @@ pub struct Visitor<'v, 'r> {
 
 pub fn innermost_frame(validator: &Validator<'_>) -> Option<FrameKind> {
     validator.get_control_frame(0).map(|frame| frame.kind)
-}
-
-/// Validates a get, set or tee that the caller has read.
-#[inline(always)]
-pub fn short_access(
-    validator: &mut Validator<'_>,
-    opcode: u8,
-    index: u32,
-    offset: BodyOffset,
-) -> wasmparser::Result<Inst> {
-    let mut visitor = validator.visitor(offset.0.into());
-    let (op, arity) = match opcode {
-        binary::LOCAL_GET => visitor.visit_local_get(index).map(|()| (Op::LocalGet, (0, 1))),
-        binary::LOCAL_SET => visitor.visit_local_set(index).map(|()| (Op::LocalSet, (1, 0))),
-        _ => visitor.visit_local_tee(index).map(|()| (Op::LocalTee, (1, 1))),
-    }?;
-    Ok(Inst::new(Kind::Pure, op, arity, offset))
 }
 
 trait Immediate {

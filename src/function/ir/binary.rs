@@ -28,7 +28,7 @@ pub const I32_WRAP_I64: u8 = 0xa7;
 pub const I64_EXTEND_I32_S: u8 = 0xac;
 pub const I64_EXTEND_I32_U: u8 = 0xad;
 pub const REF_NULL: u8 = 0xd0;
-const NO_RESULTS: u8 = 0x40;
+pub const NO_RESULTS: u8 = 0x40;
 
 /// The bytes of a get, set or tee with a one-byte index: the size that passes assume.
 pub const ACCESS_LEN: i32 = 2;

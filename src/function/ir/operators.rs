@@ -13,6 +13,8 @@ macro_rules! define_operators {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Op { $($op),* }
 
+        const ALL: &[Op] = &[$(Op::$op),*];
+
         const DESCRIPTIONS: &[Description] = &[$(Description {
             name: stringify!($op),
             proposal: stringify!($proposal),
@@ -142,6 +144,11 @@ fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Ef
 }
 
 impl Op {
+    /// The operator that is this much later in wasmparser's list.
+    pub const fn plus(self, count: u8) -> Self {
+        ALL[self as usize + count as usize]
+    }
+
     pub fn name(self) -> &'static str {
         DESCRIPTIONS[self as usize].name
     }
