@@ -106,7 +106,8 @@ impl Annotation<'_> {
             return Some(*self);
         };
         let placement = change.survivor_from(self.offset)?;
-        let (survives, opcode) = (placement.old == self.offset, change.body[placement.new.0 as usize]);
+        let (survives, opcode) =
+            (placement.old == self.offset, code.new_body(position)[placement.new.0 as usize]);
         let applies = if is_frequency {
             survives || !ENDS_ARM.contains(&opcode)
         } else {

@@ -92,7 +92,7 @@ impl<'a> CodeLayout<'a> {
 
 /// A new body.
 pub(crate) struct Change {
-    pub(super) body: Box<[u8]>,
+    size: BodyOffset,
     indexed: Option<Box<IndexedMaps>>,
 }
 
@@ -106,14 +106,14 @@ pub(super) struct IndexedMaps {
 }
 
 impl Change {
-    pub fn new(body: Box<[u8]>, maps: Option<Box<Maps>>, parameters: u32) -> Self {
+    pub fn new(size: BodyOffset, maps: Option<Box<Maps>>, parameters: u32) -> Self {
         let index = |maps: Box<Maps>| IndexedMaps {
             maps: *maps,
             parameters,
             tree: OnceLock::new(),
             survivors: OnceLock::new(),
         };
-        Self { body, indexed: maps.map(|maps| Box::new(index(maps))) }
+        Self { size, indexed: maps.map(|maps| Box::new(index(maps))) }
     }
 
     pub(super) fn indexed(&self) -> &IndexedMaps {
@@ -123,7 +123,7 @@ impl Change {
     /// The start of the new instruction `index`, or the end of the body after the last one.
     fn boundary(&self, index: usize) -> BodyOffset {
         let placement = self.indexed().maps.placements.get(index);
-        placement.map_or(BodyOffset(self.body.len() as u32), |placement| placement.new)
+        placement.map_or(self.size, |placement| placement.new)
     }
 
     /// Splits the surviving instructions, in their old order, into those before `old` and the rest.
@@ -144,10 +144,17 @@ impl Change {
     }
 }
 
+/// The buffer of a module's output, with the contents of its code section from `start` on.
+pub(crate) struct NewCode {
+    pub file: Vec<u8>,
+    pub start: usize,
+}
+
 /// The old and the new code section of a module.
 pub(crate) struct CodeMap<'a> {
     pub(super) old: &'a CodeLayout<'a>,
     new: Vec<Extent>,
+    pub bytes: NewCode,
     /// For each body, `None` if it stays as it is.
     changes: Vec<Option<Change>>,
     identity: bool,
@@ -161,10 +168,6 @@ pub(super) struct Fragment {
     pub entry: Option<usize>,
 }
 
-fn leb_bytes(value: usize) -> u32 {
-    value.max(1).ilog2() / 7 + 1
-}
-
 /// Appends `range`, joined to the last one if they touch.
 pub(super) fn push_joined(ranges: &mut Vec<Range<CodeOffset>>, range: Range<CodeOffset>) {
     match ranges.last_mut() {
@@ -175,18 +178,37 @@ pub(super) fn push_joined(ranges: &mut Vec<Range<CodeOffset>>, range: Range<Code
 }
 
 impl<'a> CodeMap<'a> {
-    pub fn new(old: &'a CodeLayout<'a>, changes: Vec<Option<Change>>) -> Self {
-        let mut map = Self { old, new: Vec::new(), changes, identity: false };
-        let mut end = CodeOffset(leb_bytes(map.changes.len()));
-        let extents = map.new_bodies().map(|bytes| {
-            let (size_field, body) = (end, CodeOffset(end.0 + leb_bytes(bytes.len())));
-            end = CodeOffset(body.0 + bytes.len() as u32);
-            Extent { size_field, body, end }
-        });
-        map.new = extents.collect();
-        map.identity = map.changes.iter().all(Option::is_none)
-            && (map.new.is_empty() || end.0 as usize == old.bytes.len());
-        map
+    /// `bytes` has each changed body at the offset of its original. They are moved together here.
+    pub fn new(old: &'a CodeLayout<'a>, changes: Vec<Option<Change>>, mut bytes: NewCode) -> Self {
+        let code = &mut bytes.file[bytes.start..][..old.bytes.len()];
+        if changes.is_empty() {
+            code.copy_from_slice(old.bytes);
+            return Self { old, new: Vec::new(), bytes, changes, identity: true };
+        }
+        // Nothing grows, so no write reaches a body that has yet to move.
+        let write_leb = |code: &mut [u8], at: CodeOffset, value: usize| {
+            let written = leb128::write::unsigned(&mut &mut code[at.0 as usize..], value as u64);
+            CodeOffset(at.0 + written.expect("the old number took as many bytes") as u32)
+        };
+        let mut end = write_leb(code, CodeOffset(0), changes.len());
+        let mut new = Vec::with_capacity(changes.len());
+        for (position, change) in changes.iter().enumerate() {
+            let size = change.as_ref().map_or(old.body(position).len(), |change| change.size.0 as usize);
+            let (size_field, body) = (end, write_leb(code, end, size));
+            let (from, to) = (old.extents[position].body.0 as usize, body.0 as usize);
+            match change {
+                Some(_) => code.copy_within(from..from + size, to),
+                None => code[to..to + size].copy_from_slice(old.body(position)),
+            }
+            end = CodeOffset(body.0 + size as u32);
+            new.push(Extent { size_field, body, end });
+        }
+        let identity = changes.iter().all(Option::is_none) && end.0 as usize == old.bytes.len();
+        Self { old, new, bytes, changes, identity }
+    }
+
+    pub fn into_file(self) -> Vec<u8> {
+        self.bytes.file
     }
 
     /// Whether the code section stays as it is, byte for byte.
@@ -199,9 +221,19 @@ impl<'a> CodeMap<'a> {
         self.new.last().map_or(0, |extent| extent.end.0)
     }
 
-    pub fn new_bodies(&self) -> impl ExactSizeIterator<Item = &[u8]> {
-        (0..self.changes.len())
-            .map(|position| self.change(position).map_or(self.old.body(position), |new| &new.body))
+    /// The contents of the new section.
+    pub fn new_bytes(&self) -> &[u8] {
+        let size = if self.identity { self.old.bytes.len() } else { self.new_size() as usize };
+        &self.bytes.file[self.bytes.start..][..size]
+    }
+
+    pub(super) fn new_body(&self, position: usize) -> &[u8] {
+        let Extent { body, end, .. } = self.new[position];
+        &self.new_bytes()[body.0 as usize..end.0 as usize]
+    }
+
+    pub(super) fn new_bodies(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.new.len()).map(|position| self.new_body(position))
     }
 
     pub(super) fn change(&self, position: usize) -> Option<&Change> {

@@ -26,7 +26,7 @@ mod origins;
 mod sections;
 mod source_map;
 
-pub(crate) use code_map::{Change, CodeLayout, CodeMap};
+pub(crate) use code_map::{Change, CodeLayout, CodeMap, NewCode};
 pub(crate) use dwarf::PREFIX as DWARF_PREFIX;
 pub(crate) use edits::Edits;
 pub(crate) use identity::{BUILD_ID, BuildId};

@@ -1,46 +1,74 @@
 //! Writes the output: new bodies and edited custom sections among the input's other bytes.
 
-use super::layout::{HEADER_BYTES, Layout, ModuleLayout, Part};
+use super::layout::{HEADER_BYTES, Layout, ModuleLayout, Part, Section};
 use crate::common::{ModuleReport, Note, Options};
-use crate::metadata::{self, CodeMap, CopiedSection, Edits};
+use crate::metadata::{self, CopiedSection, Edits, NewCode};
+use std::borrow::Cow;
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, Encode, Section as _, SectionId};
 
-/// A new core module, and where the old one's sections went.
+/// Where the old module's sections went.
 pub(super) struct Assembled {
-    pub wasm: Vec<u8>,
     pub code: Range<usize>,
     pub copied: Vec<CopiedSection>,
 }
 
-pub(super) fn module(wasm: &[u8], layout: &ModuleLayout<'_>, code: &CodeMap<'_>, edits: &Edits) -> Assembled {
-    // Room for everything, as growing would copy the module. Pages that stay unwritten cost nothing.
-    let mut output = Vec::with_capacity(layout.range.len() + edits.added_bytes());
-    output.extend_from_slice(&wasm[layout.range.start..][..HEADER_BYTES]);
-    let (mut new_code, mut copied) = (0..0, Vec::new());
-    for section in &layout.sections {
-        let is_code = section.id == SectionId::Code as u8;
-        if let Some(replacements) = edits.replaced.get(&section.start) {
-            replacements.iter().for_each(|replacement| replacement.append_to(&mut output));
-        } else if is_code && !code.is_identity() {
-            output.push(section.id);
-            code.new_size().encode(&mut output);
-            let start = output.len();
-            code.new_bodies().len().encode(&mut output);
-            code.new_bodies().for_each(|body| body.encode(&mut output));
-            new_code = start..output.len();
-        } else {
-            let new = output.len();
-            output.extend_from_slice(&wasm[section.range()]);
-            if is_code {
-                new_code = output.len() - section.contents.len()..output.len();
-            } else if section.custom.is_none() {
-                copied.push(CopiedSection { old: section.range(), new });
-            }
+/// Builds a core module around the `size` bytes of `code`, in the same buffer. If `is_identity`, the code
+/// section keeps its header too.
+pub(super) fn module(
+    wasm: &[u8],
+    layout: &ModuleLayout<'_>,
+    edits: &Edits,
+    code: &mut NewCode,
+    size: usize,
+    is_identity: bool,
+) -> Assembled {
+    let mut copied = Vec::new();
+    let mut bytes_of = |section: &Section<'_>, new: usize| match edits.replaced.get(&section.start) {
+        Some(replacements) => {
+            let mut bytes = Vec::new();
+            replacements.iter().for_each(|replacement| replacement.append_to(&mut bytes));
+            Cow::Owned(bytes)
         }
+        None => {
+            copied.extend(section.custom.is_none().then(|| CopiedSection { old: section.range(), new }));
+            Cow::Borrowed(&wasm[section.range()])
+        }
+    };
+    let position = layout.sections.iter().position(|section| section.id == SectionId::Code as u8);
+    let (before, rest) = layout.sections.split_at(position.unwrap_or(layout.sections.len()));
+
+    let mut head = vec![Cow::Borrowed(&wasm[layout.range.start..][..HEADER_BYTES])];
+    let mut start = HEADER_BYTES;
+    for section in before {
+        start += head.push_mut(bytes_of(section, start)).len();
     }
-    edits.appended.iter().for_each(|section| section.append_to(&mut output));
-    Assembled { wasm: output, code: new_code, copied }
+    if let Some(section) = rest.first() {
+        let mut header = vec![section.id];
+        size.encode(&mut header);
+        let old_header = &wasm[section.start..section.contents.start];
+        start += head.push_mut(if is_identity { old_header.into() } else { header.into() }).len();
+    }
+
+    let (file, size) = (&mut code.file, if rest.is_empty() { 0 } else { size });
+    file.resize(file.len().max(start + size), 0);
+    if code.start != start {
+        file.copy_within(code.start..code.start + size, start);
+    }
+    file.truncate(start + size);
+    code.start = start;
+    let mut written = 0;
+    for piece in head {
+        file[written..][..piece.len()].copy_from_slice(&piece);
+        written += piece.len();
+    }
+    // Room for everything, as growing in steps could copy the module each time.
+    file.reserve_exact((layout.range.len() + edits.added_bytes()).saturating_sub(file.len()));
+    for section in rest.iter().skip(1) {
+        file.extend_from_slice(&bytes_of(section, file.len()));
+    }
+    edits.appended.iter().for_each(|section| section.append_to(file));
+    Assembled { code: if rest.is_empty() { 0..0 } else { start..start + size }, copied }
 }
 
 /// Puts new core modules into a component, and moves each report's `output_code` along. The

@@ -2,10 +2,15 @@
 
 use super::functions::FinishedCode;
 use super::input::{Input, in_debug_file};
-use super::proposal::{Finished, Version};
+use super::proposal::Version;
+use super::staging::Staged;
 use super::{assemble, functions};
-use crate::common::{Error, ModuleReport, Note, Options, Report, pool};
-use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap};
+use crate::common::index::BodyOffset;
+use crate::common::{Error, ModuleReport, Note, Options, Outcome, Report, pool};
+use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap, NewCode};
+use rayon::prelude::*;
+
+const NAMES_PER_JOB: usize = 2048;
 
 /// The result of [`compact`].
 #[derive(Clone, Debug)]
@@ -63,28 +68,33 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 fn finish_module(
     input: &Input<'_>,
     position: usize,
-    FinishedCode { version, functions: finished }: FinishedCode,
+    FinishedCode { version, functions: finished, bytes }: FinishedCode,
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
     let options = input.options;
     let mut changes = Vec::with_capacity(finished.len());
-    let take_change = |Finished { report, body, maps }| {
-        changes.push(body.map(|body| Change::new(body, maps, report.parameters)));
+    let take_change = |Staged { report, maps }| {
+        let size = BodyOffset(report.after.bytes as u32);
+        changes
+            .push((report.outcome == Outcome::Rewritten).then(|| Change::new(size, maps, report.parameters)));
         report
     };
     // Unlike `unzip`, this reuses the memory of `finished`.
     let mut functions: Vec<_> = finished.into_iter().map(take_change).collect();
-    let code = CodeMap::new(&module.code_layout, changes);
+    let mut code = CodeMap::new(&module.code_layout, changes, bytes);
+    let (size, is_identity) = (code.new_bytes().len(), code.is_identity());
 
     let mut edits = module.metadata.rewrite(&code)?;
-    let mut assembled = assemble::module(input.wasm, layout, &code, &edits);
     if let Some(file) = &module.debug_file {
         let file_edits = file.metadata.rewrite(&code).map_err(in_debug_file)?;
-        output.external_debug_info = Some(assemble::module(file.wasm, &file.layout, &code, &file_edits).wasm);
+        let mut copy = NewCode { file: code.new_bytes().to_vec(), start: 0 };
+        assemble::module(file.wasm, &file.layout, &file_edits, &mut copy, size, is_identity);
+        output.external_debug_info = Some(copy.file);
         let of_file = |note: Note| Note { message: format!("of the debug file {}", note.message), ..note };
         edits.notes.extend(file_edits.notes.into_iter().map(of_file));
     }
+    let assembled = assemble::module(input.wasm, layout, &edits, &mut code.bytes, size, is_identity);
     if let Some(map) = &module.source_map {
         let code_section = CopiedSection { old: layout.code(), new: assembled.code.start };
         let file = FileMap { code: &code, code_section, others: &assembled.copied };
@@ -92,16 +102,15 @@ fn finish_module(
         let map = map.rewrite(&file, base, module.metadata.build_id(), &mut edits.notes);
         let stays_inline = module.metadata.inline_map().is_some() && options.source_map_url.is_none();
         if stays_inline {
-            metadata::append_inline_map(&mut assembled.wasm, &map);
+            metadata::append_inline_map(&mut code.bytes.file, &map);
         }
         output.source_map = (!stays_inline || options.source_map.is_some()).then_some(map);
     }
     metadata::check_nothing_lost(&edits.notes, options)?;
-    drop(code);
+    let wasm = code.into_file();
 
-    for (function, name) in functions.iter_mut().zip(&module.names) {
-        function.name = name.map(String::from);
-    }
+    let named = functions.par_iter_mut().zip(&module.names).with_min_len(NAMES_PER_JOB);
+    named.for_each(|(function, name)| function.name = name.map(String::from));
     output.report.modules.push(ModuleReport {
         name: metadata::module_name(&layout.custom_sections()).map(String::from),
         input_code: layout.code(),
@@ -111,5 +120,5 @@ fn finish_module(
     });
     let label = input.layout.label(position);
     output.report.notes.extend(edits.notes.into_iter().map(|note| Note { module: label, ..note }));
-    Ok(assembled.wasm)
+    Ok(wasm)
 }

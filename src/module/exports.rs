@@ -6,6 +6,7 @@
 //! depend on.
 
 use crate::common::{Error, ErrorKind};
+use rayon::prelude::*;
 use std::collections::BTreeSet;
 use wasm_encoder::Encode;
 use wasmparser::{BinaryReader, Export, ExportSectionReader, ExternalKind, Validator};
@@ -24,14 +25,14 @@ pub(super) fn validate(
 ) -> Result<(), Error> {
     let exports = section.clone().into_iter_with_offsets().collect::<Result<Vec<_>, _>>();
     let mut exports = exports.map_err(Error::invalid)?;
-    exports.sort_unstable_by_key(|(offset, export)| (export.name, *offset));
+    exports.par_sort_unstable_by_key(|(offset, export)| (export.name, *offset));
     if let Some([_, (offset, export)]) = exports.array_windows().find(|[a, b]| a.1.name == b.1.name) {
         let message = format!("duplicate export name `{}`", export.name);
         return Err(Error::new(ErrorKind::Invalid, message).at(*offset as usize));
     }
 
     // If the highest index of each kind exists, all do. And to export a function allows `ref.func` on it.
-    exports.sort_unstable_by_key(|(_, export)| (export.kind as u8, export.index));
+    exports.par_sort_unstable_by_key(|(_, export)| (export.kind as u8, export.index));
     let referenced = ref_func_candidates(code);
     let mut shown = wasm_encoder::ExportSection::new();
     for (rank, (_, export)) in exports.iter().enumerate() {
@@ -52,8 +53,9 @@ pub(super) fn validate(
 /// Every index that follows the byte of `ref.func`, whether or not that starts an instruction.
 fn ref_func_candidates(code: &[u8]) -> BTreeSet<u32> {
     // `contains` tests a word at a time, and most chunks have no such byte.
-    let chunks = (0..).step_by(64).zip(code.chunks(64)).filter(|(_, chunk)| chunk.contains(&REF_FUNC));
+    let chunks =
+        code.par_chunks(64).with_min_len(4096).enumerate().filter(|(_, chunk)| chunk.contains(&REF_FUNC));
     let positions =
-        chunks.flat_map(|(start, chunk)| (start..).zip(chunk)).filter(|&(_, &byte)| byte == REF_FUNC);
+        chunks.flat_map_iter(|(rank, chunk)| (64 * rank..).zip(chunk)).filter(|&(_, &byte)| byte == REF_FUNC);
     positions.filter_map(|(at, _)| BinaryReader::new(&code[at + 1..], 0).read_var_u32().ok()).collect()
 }

@@ -11,16 +11,19 @@ use super::candidates::{self, Searched};
 use super::declarations::every_body;
 use super::input::Input;
 use super::progress::Meter;
-use super::proposal::{Finished, Version};
+use super::proposal::Version;
+use super::staging::{Staged, Staging};
 use super::worker::Worker;
 use crate::common::{Error, pool};
+use crate::metadata::NewCode;
 use crate::search::Schedule;
 use std::sync::Mutex;
 
 /// What became of the bodies of one core module.
 pub(super) struct FinishedCode {
     pub version: Version,
-    pub functions: Vec<Finished>,
+    pub functions: Vec<Staged>,
+    pub bytes: NewCode,
 }
 
 pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<FinishedCode>, Error> {
@@ -35,12 +38,15 @@ pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<FinishedCode>, Error>
 /// All core modules are one batch, so that small modules fill idle threads.
 fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<FinishedCode>, Error> {
     let jobs = every_body(input.modules.iter().map(|module| &module.code));
+    let stagings: Vec<_> = (0..input.modules.len()).map(|module| Staging::new(input, module)).collect();
     let mut finished = pool::largest_first(
         &jobs,
         |job| job.size,
         |worker, job| {
             let proposal = input.propose(worker, job.module, job.position, Version::Rewritten, false)?;
-            input.finish(worker, job.module, job.position, proposal).inspect(|_| meter.advance(job.size))
+            let finished = input.finish(worker, job.module, job.position, proposal)?;
+            meter.advance(job.size);
+            Ok(stagings[job.module].add(job.position, finished))
         },
     )?;
     // The first module, which is mostly the only one, keeps the vector and so is not copied.
@@ -51,7 +57,12 @@ fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<FinishedCo
     Ok(modules
         .into_iter()
         .rev()
-        .map(|functions| FinishedCode { version: Version::Rewritten, functions })
+        .zip(stagings)
+        .map(|(functions, staging)| FinishedCode {
+            version: Version::Rewritten,
+            functions,
+            bytes: staging.finish(),
+        })
         .collect())
 }
 
@@ -64,10 +75,12 @@ fn with_search(
     let Searched { version, proposals } = candidates::choose(input, module, schedule, meter)?;
     let jobs: Vec<_> = proposals.into_iter().map(|proposal| Mutex::new(Some(proposal))).enumerate().collect();
     let size = |&(position, _): &(usize, _)| input.modules[module].code.bodies[position].len();
+    let staging = Staging::new(input, module);
     let functions = pool::largest_first(&jobs, size, |worker: &mut Worker, job @ (position, proposal)| {
         let proposal = proposal.lock().ok().and_then(|mut proposal| proposal.take());
-        let finished = input.finish(worker, module, *position, proposal.expect("each job runs once"));
-        finished.inspect(|_| meter.advance(size(job)))
+        let finished = input.finish(worker, module, *position, proposal.expect("each job runs once"))?;
+        meter.advance(size(job));
+        Ok(staging.add(*position, finished))
     })?;
-    Ok(FinishedCode { version, functions })
+    Ok(FinishedCode { version, functions, bytes: staging.finish() })
 }

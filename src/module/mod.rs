@@ -6,8 +6,8 @@
 //! ```
 //!
 //! All that is not a function body or points into one is copied as bytes. Apart from the functions,
-//! the cost is one pass over the declarations and one copy of the file. The input, the new bodies and
-//! the output are in memory at once; a function's maps are kept only if some metadata needs them.
+//! the cost is one pass over the declarations and one copy of the file. The input and the output are
+//! in memory at once; a function's maps are kept only if some metadata needs them.
 
 mod assemble;
 mod candidates;
@@ -23,6 +23,7 @@ mod progress;
 mod proposal;
 mod prove;
 mod single;
+mod staging;
 mod worker;
 
 pub use compact::{Compacted, compact};

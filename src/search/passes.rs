@@ -104,12 +104,13 @@ fn in_batches(
     let size = |job: &Job<'_, '_>| job.subject.body.len();
     let is_large = |job: &Job<'_, '_>| size(job) > LARGE_BODY_BYTES;
     let batch_bytes = jobs.iter().map(size).sum::<usize>() / BATCHES;
+    let has_large = jobs.iter().any(is_large);
     let mut order: Vec<_> = jobs
         .iter_mut()
         .map(|job| ((is_large(job), mix(mix(seed as u64, job.rank as u64), 0)), job))
         .collect();
     order.par_sort_by_key(|(key, _)| *key);
-    let mut rest = &mut order[..];
+    let (mut rest, mut was_large) = (&mut order[..], has_large);
     while let Some(&((large, _), _)) = rest.first() {
         let mut bytes = 0;
         let mut fits = |job: &Job<'_, '_>| {
@@ -120,6 +121,10 @@ fn in_batches(
             true => rest.len().min(LARGE_BODIES_PER_BATCH),
             false => rest.iter().take_while(|(_, job)| !is_large(job) && fits(job)).count(),
         };
+        // Large bodies come last in each pass, and what the others left behind would add to their peak.
+        if large != std::mem::replace(&mut was_large, large) {
+            workers.fill_with(Worker::default);
+        }
         let batch;
         (batch, rest) = rest.split_at_mut(length);
         batch.sort_unstable_by_key(|(_, job)| Reverse(size(job)));
