@@ -20,13 +20,13 @@ fn its_commands_work() {
     folder.write("fixtures/compiled/puzzles.wasm", puzzles());
     let run = |line: &str| {
         let line = line.split(" #").next().unwrap().trim();
-        let prefixes = ["wasm-regcompact ", "cargo run --release -- "];
+        let prefixes =
+            ["wasm-regcompact ", "cargo run --profile quick --no-default-features --features cli -- "];
         let Some(arguments) = prefixes.iter().find_map(|prefix| line.strip_prefix(prefix)) else {
-            // This very test, and the one in `install`.
-            assert!(
-                ["cargo test", "cargo install --locked --path ."].contains(&line),
-                "no test runs `{line}`"
-            );
+            // This very test, the one in `install`, and those in npm/test.
+            let elsewhere =
+                ["scripts/test", "cargo install --locked --path .", "scripts/package dist", "scripts/page"];
+            assert!(elsewhere.contains(&line), "no test runs `{line}`");
             return None;
         };
         let runnable = cfg!(feature = "verify") || !line.contains("--verify");
