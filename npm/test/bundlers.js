@@ -22,11 +22,16 @@ function bundler(name, run, importOf = (path) => path) {
   return { build, importOf };
 }
 
-async function runVite(root, plugins, { sourcemap, before = [], build, ...config }, { log, warnings }) {
+async function runVite(
+  root,
+  plugins,
+  { sourcemap, before = [], build, output, ...config },
+  { log, warnings },
+) {
   const customLogger = vite.createLogger("silent");
   customLogger.info = (line) => line.startsWith("wasm-regcompact") && log.push(line);
   customLogger.warn = customLogger.warnOnce = (line) => warnings.push(line);
-  const rolldownOptions = { input: join(root, "main.js"), checks: { pluginTimings: false } };
+  const rolldownOptions = { input: join(root, "main.js"), output, checks: { pluginTimings: false } };
   const all = { root, configFile: false, logLevel: "warn", customLogger, plugins: [...before, plugins] };
   await vite.build({ ...all, build: { sourcemap, rolldownOptions, ...build }, ...config });
 }

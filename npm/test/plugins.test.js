@@ -19,6 +19,14 @@ import {
   withLink,
 } from "./support.js";
 
+/** Settings with which a build has source maps, but publishes no source text. */
+const PRIVATE = {
+  vite: [{ sourcemap: "hidden" }, { sourcemap: true, output: { sourcemapExcludeSources: true } }],
+  rollup: [{ sourcemap: "hidden" }, { sourcemap: true, output: { sourcemapExcludeSources: true } }],
+  webpack: [{ devtool: "hidden-source-map" }, { devtool: "nosources-source-map" }],
+  esbuild: [{ sourcemap: "external" }, { sourcemap: true, sourcesContent: false }],
+};
+
 for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
   const appWith = (files, ...modules) =>
     project({
@@ -50,11 +58,21 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
 
     test("a script that differs has another name", async () => {
       const root = appWith({ "a.wasm": large("a") }, "./a.wasm");
-      const scripts = [];
-      for (const options of [undefined, {}, { recordProducer: true }]) {
-        scripts.push(...named((await build(root, options)).files, /\.js$/));
+      const scripts = new Map();
+      const record = async (options) => {
+        const { files } = await build(root, options);
+        const [name] = named(files, /\.js$/);
+        assert.equal(scripts.get(name) ?? textOf(files), textOf(files), name);
+        scripts.set(name, textOf(files));
+      };
+      for (const options of [undefined, {}, { recordProducer: true }]) await record(options);
+      writeFileSync(join(root, "a.wasm"), withLink(large("a"), "a.map"));
+      for (const map of [undefined, MAP, MAP.replace("private", "other")]) {
+        if (map) writeFileSync(join(root, "a.map"), map);
+        await record({});
       }
-      assert.equal(new Set(scripts).size, 3);
+      // With no map the link is dropped, which gives the second build's module.
+      assert.equal(new Set(scripts.values()).size, 5);
     });
 
     test("caches by content and options, and ignores a damaged entry", async () => {
@@ -87,11 +105,12 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
       assert.deepEqual((await build(root, { strict: true, exclude: /bad/ })).warnings, []);
     });
 
-    test("a map goes with its module, with source text only if the build has maps", async () => {
+    test("a map goes with its module, with source text only if the build publishes its own", async () => {
       const linked = withLink(large("a"), "maps/a%20b.json");
       const root = appWith({ "src/a.wasm": linked, "src/maps/a b.json": MAP }, "./src/a.wasm");
-      for (const sourcemap of [false, true]) {
-        const { files, warnings } = await build(root, {}, { sourcemap });
+      const open = { sourcemap: true };
+      for (const settings of [{}, open, ...PRIVATE[name]]) {
+        const { files, warnings } = await build(root, {}, settings);
         const [module] = named(files, /\.wasm$/);
         const map = JSON.parse(files[join(dirname(module), linkOf(files[module]))]);
         assert.deepEqual([map.mappings, warnings], [nativeMappings(linked), []]);
@@ -99,7 +118,7 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
           resolve(root, "dist", dirname(module), map.sources[0]),
           join(root, "src/maps/puzzles.c"),
         );
-        assert.deepEqual(map.sourcesContent, sourcemap ? ["private text"] : undefined);
+        assert.deepEqual(map.sourcesContent, settings === open ? ["private text"] : undefined);
       }
     });
 

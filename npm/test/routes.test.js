@@ -6,7 +6,7 @@ import CopyPlugin from "copy-webpack-plugin";
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
@@ -139,6 +139,63 @@ describe("vite", () => {
     assert.equal(JSON.parse(files["mapped.wasm.map"]).mappings, nativeMappings(PUZZLES));
   });
 
+  test("a module that is excluded stays as it is in a worker, inlined or not", async () => {
+    const modules = { "vendor/a.wasm": large("a"), "vendor/b.wasm": small("b") };
+    const root = project({
+      ...modules,
+      "worker.js": 'postMessage(new URL("./vendor/a.wasm", import.meta.url));',
+      "inline.js": 'import url from "./vendor/b.wasm?url"; postMessage(url);',
+      "main.js":
+        'import A from "./worker.js?worker"; import B from "./inline.js?worker&inline"; console.log(A, B);',
+    });
+    assertHolds((await vite.build(root, { exclude: /\/vendor\// })).files, Object.values(modules));
+  });
+
+  test("the map of a module in `new URL` goes with it, and into the script's name", async () => {
+    const main = 'console.log(new URL("./a.wasm", import.meta.url));';
+    const root = project({ "a.wasm": withLink(large("a"), "a.map"), "a.map": MAP, "main.js": main });
+    const { files } = await vite.build(root, {});
+    assert.equal(named(files, /\.wasm\.map$/).length, 1);
+    writeFileSync(join(root, "a.map"), MAP.replace("private", "other"));
+    assert.notDeepEqual(named((await vite.build(root, {})).files, /\.js$/), named(files, /\.js$/));
+  });
+
+  test("only a module with an integrity hash of its own is left as it is", async () => {
+    const integrity = (wasm) => `sha384-${createHash("sha384").update(wasm).digest("base64")}`;
+    const root = project({
+      "public/pinned.wasm": large("public"),
+      "pinned.wasm": large("pinned"),
+      "free.wasm": large("free"),
+      "other.json": JSON.stringify(integrity("other").padEnd(5000)),
+      "index.html": `<link rel="preload" as="fetch" href="/pinned.wasm" integrity="${integrity(large("public"))}">
+        <script type="module" src="/main.js"></script>`,
+      "main.js": `import a from "./pinned.wasm?url"; import b from "./free.wasm?url"; import c from "./other.json?url";
+        fetch(a, { integrity: "${integrity(large("pinned"))}" }); console.log(b, c);`,
+    });
+    const { files, warnings } = await vite.build(
+      root,
+      {},
+      { build: { rolldownOptions: { checks: { pluginTimings: false } } } },
+    );
+    assertHolds(files, [large("public"), large("pinned"), native(large("free"))]);
+    assert.deepEqual(
+      warnings.map((warning) => warning.includes("integrity hash of its old contents")),
+      [true, true],
+    );
+  });
+
+  test("it says when another plugin copies a module into the output", async () => {
+    const root = project({ "main.js": "alert();" });
+    const before = [
+      { name: "copy", writeBundle: () => writeFileSync(join(root, "dist/copy.wasm"), PUZZLES) },
+    ];
+    assert.match(
+      (await vite.build(root, {}, { before })).warnings.join(),
+      /dist\/copy\.wasm is left as it is: another plugin/,
+    );
+    await assert.rejects(vite.build(root, { strict: true }, { before }), /copied it/);
+  });
+
   test("the API works in a bundle", async (context) => {
     const root = project({
       "a.wasm": PUZZLES,
@@ -198,6 +255,14 @@ describe("rollup", () => {
       }
     });
   }
+
+  test("a module that a plugin emits with no source path can be excluded", async () => {
+    const before = [wasmPlugin({ targetEnv: "browser" })];
+    assertHolds((await rollup.build(app(), { exclude: /a\.wasm$/ }, { before })).files, [
+      large("a"),
+      native(small("b")),
+    ]);
+  });
 
   test("a name with no hash stays, and a hashed folder follows", async () => {
     const build = async (assetFileNames) =>
@@ -279,6 +344,10 @@ describe("webpack", () => {
     assertCompacted(files, Object.values(modules));
     assert.match(log.join(), /5 modules,/);
     assert.deepEqual(digests(recorded.modules), digests(named(files, /\.wasm$/).map((name) => files[name])));
+    assertHolds(
+      (await webpack.build(root, { exclude: /project-\w+\/[\w/]+\.wasm$/ }, settings())).files,
+      Object.values(modules),
+    );
     const plain = (await webpack.build(root, undefined, settings())).files;
     assert.deepEqual(
       named(files, /\.wasm$/).filter((name) => name in plain),

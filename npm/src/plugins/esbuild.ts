@@ -30,6 +30,8 @@ function install(build: PluginBuild, compactor: Compactor, isStrict: boolean): v
   compactor.root = settings.absWorkingDir ?? process.cwd();
   // It tells where each module went.
   settings.metafile = true;
+  const withSources =
+    !!settings.sourcemap && settings.sourcemap !== "external" && settings.sourcesContent !== false;
   const loaded = new Map<string, Result | undefined>();
 
   build.onLoad({ filter: WASM_FILE, namespace: "file" }, async ({ path, with: attributes }) => {
@@ -54,7 +56,7 @@ function install(build: PluginBuild, compactor: Compactor, isStrict: boolean): v
         resolve(compactor.root, output),
       ];
       if (!loaded.has(source)) missed.push({ text: `${input} is left as it is: another plugin loads it` });
-      const map = loaded.get(source)?.newMap?.(dirname(path), basename(path), !!settings.sourcemap);
+      const map = loaded.get(source)?.newMap?.(dirname(path), basename(path), withSources);
       if (map)
         await addOutput(result, resolve(dirname(path), map.fileName), map.text, settings.write !== false);
     }

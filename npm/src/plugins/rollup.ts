@@ -2,6 +2,7 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import type { Plugin, PluginContext } from "rollup";
+import { copiedModulesPlugin } from "./bundle/copied.js";
 import { bundlePlugins, warnThrough } from "./bundle/plugins.js";
 import { writeWhole } from "./core/cache.js";
 import { Compactor, NAME, WASM_FILE } from "./core/compactor.js";
@@ -28,7 +29,12 @@ export default function regcompact(options?: PluginOptions): Plugin[] {
       },
     },
   };
-  return [redirectForUrlPlugin(compactor), ...bundlePlugins(compactor, isOn), summary];
+  return [
+    redirectForUrlPlugin(compactor),
+    ...bundlePlugins(compactor, isOn),
+    copiedModulesPlugin(compactor, isOn),
+    summary,
+  ];
 }
 
 /** @rollup/plugin-url copies files past the bundle, so it is handed a compacted copy of each. */

@@ -2,9 +2,12 @@ import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type * as Rollup from "rollup";
 import type { Plugin, ResolvedConfig } from "vite";
+import { copiedModulesPlugin } from "./bundle/copied.js";
 import { bundlePlugins, emitMap, warnThrough } from "./bundle/plugins.js";
+import { textsOf } from "./bundle/sources.js";
 import { Compactor, NAME, WASM_FILE } from "./core/compactor.js";
 import { forRequire } from "./core/export.js";
+import { HAS_INTEGRITY, integrityTest, TEXT_FILE } from "./core/integrity.js";
 import type { PluginOptions } from "./core/options.js";
 import { type BuildFiles, toSlashes } from "./core/side-files.js";
 
@@ -34,7 +37,8 @@ export default function regcompact(options?: PluginOptions): Plugin[] {
       });
     },
   };
-  return [main, ...forBundle(), forBuilds(publicFolderPlugin(compactor, () => config))];
+  const others = [publicFolderPlugin(compactor, () => config), copiedModulesPlugin(compactor, () => true)];
+  return [main, ...forBundle(), ...others.map(forBuilds)];
 }
 
 /** Vite copies its public folder before it writes the bundle, so an asset of the same name replaces the copy. */
@@ -56,13 +60,15 @@ function publicFolderPlugin(compactor: Compactor, config: () => ResolvedConfig):
         const names = new Set(
           readdirSync(publicDir, { recursive: true, encoding: "utf8" }).filter(isFile).map(toSlashes),
         );
-        const modules = [...names]
-          .filter((fileName) => WASM_FILE.test(fileName) && !(fileName in bundle))
-          .map((fileName) => ({
-            bytes: files.read(fileName),
-            path: join(publicDir, fileName),
-            output: { fileName, files },
-          }));
+        const wasmNames = [...names].filter((fileName) => WASM_FILE.test(fileName) && !(fileName in bundle));
+        if (wasmNames.length === 0) return;
+        const publicTexts = [...names].filter((fileName) => TEXT_FILE.test(fileName)).map(files.read);
+        const hasIntegrity = integrityTest([...(await textsOf(this, bundle)), ...publicTexts]);
+        const modules = wasmNames.map((fileName) => {
+          const bytes = files.read(fileName);
+          const obstacle = hasIntegrity(bytes) ? HAS_INTEGRITY : undefined;
+          return { bytes, path: join(publicDir, fileName), output: { fileName, files }, obstacle };
+        });
         for (const [{ output }, result] of await compactor.compactAll(modules, warnThrough(this))) {
           this.emitFile({ type: "asset", fileName: output.fileName, source: result.wasm });
           emitMap(this, options, bundle, output.fileName, result);

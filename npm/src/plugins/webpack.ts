@@ -3,6 +3,7 @@ import type { Compilation, Compiler, WebpackPluginInstance } from "webpack";
 import { Compactor, NAME, type Result, WASM_FILE } from "./core/compactor.js";
 import { digest } from "./core/digest.js";
 import { forRequire } from "./core/export.js";
+import { HAS_INTEGRITY, integrityTest, TEXT_FILE } from "./core/integrity.js";
 import type { PluginOptions } from "./core/options.js";
 import type { BuildFiles } from "./core/side-files.js";
 import type { LoaderOptions } from "./webpack-loader.js";
@@ -76,9 +77,10 @@ async function finishAssets(
       output: { fileName: name, files },
     }));
 
+  const { devtool } = compilation.options;
+  const withSources = typeof devtool === "string" && !/nosources|hidden/.test(devtool);
   const unseen = modules.filter(({ bytes, output }) => {
     const result = loaded.get(digest(bytes));
-    const withSources = !!compilation.options.devtool;
     const map = result?.newMap?.(
       compilation.getPath(compilation.options.output.path),
       withoutQuery(output.fileName),
@@ -88,8 +90,18 @@ async function finishAssets(
       compilation.emitAsset(map.fileName, sourceOf(map.text), { development: true });
     return !result;
   });
+  if (unseen.length === 0) return;
+  const hasIntegrity = integrityTest(
+    Object.keys(compilation.assets)
+      .filter((name) => TEXT_FILE.test(name))
+      .map(files.read),
+  );
+  const checked = unseen.map((module) => ({
+    ...module,
+    obstacle: hasIntegrity(module.bytes) ? HAS_INTEGRITY : undefined,
+  }));
   const warn = (message: string) => compilation.warnings.push(new WebpackError(`${NAME}: ${message}`));
-  for (const [{ output }, { wasm, replacedMap }] of await compactor.compactAll(unseen, warn)) {
+  for (const [{ output }, { wasm, replacedMap }] of await compactor.compactAll(checked, warn)) {
     compilation.updateAsset(output.fileName, sourceOf(wasm));
     if (replacedMap) compilation.updateAsset(replacedMap.fileName, sourceOf(replacedMap.text));
   }

@@ -3,13 +3,14 @@
 // Any plugin may emit a module, and only the finished bundle shows them all. So each is replaced there, under
 // the name that its new contents give, before the hooks that make pages, integrity hashes and compressed copies.
 
-import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { NormalizedOutputOptions, OutputAsset, OutputBundle, Plugin, PluginContext } from "rollup";
 import { type Compactor, NAME, type Result, WASM_FILE } from "../core/compactor.js";
+import { HAS_INTEGRITY, integrityTest } from "../core/integrity.js";
 import type { BuildFiles } from "../core/side-files.js";
 import { compactInlined } from "./inlined.js";
 import { type Renames, replaceAsset, updateReferences } from "./renames.js";
+import { SourceModules, textsOf } from "./sources.js";
 
 const TOO_LATE =
   "integrity hashes or compressed copies were made before it was emitted; " +
@@ -23,32 +24,34 @@ export const warnThrough = (context: PluginContext) => (message: string) => {
 export function bundlePlugins(compactor: Compactor, isOn: (context: PluginContext) => boolean): Plugin[] {
   const renames: Renames = new Map();
   const chunksWithModules = new Set<string>();
+  const sources = new SourceModules();
   let fingerprint = "";
 
   async function handler(this: PluginContext, options: NormalizedOutputOptions, bundle: OutputBundle) {
     if (!isOn(this)) return;
-    await compactAssets(this, compactor, options, bundle, renames);
+    await compactAssets(this, compactor, sources, options, bundle, renames);
     updateReferences(bundle, renames);
   }
 
   const first: Plugin = {
     name: NAME,
+    transform: sources.transform,
     async renderStart() {
       renames.clear();
-      if (isOn(this)) fingerprint = await compactor.fingerprint();
+      if (isOn(this)) fingerprint = (await compactor.fingerprint()) + (await sources.read(this));
     },
     renderChunk: {
       order: "pre",
       async handler(code, chunk, options) {
         if (!isOn(this)) return null;
         if (/\.wasm|__VITE_ASSET__/i.test(code)) chunksWithModules.add(chunk.fileName);
-        const edited = await compactInlined(compactor, code, chunk, warnThrough(this));
+        const edited = await compactInlined(compactor, sources, code, chunk, warnThrough(this));
         if (!edited) return null;
         const map = options.sourcemap ? edited.generateMap({ hires: "boundary" }).toString() : null;
         return { code: edited.toString(), map };
       },
     },
-    // A chunk is hashed with the old names of its assets. Those and the fingerprint decide the new ones.
+    // A chunk is hashed with the old names of its assets. Those, the options and the source maps decide the new ones.
     augmentChunkHash: (chunk) => (chunksWithModules.has(chunk.fileName) ? fingerprint : undefined),
     generateBundle: { order: "pre", handler },
   };
@@ -61,18 +64,10 @@ export function bundlePlugins(compactor: Compactor, isOn: (context: PluginContex
 
 const bytesOf = ({ source }: OutputAsset) => (typeof source === "string" ? Buffer.from(source) : source);
 
-/** Whether another plugin has recorded the bundle's contents, so that changing them would break it. */
-function isSealed(assets: OutputAsset[]): boolean {
-  const hasIntegrity = ({ fileName, source }: OutputAsset) =>
-    /\.(html|json)$/i.test(fileName) && /\bsha(256|384|512)-[\w+/]{43}/.test(Buffer.from(source).toString());
-  return assets.some(
-    (asset) => /\.([cm]?js|wasm)\.(gz|br|zst)$/i.test(asset.fileName) || hasIntegrity(asset),
-  );
-}
-
 async function compactAssets(
   context: PluginContext,
   compactor: Compactor,
+  sources: SourceModules,
   options: NormalizedOutputOptions,
   bundle: OutputBundle,
   renames: Renames,
@@ -86,14 +81,21 @@ async function compactAssets(
     has: (fileName) => bundle[fileName]?.type === "asset",
     read: (fileName) => bytesOf(bundle[fileName] as OutputAsset),
   };
-  const obstacle = isSealed(assets) ? TOO_LATE : undefined;
+  const hasIntegrity = integrityTest(await textsOf(context, bundle));
+  const isRecorded = (file: OutputBundle[string]) =>
+    file.type === "chunk" &&
+    (hasIntegrity(file.code) || ["gz", "br", "zst"].some((end) => files.has(`${file.fileName}.${end}`)));
+  const tooLate = Object.values(bundle).some(isRecorded) ? TOO_LATE : undefined;
   const modules = wasmAssets.map((asset) => {
-    const { fileName, originalFileNames } = asset;
-    const source = originalFileNames.map((name) => resolve(compactor.root, name)).find(existsSync);
+    const [{ fileName }, bytes] = [asset, bytesOf(asset)];
+    const named = asset.originalFileNames.map((name) => resolve(compactor.root, name));
+    // Only the map of one of `sources` has gone into the hashes of the chunks.
+    const source = named.find((path) => sources.contents.has(path)) ?? sources.pathOf(bytes);
+    const obstacle = hasIntegrity(bytes) ? HAS_INTEGRITY : tooLate;
     return {
       asset,
-      bytes: bytesOf(asset),
-      path: source ?? fileName,
+      bytes,
+      path: source ?? named[0] ?? fileName,
       takesMap: !!source,
       output: { fileName, files },
       obstacle,
@@ -119,7 +121,8 @@ export function emitMap(
   { replacedMap, newMap }: Result,
 ): void {
   const folder = options.dir ?? dirname(options.file ?? "");
-  const map = replacedMap ?? newMap?.(folder, moduleName, options.sourcemap !== false);
+  const withSources = [true, "inline"].includes(options.sourcemap) && !options.sourcemapExcludeSources;
+  const map = replacedMap ?? newMap?.(folder, moduleName, withSources);
   if (!map) return;
   const present = bundle[map.fileName];
   if (present?.type === "asset") present.source = map.text;

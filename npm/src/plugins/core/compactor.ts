@@ -64,7 +64,7 @@ export class Compactor {
   readonly #options: CommonOptions;
   readonly #exclude: RegExp | undefined;
   readonly #cache: string | false;
-  /** The digests of results and of refused modules, which a later stage of the build sees again. */
+  /** The digests of results and of modules that are left alone, which a later stage of the build sees again. */
   readonly #finished = new Set<string>();
   readonly #answers = new Map<string, Promise<Answer>>();
   #savings: Saving[] = [];
@@ -88,8 +88,11 @@ export class Compactor {
   /** Returns nothing if the module stays as it is. With `strict`, throws if it is refused. */
   async compact(module: Module, warn: Warn): Promise<Result | undefined> {
     const { bytes, path, output } = module;
-    const isExcluded = this.#exclude && toSlashes(path).search(this.#exclude) >= 0;
-    if (isExcluded || this.#finished.has(digest(bytes))) return undefined;
+    if (this.#exclude && toSlashes(resolve(this.root, path)).search(this.#exclude) >= 0) {
+      // A later stage may see it under another name.
+      this.#finished.add(digest(bytes));
+    }
+    if (this.#finished.has(digest(bytes))) return undefined;
     const label = toSlashes(relative(this.root, resolve(this.root, path))).replace(/\p{Cc}/gu, "?");
     const refuse = (reason: string): Result | undefined => {
       if (this.#options.strict) throw new Error(`${label}: ${reason}`);
@@ -140,7 +143,8 @@ export class Compactor {
       targetInBuild(output.fileName, (await readLinks(bytes)).debugFile);
     const debugFiles = new Set(await Promise.all(modules.map(debugFileOf)));
     const compact = async (module: M): Promise<[M, Result][]> => {
-      const result = debugFiles.has(module.output.fileName) ? undefined : await this.compact(module, warn);
+      if (debugFiles.has(module.output.fileName)) this.#finished.add(digest(module.bytes));
+      const result = await this.compact(module, warn);
       return result ? [[module, result]] : [];
     };
     return (await Promise.all(modules.map(compact))).flat();

@@ -4,7 +4,7 @@ import type { CommonOptions } from "../../api/types.js";
 export interface PluginOptions extends CommonOptions {
   /** Fail the build when a module is refused or a function is unproved, instead of warning. */
   strict?: boolean;
-  /** Leaves a module alone if this matches its path, with forward slashes. */
+  /** Leaves a module alone if this matches its absolute path, with forward slashes. */
   exclude?: RegExp;
   /** The cache's folder, or `false` for none. It is `node_modules/.cache/wasm-regcompact` by default. */
   cache?: string | false;

@@ -80,7 +80,7 @@ interface SourceMap {
 
 /**
  * A map that moves from the folder `from` to `to`, with `sources` that still resolve. It keeps the text of
- * the sources only if `withSources`, so that a build with no source maps of its own publishes no source.
+ * the sources only if `withSources`, so that a build which publishes no source of its own publishes none.
  */
 export function moveMap(text: string, from: string, to: string, withSources: boolean): string {
   const base = toSlashes(relative(to, from));
