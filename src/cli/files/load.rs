@@ -12,12 +12,13 @@ pub fn load(job: &mut Job, options: &mut Options) -> Result<(Input, Vec<Stamp>)>
     if let Some(refusal) = job.refusal.take() {
         return Err(refusal);
     }
-    let piped = job.piped.take();
+    let (piped, cached) = (job.piped.take(), job.cached.take());
     let paths = || job.files().filter_map(|file| file.input?.file());
     let _locks = lock_folders(paths(), Access::Read)?;
     let stamps = paths().filter(|_| job.replaces_input).map(Stamp::of).collect();
 
-    let module = piped.map_or_else(|| input::read_wasm(&job.input), Ok)?;
+    let cached = cached.filter(|(stamp, _)| stamp.check_unchanged().is_ok()).map(|(_, input)| input);
+    let module = piped.or(cached).map_or_else(|| input::read_wasm(&job.input), Ok)?;
     let read = |side: &SideFile| side.input.as_ref().map(input::read).transpose();
     if let Some(map) = &job.source_map {
         (options.source_map, options.source_map_url) = (read(map)?, map.url.clone());

@@ -46,7 +46,11 @@ fn read(input: Place, output: Option<Place>, args: &CompactArgs) -> Module {
             anyhow!("{input}: this is a pipe, a device or a descriptor, which cannot be replaced; use -o");
         return Module::refused(input, error);
     }
-    Module::read(input, output)
+    if args.has_several_inputs() {
+        Module::read(input, output)
+    } else {
+        Module::read_and_cache(input, output)
+    }
 }
 
 /// `relative` is the input's path under the folder that was named, or else its file name.

@@ -18,6 +18,7 @@ mod stale;
 pub use side_files::SideFile;
 
 use super::input::Input;
+use super::lock::Stamp;
 use super::place::{Place, resolve};
 use super::{copies, transaction};
 use crate::args::{CompactArgs, SectionArgs};
@@ -52,6 +53,8 @@ pub struct Job {
     pub(super) refusal: Option<anyhow::Error>,
     /// The module, if it came from a stream and so cannot be read again.
     pub(super) piped: Option<Input>,
+    /// The module as it was planned with, which holds for as long as the stamp does.
+    pub(super) cached: Option<(Stamp, Input)>,
 }
 
 /// One file of a job.
@@ -102,6 +105,7 @@ impl Job {
             identity: module.build_id.clone().map(|id| (id, module.code_bytes)),
             refusal,
             piped,
+            cached: module.cached.take(),
         }
     }
 

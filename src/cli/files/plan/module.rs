@@ -3,6 +3,7 @@
 use crate::args::SectionArgs;
 use crate::failure::Failure;
 use crate::files::input::{self, Input};
+use crate::files::lock::Stamp;
 use crate::files::place::{Place, resolve};
 use crate::files::url::Link;
 use anyhow::Result;
@@ -19,6 +20,8 @@ pub struct Module {
     pub is_replaced: bool,
     /// The error if it is refused, or else its bytes if it cannot be read again.
     pub contents: Option<Result<Input>>,
+    /// The bytes of a file, with its version from before they were read.
+    pub cached: Option<(Stamp, Input)>,
     pub file_bytes: usize,
     pub is_component: bool,
     // The rest is empty for a component: no convention ties a file to a module inside one.
@@ -46,6 +49,7 @@ impl Module {
             input,
             output,
             contents: None,
+            cached: None,
             file_bytes: 0,
             is_component: false,
             code_bytes: 0,
@@ -64,6 +68,12 @@ impl Module {
 
     /// Keeps no bytes of a file, so that a folder of modules is never in memory at once.
     pub fn read(input: Place, output: Option<Place>) -> Self {
+        Self { cached: None, ..Self::read_and_cache(input, output) }
+    }
+
+    /// Keeps them, which spares the only input of a run a second reading.
+    pub fn read_and_cache(input: Place, output: Option<Place>) -> Self {
+        let stamp = input.file().map(Stamp::of);
         let mut module = Self::unread(input, output);
         module.contents = match input::read_wasm(&module.input) {
             Ok(contents) if contents.was_text && module.is_replaced => {
@@ -76,7 +86,12 @@ impl Module {
             Ok(contents) => {
                 module.detect_piped_output(&contents.wasm);
                 module.read_sections(&contents.wasm);
-                (contents.was_text || module.input.stream().is_some()).then_some(Ok(contents))
+                if contents.was_text || module.input.stream().is_some() {
+                    Some(Ok(contents))
+                } else {
+                    module.cached = stamp.map(|stamp| (stamp, contents));
+                    None
+                }
             }
             Err(error) => Some(Err(error)),
         };
