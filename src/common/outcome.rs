@@ -26,6 +26,14 @@ impl Report {
         self.modules.iter().flat_map(|module| &module.functions)
     }
 
+    /// The same, each with the position of its core module if the input is a component.
+    pub fn functions_with_modules(&self) -> impl Iterator<Item = (Option<usize>, &FunctionReport)> {
+        self.modules.iter().enumerate().flat_map(|(position, module)| {
+            let position = self.component.then_some(position);
+            module.functions.iter().map(move |function| (position, function))
+        })
+    }
+
     /// The sums over all functions.
     pub fn totals(&self) -> Totals {
         let mut totals = Totals::default();

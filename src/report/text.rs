@@ -1,5 +1,6 @@
 //! Turns names and numbers into text for people.
 
+use crate::common::Report;
 use std::borrow::Cow;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -51,6 +52,18 @@ pub fn function_label(module: Option<usize>, index: u32, name: Option<&str>) -> 
     let module = module.map(|module| format!("core module {module}, ")).unwrap_or_default();
     let name = name.map(|name| format!(" ({})", demangle(name))).unwrap_or_default();
     format!("{module}function {index}{name}")
+}
+
+/// A line for each of the first `named` functions that were skipped, and one that counts any others.
+/// Not yet [`printable`](crate::printable).
+pub fn skipped_functions(report: &Report, named: usize) -> (Vec<String>, Option<String>) {
+    let mut skipped = report.functions_with_modules().filter(|(_, function)| function.outcome.is_skipped());
+    let lines = skipped.by_ref().take(named).map(|(module, function)| {
+        let label = function_label(module, function.index, function.name.as_deref());
+        format!("{label} keeps its original code: {}", function.outcome)
+    });
+    let (lines, others) = (lines.collect(), skipped.count() as u64);
+    (lines, (others > 0).then(|| format!("and so for {}", count(others, "more function"))))
 }
 
 /// A string with a size limit, because a short C++ symbol can demangle to an exponentially long name.

@@ -8,7 +8,7 @@ mod request;
 
 use request::{Request, Settings};
 use serde_json::{Value, json};
-use wasm_regcompact::report::text::{count, function_label};
+use wasm_regcompact::report::text::skipped_functions;
 use wasm_regcompact::report::{Compressed, Document, Input, html_page, html_section};
 use wasm_regcompact::{Error, ProgressCallback, Report, printable};
 
@@ -62,19 +62,9 @@ fn compact(wasm: &[u8], settings: &Settings) -> Result<Value, Error> {
 
 fn warnings(report: &Report) -> Vec<String> {
     let notes = report.notes.iter().filter(|note| note.is_warning());
-    let mut warnings: Vec<_> = notes.map(ToString::to_string).collect();
-    let mut skipped = (report.modules.iter().enumerate())
-        .flat_map(|(position, module)| module.functions.iter().map(move |function| (position, function)))
-        .filter(|(_, function)| function.outcome.is_skipped());
-    for (position, function) in skipped.by_ref().take(NAMED_FUNCTIONS) {
-        let module = report.component.then_some(position);
-        let label = function_label(module, function.index, function.name.as_deref());
-        warnings.push(format!("{} keeps its original code: {}", printable(&label), function.outcome));
-    }
-    if let more @ 1.. = skipped.count() as u64 {
-        warnings.push(format!("and so for {}", count(more, "more function")));
-    }
-    warnings
+    let (lines, others) = skipped_functions(report, NAMED_FUNCTIONS);
+    let skipped = lines.iter().map(|line| printable(line).into_owned());
+    notes.map(ToString::to_string).chain(skipped).chain(others).collect()
 }
 
 fn prove(original: &[u8], rewritten: &[u8]) -> Result<Value, Error> {

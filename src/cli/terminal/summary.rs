@@ -1,20 +1,12 @@
 //! The few lines that every run prints on standard error.
 
 use crate::terminal;
-use crate::terminal::text::{count, function_label, number, percent_change};
+use crate::terminal::text::{count, number, percent_change, skipped_functions};
 use std::collections::BTreeSet;
-use wasm_regcompact::{FunctionReport, NoteKind, Report};
+use wasm_regcompact::{NoteKind, Report};
 
 /// More skipped functions than this are only counted.
 const NAMED_FUNCTIONS: usize = 10;
-
-/// Every function, with the position of its core module if the input is a component.
-pub fn functions(report: &Report) -> impl Iterator<Item = (Option<usize>, &FunctionReport)> {
-    report.modules.iter().enumerate().flat_map(|(position, module)| {
-        let position = report.component.then_some(position);
-        module.functions.iter().map(move |function| (position, function))
-    })
-}
 
 /// Prints what was lost or left alone. `unfollowed_map` says why the link to a source map has no file.
 pub fn print_warnings(name: &str, report: &Report, unfollowed_map: Option<&str>) {
@@ -24,16 +16,12 @@ pub fn print_warnings(name: &str, report: &Report, unfollowed_map: Option<&str>)
             None => terminal::warn(format_args!("{name}: {note}")),
         }
     }
-    let mut skipped = functions(report).filter(|(_, function)| function.outcome.is_skipped());
-    for (module, function) in skipped.by_ref().take(NAMED_FUNCTIONS) {
-        let label = function_label(module, function.index, function.name.as_deref());
-        terminal::warn(format_args!("{name}: {label} keeps its original code: {}", function.outcome));
+    let (lines, others) = skipped_functions(report, NAMED_FUNCTIONS);
+    for line in lines {
+        terminal::warn(format_args!("{name}: {line}"));
     }
-    if let more @ 1.. = skipped.count() as u64 {
-        terminal::warn(format_args!(
-            "{name}: and so for {}; --json lists them",
-            count(more, "more function")
-        ));
+    if let Some(others) = others {
+        terminal::warn(format_args!("{name}: {others}; --json lists them"));
     }
 }
 

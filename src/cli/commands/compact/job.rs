@@ -154,7 +154,7 @@ pub fn with_way_out(error: &wasm_regcompact::Error, job: &Job, global: &GlobalAr
 
 fn check_locals(report: &Report, limit: u64) -> Result<(), Failure> {
     let mut above: Vec<_> =
-        summary::functions(report).filter(|(_, function)| function.after.locals > limit).collect();
+        report.functions_with_modules().filter(|(_, function)| function.after.locals > limit).collect();
     if above.is_empty() {
         return Ok(());
     }
