@@ -144,10 +144,10 @@ impl Change {
     }
 }
 
-/// The buffer of a module's output, with the contents of its code section from `start` on.
+/// The buffer of a module's output, and where the contents of its code section are in it.
 pub(crate) struct NewCode {
     pub file: Vec<u8>,
-    pub start: usize,
+    pub range: Range<usize>,
 }
 
 /// The old and the new code section of a module.
@@ -180,7 +180,7 @@ pub(super) fn push_joined(ranges: &mut Vec<Range<CodeOffset>>, range: Range<Code
 impl<'a> CodeMap<'a> {
     /// `bytes` has each changed body at the offset of its original. They are moved together here.
     pub fn new(old: &'a CodeLayout<'a>, changes: Vec<Option<Change>>, mut bytes: NewCode) -> Self {
-        let code = &mut bytes.file[bytes.start..][..old.bytes.len()];
+        let code = &mut bytes.file[bytes.range.clone()];
         if changes.is_empty() {
             code.copy_from_slice(old.bytes);
             return Self { old, new: Vec::new(), bytes, changes, identity: true };
@@ -203,6 +203,7 @@ impl<'a> CodeMap<'a> {
             end = CodeOffset(body.0 + size as u32);
             new.push(Extent { size_field, body, end });
         }
+        bytes.range.end = bytes.range.start + end.0 as usize;
         let identity = changes.iter().all(Option::is_none) && end.0 as usize == old.bytes.len();
         Self { old, new, bytes, changes, identity }
     }
@@ -223,8 +224,7 @@ impl<'a> CodeMap<'a> {
 
     /// The contents of the new section.
     pub fn new_bytes(&self) -> &[u8] {
-        let size = if self.identity { self.old.bytes.len() } else { self.new_size() as usize };
-        &self.bytes.file[self.bytes.start..][..size]
+        &self.bytes.file[self.bytes.range.clone()]
     }
 
     pub(super) fn new_body(&self, position: usize) -> &[u8] {

@@ -13,14 +13,13 @@ pub(super) struct Assembled {
     pub copied: Vec<CopiedSection>,
 }
 
-/// Builds a core module around the `size` bytes of `code`, in the same buffer. If `is_identity`, the code
-/// section keeps its header too.
+/// Builds a core module around `code`, in the same buffer. If `is_identity`, the code section keeps
+/// its header too.
 pub(super) fn module(
     wasm: &[u8],
     layout: &ModuleLayout<'_>,
     edits: &Edits,
     code: &mut NewCode,
-    size: usize,
     is_identity: bool,
 ) -> Assembled {
     let mut copied = Vec::new();
@@ -37,6 +36,8 @@ pub(super) fn module(
     };
     let position = layout.sections.iter().position(|section| section.id == SectionId::Code as u8);
     let (before, rest) = layout.sections.split_at(position.unwrap_or(layout.sections.len()));
+    // A debug file may have no code section.
+    let size = if rest.is_empty() { 0 } else { code.range.len() };
 
     let mut head = vec![Cow::Borrowed(&wasm[layout.range.start..][..HEADER_BYTES])];
     let mut start = HEADER_BYTES;
@@ -50,13 +51,13 @@ pub(super) fn module(
         start += head.push_mut(if is_identity { old_header.into() } else { header.into() }).len();
     }
 
-    let (file, size) = (&mut code.file, if rest.is_empty() { 0 } else { size });
+    let file = &mut code.file;
     file.resize(file.len().max(start + size), 0);
-    if code.start != start {
-        file.copy_within(code.start..code.start + size, start);
+    if code.range.start != start {
+        file.copy_within(code.range.start..code.range.start + size, start);
     }
     file.truncate(start + size);
-    code.start = start;
+    code.range = start..start + size;
     let mut written = 0;
     for piece in head {
         file[written..][..piece.len()].copy_from_slice(&piece);

@@ -83,18 +83,18 @@ fn finish_module(
     // Unlike `unzip`, this reuses the memory of `finished`.
     let mut functions: Vec<_> = finished.into_iter().map(take_change).collect();
     let mut code = CodeMap::new(&module.code_layout, changes, bytes);
-    let (size, is_identity) = (code.new_bytes().len(), code.is_identity());
+    let is_identity = code.is_identity();
 
     let mut edits = module.metadata.rewrite(&code)?;
     if let Some(file) = &module.debug_file {
         let file_edits = file.metadata.rewrite(&code).map_err(in_debug_file)?;
-        let mut copy = NewCode { file: code.new_bytes().to_vec(), start: 0 };
-        assemble::module(file.wasm, &file.layout, &file_edits, &mut copy, size, is_identity);
+        let mut copy = NewCode { file: code.new_bytes().to_vec(), range: 0..code.new_bytes().len() };
+        assemble::module(file.wasm, &file.layout, &file_edits, &mut copy, is_identity);
         output.external_debug_info = Some(copy.file);
         let of_file = |note: Note| Note { message: format!("of the debug file {}", note.message), ..note };
         edits.notes.extend(file_edits.notes.into_iter().map(of_file));
     }
-    let assembled = assemble::module(input.wasm, layout, &edits, &mut code.bytes, size, is_identity);
+    let assembled = assemble::module(input.wasm, layout, &edits, &mut code.bytes, is_identity);
     if let Some(map) = &module.source_map {
         let code_section = CopiedSection { old: layout.code(), new: assembled.code.start };
         let file = FileMap { code: &code, code_section, others: &assembled.copied };

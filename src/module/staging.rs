@@ -20,7 +20,7 @@ pub(super) struct Staging<'a> {
     file: Mutex<Vec<u8>>,
     /// Offsets in the input: of the module, of its code section's contents, and of each body.
     module: usize,
-    code: usize,
+    code: Range<usize>,
     bodies: &'a [Range<usize>],
 }
 
@@ -30,7 +30,7 @@ impl<'a> Staging<'a> {
         Self {
             file: Mutex::new(vec![0; layout.range.len()]),
             module: layout.range.start,
-            code: layout.code().start,
+            code: layout.code(),
             bodies: &input.modules[module].code.bodies,
         }
     }
@@ -46,6 +46,7 @@ impl<'a> Staging<'a> {
 
     pub fn finish(self) -> NewCode {
         let file = self.file.into_inner().unwrap_or_else(PoisonError::into_inner);
-        NewCode { file, start: self.code.saturating_sub(self.module) }
+        let start = self.code.start.saturating_sub(self.module);
+        NewCode { file, range: start..start + self.code.len() }
     }
 }
