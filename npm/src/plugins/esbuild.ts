@@ -5,6 +5,7 @@ import { Compactor, NAME, type Result, WASM_FILE } from "./core/compactor.js";
 import { digest } from "./core/digest.js";
 import { forRequire } from "./core/export.js";
 import type { PluginOptions } from "./core/options.js";
+import { withoutQuery } from "./core/side-files.js";
 
 export type { PluginOptions };
 
@@ -51,10 +52,7 @@ function install(build: PluginBuild, compactor: Compactor, isStrict: boolean): v
     for (const [output, { inputs }] of Object.entries(result.metafile?.outputs ?? {})) {
       const [input] = Object.keys(inputs);
       if (input === undefined || !WASM_FILE.test(output)) continue;
-      const [source, path] = [
-        resolve(compactor.root, input.replace(/[?#].*/s, "")),
-        resolve(compactor.root, output),
-      ];
+      const [source, path] = [resolve(compactor.root, withoutQuery(input)), resolve(compactor.root, output)];
       if (!loaded.has(source)) missed.push({ text: `${input} is left as it is: another plugin loads it` });
       const map = loaded.get(source)?.newMap?.(dirname(path), basename(path), withSources);
       if (map)

@@ -7,7 +7,7 @@ import { bundlePlugins, emitMap, warnThrough } from "./bundle/plugins.js";
 import { textsOf } from "./bundle/sources.js";
 import { Compactor, NAME, WASM_FILE } from "./core/compactor.js";
 import { forRequire } from "./core/export.js";
-import { HAS_INTEGRITY, integrityTest, TEXT_FILE } from "./core/integrity.js";
+import { integrityTest, TEXT_FILE } from "./core/integrity.js";
 import type { PluginOptions } from "./core/options.js";
 import { type BuildFiles, toSlashes } from "./core/side-files.js";
 
@@ -64,12 +64,16 @@ function publicFolderPlugin(compactor: Compactor, config: () => ResolvedConfig):
         if (wasmNames.length === 0) return;
         const publicTexts = [...names].filter((fileName) => TEXT_FILE.test(fileName)).map(files.read);
         const hasIntegrity = integrityTest([...(await textsOf(this, bundle)), ...publicTexts]);
-        const modules = wasmNames.map((fileName) => {
-          const bytes = files.read(fileName);
-          const obstacle = hasIntegrity(bytes) ? HAS_INTEGRITY : undefined;
-          return { bytes, path: join(publicDir, fileName), output: { fileName, files }, obstacle };
-        });
-        for (const [{ output }, result] of await compactor.compactAll(modules, warnThrough(this))) {
+        const modules = wasmNames.map((fileName) => ({
+          bytes: files.read(fileName),
+          path: join(publicDir, fileName),
+          output: { fileName, files },
+        }));
+        for (const [{ output }, result] of await compactor.compactAll(
+          modules,
+          hasIntegrity,
+          warnThrough(this),
+        )) {
           this.emitFile({ type: "asset", fileName: output.fileName, source: result.wasm });
           emitMap(this, options, bundle, output.fileName, result);
         }

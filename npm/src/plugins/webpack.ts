@@ -3,7 +3,7 @@ import type { Compilation, Compiler, WebpackPluginInstance } from "webpack";
 import { Compactor, NAME, type Result, WASM_FILE } from "./core/compactor.js";
 import { digest } from "./core/digest.js";
 import { forRequire } from "./core/export.js";
-import { HAS_INTEGRITY, integrityTest, TEXT_FILE } from "./core/integrity.js";
+import { integrityTest, TEXT_FILE } from "./core/integrity.js";
 import type { PluginOptions } from "./core/options.js";
 import type { BuildFiles } from "./core/side-files.js";
 import type { LoaderOptions } from "./webpack-loader.js";
@@ -96,12 +96,8 @@ async function finishAssets(
       .filter((name) => TEXT_FILE.test(name))
       .map(files.read),
   );
-  const checked = unseen.map((module) => ({
-    ...module,
-    obstacle: hasIntegrity(module.bytes) ? HAS_INTEGRITY : undefined,
-  }));
   const warn = (message: string) => compilation.warnings.push(new WebpackError(`${NAME}: ${message}`));
-  for (const [{ output }, { wasm, replacedMap }] of await compactor.compactAll(checked, warn)) {
+  for (const [{ output }, { wasm, replacedMap }] of await compactor.compactAll(unseen, hasIntegrity, warn)) {
     compilation.updateAsset(output.fileName, sourceOf(wasm));
     if (replacedMap) compilation.updateAsset(replacedMap.fileName, sourceOf(replacedMap.text));
   }

@@ -6,8 +6,8 @@
 import { dirname, resolve } from "node:path";
 import type { NormalizedOutputOptions, OutputAsset, OutputBundle, Plugin, PluginContext } from "rollup";
 import { type Compactor, NAME, type Result, WASM_FILE } from "../core/compactor.js";
-import { HAS_INTEGRITY, integrityTest } from "../core/integrity.js";
-import type { BuildFiles } from "../core/side-files.js";
+import { integrityTest } from "../core/integrity.js";
+import { type BuildFiles, compressedCopyOf } from "../core/side-files.js";
 import { compactInlined } from "./inlined.js";
 import { type Renames, replaceAsset, updateReferences } from "./renames.js";
 import { SourceModules, textsOf } from "./sources.js";
@@ -76,22 +76,21 @@ async function compactAssets(
   const wasmAssets = assets.filter(({ fileName, names }) =>
     [fileName, ...names].some((name) => WASM_FILE.test(name)),
   );
-  if (wasmAssets.length === 0) return;
+  // Mostly the first look has found them all, and the later ones need not search the bundle's text.
+  if (wasmAssets.every((asset) => compactor.isFinished(bytesOf(asset)))) return;
   const files: BuildFiles = {
     has: (fileName) => bundle[fileName]?.type === "asset",
     read: (fileName) => bytesOf(bundle[fileName] as OutputAsset),
   };
   const hasIntegrity = integrityTest(await textsOf(context, bundle));
   const isRecorded = (file: OutputBundle[string]) =>
-    file.type === "chunk" &&
-    (hasIntegrity(file.code) || ["gz", "br", "zst"].some((end) => files.has(`${file.fileName}.${end}`)));
-  const tooLate = Object.values(bundle).some(isRecorded) ? TOO_LATE : undefined;
+    file.type === "chunk" && (hasIntegrity(file.code) || compressedCopyOf(file.fileName, files));
+  const obstacle = Object.values(bundle).some(isRecorded) ? TOO_LATE : undefined;
   const modules = wasmAssets.map((asset) => {
     const [{ fileName }, bytes] = [asset, bytesOf(asset)];
     const named = asset.originalFileNames.map((name) => resolve(compactor.root, name));
     // Only the map of one of `sources` has gone into the hashes of the chunks.
     const source = named.find((path) => sources.contents.has(path)) ?? sources.pathOf(bytes);
-    const obstacle = hasIntegrity(bytes) ? HAS_INTEGRITY : tooLate;
     return {
       asset,
       bytes,
@@ -104,6 +103,7 @@ async function compactAssets(
 
   for (const [{ asset, bytes, output }, result] of await compactor.compactAll(
     modules,
+    hasIntegrity,
     warnThrough(context),
   )) {
     const isSame = Buffer.compare(bytes, result.wasm) === 0;

@@ -6,14 +6,12 @@ import type { OutputBundle, Plugin, PluginContext } from "rollup";
 import { WASM_FILE } from "../core/compactor.js";
 import { digest } from "../core/digest.js";
 import { TEXT_FILE } from "../core/integrity.js";
-import { mapOnDisk, readLinks } from "../core/side-files.js";
+import { mapOnDisk, readLinks, withoutQuery } from "../core/side-files.js";
 
 const URL_OF_MODULE = /new\s+URL\(\s*["'`]([^"'`?#]+\.wasm)\b/gi;
 
-export const withoutQuery = (id: string): string => id.replace(/[?#].*/s, "");
-
 /** The contents of those paths that are files. */
-export async function readAll(paths: Iterable<string>): Promise<Map<string, Buffer>> {
+async function readAll(paths: Iterable<string>): Promise<Map<string, Buffer>> {
   const read = (path: string) =>
     readFile(path).then(
       (bytes) => [[resolve(path), bytes] as const],

@@ -7,10 +7,12 @@ import { checkOptions } from "../../api/options.js";
 import type { Change, CommonOptions } from "../../api/types.js";
 import { readEntry, writeEntry } from "./cache.js";
 import { digest } from "./digest.js";
+import type { IntegrityTest } from "./integrity.js";
 import { PLUGIN_RULES, type PluginOptions } from "./options.js";
 import { runJob } from "./pool.js";
 import {
   type BuildFiles,
+  compressedCopyOf,
   mapInBuild,
   mapOnDisk,
   moveMap,
@@ -22,6 +24,8 @@ import type { Answer, Job } from "./worker.js";
 
 export const NAME = "wasm-regcompact";
 export const WASM_FILE = /\.[wW][aA][sS][mM]$/;
+
+const HAS_INTEGRITY = "the build has an integrity hash of its old contents";
 
 export type Warn = (message: string) => void;
 
@@ -85,6 +89,10 @@ export class Compactor {
     return digest(await engineDigest(), JSON.stringify(settings), String(this.#exclude));
   }
 
+  isFinished(bytes: Uint8Array): boolean {
+    return this.#finished.has(digest(bytes));
+  }
+
   /** Returns nothing if the module stays as it is. With `strict`, throws if it is refused. */
   async compact(module: Module, warn: Warn): Promise<Result | undefined> {
     const { bytes, path, output } = module;
@@ -92,7 +100,7 @@ export class Compactor {
       // A later stage may see it under another name.
       this.#finished.add(digest(bytes));
     }
-    if (this.#finished.has(digest(bytes))) return undefined;
+    if (this.isFinished(bytes)) return undefined;
     const label = toSlashes(relative(this.root, resolve(this.root, path))).replace(/\p{Cc}/gu, "?");
     const refuse = (reason: string): Result | undefined => {
       if (this.#options.strict) throw new Error(`${label}: ${reason}`);
@@ -100,9 +108,7 @@ export class Compactor {
       warn(`${label} is left as it is: ${reason}`);
       return undefined;
     };
-    const stale = ["gz", "br", "zst"].find((extension) =>
-      output?.files.has(`${output.fileName}.${extension}`),
-    );
+    const stale = output && compressedCopyOf(output.fileName, output.files);
     const obstacle = module.obstacle ?? (stale && `the build already has a .${stale} copy of it`);
     if (obstacle) return refuse(obstacle);
 
@@ -137,6 +143,7 @@ export class Compactor {
   /** Compacts files of one build in parallel. A debug file stays as it is, like the module that names it. */
   async compactAll<M extends Module & Required<Pick<Module, "output">>>(
     modules: M[],
+    hasIntegrity: IntegrityTest,
     warn: Warn,
   ): Promise<[M, Result][]> {
     const debugFileOf = async ({ bytes, output }: M) =>
@@ -144,7 +151,8 @@ export class Compactor {
     const debugFiles = new Set(await Promise.all(modules.map(debugFileOf)));
     const compact = async (module: M): Promise<[M, Result][]> => {
       if (debugFiles.has(module.output.fileName)) this.#finished.add(digest(module.bytes));
-      const result = await this.compact(module, warn);
+      const obstacle = hasIntegrity(module.bytes) ? HAS_INTEGRITY : module.obstacle;
+      const result = await this.compact({ ...module, obstacle }, warn);
       return result ? [[module, result]] : [];
     };
     return (await Promise.all(modules.map(compact))).flat();

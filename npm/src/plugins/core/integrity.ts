@@ -3,10 +3,11 @@
 import { createHash } from "node:crypto";
 
 export const TEXT_FILE = /\.(html?|json|[cm]?js)$/i;
-export const HAS_INTEGRITY = "the build has an integrity hash of its old contents";
+
+export type IntegrityTest = (file: string | Uint8Array) => boolean;
 
 /** Returns a test of whether any of `texts` holds the integrity hash of a file. */
-export function integrityTest(texts: (string | Uint8Array)[]): (file: string | Uint8Array) => boolean {
+export function integrityTest(texts: (string | Uint8Array)[]): IntegrityTest {
   const hashesIn = (text: string | Uint8Array) =>
     Buffer.from(text)
       .toString()

@@ -20,6 +20,12 @@ export interface Links {
 
 export const toSlashes = (path: string): string => path.replaceAll(sep, "/");
 
+export const withoutQuery = (url: string): string => url.replace(/[?#].*/s, "");
+
+/** The extension of a compressed copy that the build has of this file. */
+export const compressedCopyOf = (fileName: string, files: BuildFiles): string | undefined =>
+  ["gz", "br", "zst"].find((extension) => files.has(`${fileName}.${extension}`));
+
 const isRelative = (url: string): boolean => !/^([a-z][a-z\d+.-]*:|[/\\])/i.test(url);
 
 /** A file that is no module has no links. Compacting it will say what it is. */
@@ -34,7 +40,7 @@ export async function readLinks(wasm: Uint8Array): Promise<Links> {
 
 /** The path that a relative link stands for. */
 function pathOf(link: string | null | undefined): string | undefined {
-  return link && isRelative(link) ? unescape(link.replace(/[?#].*/s, "")) : undefined;
+  return link && isRelative(link) ? unescape(withoutQuery(link)) : undefined;
 }
 
 /** Where a link of the output file `fileName` leads in the output folder. */
