@@ -40,6 +40,8 @@ pub mod regalloc;
 #[cfg(feature = "report")]
 pub mod report;
 mod search;
+#[doc(hidden)]
+pub mod site;
 #[cfg(feature = "verify")]
 pub mod verify;
 

@@ -11,7 +11,7 @@ pub(crate) const SOURCE_MAP_LINK: &str = "sourceMappingURL";
 pub(crate) const DEBUG_FILE_LINK: &str = "external_debug_info";
 
 /// Browsers read a `data:` URL with or without padding.
-const BASE64: GeneralPurpose = GeneralPurpose::new(
+pub(crate) const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
@@ -22,7 +22,7 @@ pub(crate) fn url<'a>(sections: &[CustomSection<'a>], link: &str) -> Option<&'a 
     BinaryReader::new(section.data, 0).read_unlimited_string().ok()
 }
 
-pub(super) fn is_data_url(url: &str) -> bool {
+pub(crate) fn is_data_url(url: &str) -> bool {
     url.trim_start().split_once(':').is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("data"))
 }
 
@@ -39,6 +39,10 @@ pub(super) fn decode_data_url(url: &str) -> Result<Vec<u8>, &'static str> {
 
 /// Appends a link that holds `map`. It comes last, so that its size moves no offset in the map.
 pub(crate) fn append_inline_map(module: &mut Vec<u8>, map: &[u8]) {
-    let url = format!("data:application/json;charset=utf-8;base64,{}", BASE64.encode(map));
-    new_section(SOURCE_MAP_LINK, encoded(url.as_str())).append_to(module);
+    new_section(SOURCE_MAP_LINK, encoded(data_url(map).as_str())).append_to(module);
+}
+
+/// The link that holds `map`.
+pub(crate) fn data_url(map: &[u8]) -> String {
+    format!("data:application/json;charset=utf-8;base64,{}", BASE64.encode(map))
 }

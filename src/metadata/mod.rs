@@ -30,10 +30,15 @@ pub(crate) use code_map::{Change, CodeLayout, CodeMap, NewCode};
 pub(crate) use dwarf::PREFIX as DWARF_PREFIX;
 pub(crate) use edits::Edits;
 pub(crate) use identity::{BUILD_ID, BuildId};
-pub(crate) use links::{DEBUG_FILE_LINK, SOURCE_MAP_LINK, append_inline_map, url};
+pub(crate) use links::{
+    BASE64, DEBUG_FILE_LINK, SOURCE_MAP_LINK, append_inline_map, data_url, is_data_url, url,
+};
 pub(crate) use names::{NameMap, function_names, module_name, name_of, name_slots};
 pub(crate) use needs::Needs;
 pub(crate) use sections::{
     CustomSection, Metadata, Role, check_nothing_lost, check_unsigned, dropped_from_component, is_for_linker,
 };
-pub(crate) use source_map::{CopiedSection, FileMap, SourceMap};
+pub(crate) use source_map::{
+    ColumnEdit, CopiedSection, FileMap, SourceMap, edit_script_map, read_inline_map,
+};
+pub use source_map::{is_source_map, move_source_map};

@@ -268,3 +268,26 @@ fn unreadable_maps_are_refused() {
         );
     }
 }
+
+#[test]
+fn a_map_moves_alone_by_the_same_rule() {
+    let moved = |map: &Value, base, keep| -> Value {
+        let text = wasm_regcompact::site::move_source_map(map.to_string().as_bytes(), base, keep).unwrap();
+        serde_json::from_slice(&text).unwrap()
+    };
+    let plain = json!({"sources": ["a.c"], "sourcesContent": ["secret"], "mappings": "AAAA;AACA"});
+    assert_eq!(moved(&plain, None, true), plain);
+    assert_eq!(
+        moved(&plain, Some("../src"), false),
+        json!({"sources": ["a.c"], "sourceRoot": "../src/", "mappings": "AAAA;AACA"})
+    );
+    // Between two drives, only an absolute URL leads back.
+    assert_eq!(moved(&plain, Some("file:///D:/src"), true)["sourceRoot"], "file:///D:/src/");
+    let rooted = json!({"sources": ["a.c"], "sourceRoot": "../lib", "mappings": ""});
+    assert_eq!(moved(&rooted, Some("file:///D:/src"), true)["sourceRoot"], "file:///D:/src/../lib");
+
+    let index = |map: Value| json!({"sections": [{"offset": {"line": 3, "column": 4}, "map": map}]});
+    assert_eq!(moved(&index(plain.clone()), Some("up"), false), index(moved(&plain, Some("up"), false)));
+    let error = wasm_regcompact::site::move_source_map(b"{", None, true).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::SourceMap);
+}

@@ -49,7 +49,7 @@ pub(super) fn decode(mappings: &str) -> Result<Vec<Segment>, &'static str> {
     Ok(segments)
 }
 
-fn decode_number(digits: &mut impl Iterator<Item = u8>) -> Result<i64, &'static str> {
+pub(super) fn decode_number(digits: &mut impl Iterator<Item = u8>) -> Result<i64, &'static str> {
     let bits = decode_unsigned(digits)? as i64;
     Ok(if bits & 1 == 0 { bits >> 1 } else { -(bits >> 1) })
 }
@@ -90,7 +90,7 @@ pub(super) fn encode(segments: impl IntoIterator<Item = Segment>) -> String {
     mappings
 }
 
-fn encode_number(number: i64, mappings: &mut String) {
+pub(super) fn encode_number(number: i64, mappings: &mut String) {
     encode_unsigned(number.unsigned_abs() << 1 | u64::from(number < 0), mappings);
 }
 

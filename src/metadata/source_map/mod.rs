@@ -8,9 +8,12 @@ mod file_map;
 mod json;
 mod mappings;
 mod scopes;
+mod script;
 mod sources;
 
 pub(crate) use file_map::{CopiedSection, FileMap};
+pub(crate) use script::{ColumnEdit, edit_script_map};
+pub use sources::move_source_map;
 
 use super::identity::BuildId;
 use super::links::{self, SOURCE_MAP_LINK};
@@ -18,6 +21,7 @@ use super::needs::Needs;
 use crate::common::{Error, ErrorKind, Note, NoteKind};
 use json::{Edit, Object};
 use mappings::{Position, Segment};
+use script::Point;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
@@ -32,8 +36,8 @@ pub(crate) struct SourceMap<'a> {
 /// A section of an index map.
 struct Section<'t> {
     whole: Object<'t>,
-    /// The file offset from which its columns count.
-    offset: usize,
+    /// Where its lines and columns count from. In a module, the column is a file offset.
+    origin: Point,
     map: Object<'t>,
 }
 
@@ -51,6 +55,26 @@ fn unreadable(reason: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::SourceMap, format!("the source map cannot be read: {reason}"))
 }
 
+fn dropped_key(key: &str) -> Note {
+    let message = format!("is for a source map whose `{key}` cannot follow the code, and is dropped");
+    Note::new(NoteKind::Dropped, SOURCE_MAP_LINK, message)
+}
+
+fn is_empty(value: &str) -> bool {
+    matches!(value, "null" | "\"\"" | "[]")
+}
+
+/// Whether a file starts as a source map does. A linker's map of symbols often has the name of one.
+pub fn is_source_map(start: &[u8]) -> bool {
+    let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+    start.starts_with(b"{") || start.starts_with(b")]}'")
+}
+
+/// The map in a `data:` link.
+pub(crate) fn read_inline_map(url: &str) -> Result<Vec<u8>, Error> {
+    links::decode_data_url(url).map_err(unreadable)
+}
+
 impl<'a> SourceMap<'a> {
     pub fn read(json: Cow<'a, [u8]>, needs: &mut Needs) -> Result<Self, Error> {
         needs.require_all_offsets();
@@ -58,7 +82,7 @@ impl<'a> SourceMap<'a> {
     }
 
     pub fn read_inline(url: &str, needs: &mut Needs) -> Result<Self, Error> {
-        Self::read(links::decode_data_url(url).map_err(unreadable)?.into(), needs)
+        Self::read(read_inline_map(url)?.into(), needs)
     }
 
     /// Returns the new map, and adds a note for each key that is dropped.
@@ -90,10 +114,7 @@ impl<'a> SourceMap<'a> {
                 })
             }
         };
-        notes.extend(rewriter.dropped_keys.iter().map(|key| {
-            let message = format!("is for a source map whose `{key}` cannot follow the code, and is dropped");
-            Note::new(NoteKind::Dropped, SOURCE_MAP_LINK, message)
-        }));
+        notes.extend(rewriter.dropped_keys.iter().map(|key| dropped_key(key)));
         text.into_bytes()
     }
 
@@ -119,18 +140,44 @@ fn parse(json: &[u8]) -> Result<(Object<'_>, Option<Vec<Section<'_>>>), Fault> {
     for text in json::elements(list)? {
         let whole = Object::parse(text)?;
         let place = Object::parse(whole.get("offset").ok_or("a section has no `offset`")?)?;
-        if place.get("line").is_some_and(|line| line != "0") {
-            return Err(mappings::SEVERAL_LINES.into());
-        }
-        let offset =
-            serde_json::from_str::<u32>(place.get("column").ok_or("a section has no `column`")?)? as usize;
-        if sections.last().is_some_and(|previous| previous.offset > offset) {
+        let number = |text| serde_json::from_str::<u32>(text).map(|number| number as usize);
+        let line = place.get("line").map_or(Ok(0), number)?;
+        let column = number(place.get("column").ok_or("a section has no `column`")?)?;
+        if sections.last().is_some_and(|last| (last.origin.line, last.origin.column) > (line, column)) {
             return Err("its sections are out of order".into());
         }
         let map = Object::parse(whole.get("map").ok_or("a section has no `map` of its own")?)?;
-        sections.push(Section { whole, offset, map });
+        sections.push(Section { whole, origin: Point { line, column }, map });
     }
     Ok((root, Some(sections)))
+}
+
+/// Replaces a plain map, or that of each section. `edit` is given a map and its origin, and returns both anew.
+fn edit_maps(
+    json: &[u8],
+    mut edit: impl FnMut(&Object<'_>, Point) -> Result<(String, Point), Fault>,
+) -> Result<Vec<u8>, Error> {
+    let (root, sections) = parse(json).map_err(unreadable)?;
+    let Some(sections) = sections else {
+        return Ok(edit(&root, Point::default()).map_err(unreadable)?.0.into_bytes());
+    };
+    let mut list = Vec::new();
+    for section in &sections {
+        let (map, origin) = edit(&section.map, section.origin).map_err(unreadable)?;
+        list.push(section.render(origin, map));
+    }
+    let sections = || Edit::Replace(format!("[{}]", list.join(",")));
+    Ok(root.render(|key, _| if key == "sections" { sections() } else { Edit::Keep }).into_bytes())
+}
+
+impl Section<'_> {
+    fn render(&self, Point { line, column }: Point, mut map: String) -> String {
+        self.whole.render(|key, _| match key {
+            "offset" => Edit::Replace(format!(r#"{{"line":{line},"column":{column}}}"#)),
+            "map" => Edit::Replace(std::mem::take(&mut map)),
+            _ => Edit::Keep,
+        })
+    }
 }
 
 fn read_segments(json: &[u8]) -> Result<Vec<(Segment, usize)>, Fault> {
@@ -142,11 +189,16 @@ fn read_segments(json: &[u8]) -> Result<Vec<(Segment, usize)>, Fault> {
     let Some(sections) = sections else { return Ok(decode(&root)?.map(|segment| (segment, 0)).collect()) };
     let mut segments = Vec::new();
     for (index, section) in sections.iter().enumerate() {
+        if section.origin.line > 0 {
+            return Err(mappings::SEVERAL_LINES.into());
+        }
         // No position carries over from the section before.
-        segments.push((Segment { offset: section.offset, position: Position::default() }, index));
-        let end = sections.get(index + 1).map_or(usize::MAX, |next| next.offset);
-        let own = decode(&section.map)?
-            .map(|segment| Segment { offset: segment.offset.saturating_add(section.offset), ..segment });
+        segments.push((Segment { offset: section.origin.column, position: Position::default() }, index));
+        let end = sections.get(index + 1).map_or(usize::MAX, |next| next.origin.column);
+        let own = decode(&section.map)?.map(|segment| Segment {
+            offset: segment.offset.saturating_add(section.origin.column),
+            ..segment
+        });
         segments.extend(own.take_while(|segment| segment.offset < end).map(|segment| (segment, index)));
     }
     Ok(segments)
@@ -157,11 +209,8 @@ impl Rewriter<'_> {
     fn render_section(&mut self, section: &Section<'_>, run: &[(Segment, usize)]) -> String {
         let offset = run[0].0.offset;
         let run = &run[usize::from(run[0].0.position == Position::default())..];
-        section.whole.render(|key, _| match key {
-            "offset" => Edit::Replace(format!(r#"{{"line":0,"column":{offset}}}"#)),
-            "map" => Edit::Replace(self.render_map(&section.map, run, section.offset, offset)),
-            _ => Edit::Keep,
-        })
+        let map = self.render_map(&section.map, run, section.origin.column, offset);
+        section.render(Point { line: 0, column: offset }, map)
     }
 
     /// A plain map, whose columns counted from the file offset `old_origin` and now count from `origin`.
@@ -199,7 +248,7 @@ impl Rewriter<'_> {
                 .find_map(|(old, new)| replace_id(value, old, new))
                 .map_or(Edit::Keep, Edit::Replace),
             // `rangeMappings` counts segments, and the other two hold columns.
-            "rangeMappings" | "generatedRanges" | "scopes" if !matches!(value, "null" | "\"\"" | "[]") => {
+            "rangeMappings" | "generatedRanges" | "scopes" if !is_empty(value) => {
                 self.dropped_keys.insert(key.to_owned());
                 Edit::Remove
             }

@@ -1,6 +1,22 @@
 //! Makes the `sources` of a map that changes folder lead to the same files.
 
-use super::json::Object;
+use super::edit_maps;
+use super::json::{Edit, Object};
+use crate::common::Error;
+
+/// A source map for another folder, from which the URL `base` leads to its old one. The text of its sources
+/// is left out unless `keep_sources_content`.
+pub fn move_source_map(map: &[u8], base: Option<&str>, keep_sources_content: bool) -> Result<Vec<u8>, Error> {
+    edit_maps(map, |map, origin| {
+        let rebased = base.and_then(|base| rebase(map, base));
+        let text = map.render(|key, _| match &rebased {
+            _ if key == "sourcesContent" && !keep_sources_content => Edit::Remove,
+            Some((rebased_key, value)) if key == *rebased_key => Edit::Replace(value.clone()),
+            _ => Edit::Keep,
+        });
+        Ok((text, origin))
+    })
+}
 
 /// A key, and the text that replaces its value. `base` leads from the new folder to the old.
 ///
@@ -35,6 +51,11 @@ fn join(base: &str, url: &str) -> Option<String> {
     let has_scheme = url.split('/').next().is_some_and(|first| first.contains(':'));
     if url.is_empty() || has_scheme || url.starts_with(['/', '\\']) {
         return None;
+    }
+    // Between two drives there is no relative URL. The reader resolves any `..` after an absolute one.
+    if base.contains("://") || base.starts_with('/') {
+        let base = base.trim_end_matches('/');
+        return Some(if url == "." { base.to_owned() } else { format!("{base}/{url}") });
     }
     let mut segments = Vec::new();
     for segment in base.split('/').filter(|segment| !segment.is_empty()).chain(url.split('/')) {

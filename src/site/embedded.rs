@@ -1,0 +1,111 @@
+//! Finds the modules that a script holds as string literals in base64.
+//!
+//! ```js
+//! const wasm = decode("AGFzbQEAAAAB…");
+//! const url = "data:application/octet-stream;base64,AGFzbQEAAAAB…";
+//! ```
+//!
+//! The script is not parsed: a module's first bytes in base64, after a quote, are evidence enough.
+
+use super::places_of_number;
+use crate::metadata::BASE64;
+use base64::Engine;
+use std::fmt;
+use std::ops::Range;
+use wasmparser::{Parser, Payload};
+
+/// `\0asm` in base64.
+const MAGIC: &str = "AGFzbQ";
+const QUOTES: &[u8] = b"\"'`";
+
+/// A test for a feature is a few instructions. A larger module that exports nothing runs from its start.
+const LARGEST_FEATURE_TEST: usize = 1024;
+/// A smaller number may stand in a script for any reason.
+const SMALLEST_STATED_LENGTH: usize = 1025;
+const LONGEST_MEDIA_TYPE: usize = 100;
+
+/// A module or component in a script.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EmbeddedModule {
+    /// Its base64 in the script, with any padding.
+    pub range: Range<usize>,
+    /// Its bytes. Empty if it is [`Obstacle::Partial`].
+    pub wasm: Vec<u8>,
+    /// Why it must stay as it is.
+    pub obstacle: Option<Obstacle>,
+    lacks_padding: bool,
+}
+
+/// Why a module in a script cannot be replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// It is only there for an engine to validate. Without its dead code, every engine would pass the test.
+    FeatureTest,
+    /// The literal has only its start, or has escapes.
+    Partial,
+    /// The script has its length as a number, and may rely on that.
+    Length,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::FeatureTest => "it is a test for a feature of the engine",
+            Self::Partial => "it is not one whole literal in plain base64",
+            Self::Length => "the script states its length",
+        })
+    }
+}
+
+impl EmbeddedModule {
+    /// The text that puts `wasm` in this module's place.
+    pub fn literal(&self, wasm: &[u8]) -> String {
+        let text = BASE64.encode(wasm);
+        if self.lacks_padding { text.trim_end_matches('=').to_owned() } else { text }
+    }
+}
+
+/// Each string literal in `script` that starts a module, in order.
+pub fn embedded_modules(script: &[u8]) -> Vec<EmbeddedModule> {
+    let starts = memchr::memmem::find_iter(script, MAGIC);
+    starts.filter_map(|start| Some(read(script, start, opening_quote(&script[..start])?))).collect()
+}
+
+/// The quote at the end of `before`, or before the start of a `data:` URL there.
+fn opening_quote(before: &[u8]) -> Option<u8> {
+    let Some(url) = before.strip_suffix(b";base64,") else {
+        return before.last().copied().filter(|last| QUOTES.contains(last));
+    };
+    let url = &url[url.len().saturating_sub(LONGEST_MEDIA_TYPE)..];
+    url.iter().copied().rfind(|byte| QUOTES.contains(byte))
+}
+
+fn read(script: &[u8], start: usize, quote: u8) -> EmbeddedModule {
+    let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+    let (digits, after) = script[start..].split_at(script[start..].iter().take_while(is_digit).count());
+    // In a script that is itself inside a string, as for a worker, the quotes are escaped.
+    let after = after.strip_prefix(b"\\").unwrap_or(after).strip_prefix(&[quote]);
+    let is_whole = after.is_some_and(|after| !after.trim_ascii_start().starts_with(b"+"));
+    let wasm = is_whole.then(|| BASE64.decode(digits).ok()).flatten().unwrap_or_default();
+
+    let is_stated = |length| length >= SMALLEST_STATED_LENGTH && !places_of_number(script, length).is_empty();
+    let obstacle = match has_exports(&wasm) {
+        None => Some(Obstacle::Partial),
+        Some(false) if wasm.len() <= LARGEST_FEATURE_TEST => Some(Obstacle::FeatureTest),
+        Some(_) => (is_stated(wasm.len()) || is_stated(digits.len())).then_some(Obstacle::Length),
+    };
+    EmbeddedModule {
+        range: start..start + digits.len(),
+        wasm: if obstacle == Some(Obstacle::Partial) { Vec::new() } else { wasm },
+        obstacle,
+        lacks_padding: !digits.len().is_multiple_of(4),
+    }
+}
+
+/// `None` if its sections cannot be read to the end.
+fn has_exports(wasm: &[u8]) -> Option<bool> {
+    let mut payloads = Parser::new(0).parse_all(wasm);
+    payloads
+        .try_fold(false, |found, payload| Some(found | matches!(payload.ok()?, Payload::ExportSection(_))))
+}

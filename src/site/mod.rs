@@ -1,0 +1,39 @@
+//! The rules for the files around a module, which the command and the bundler plugins share. Unstable.
+//!
+//! ```text
+//! index.html ──holds the hash of──► app.js ──holds in base64──► a module
+//!                                     ╰──links to──► app.js.map
+//! ```
+//!
+//! Everything here works on bytes, in time linear in their length.
+
+mod embedded;
+mod hashes;
+mod script;
+
+pub use crate::metadata::{is_source_map, move_source_map};
+pub use embedded::{EmbeddedModule, Obstacle, embedded_modules};
+pub use hashes::{Digests, Hash, HashFinder, holds_hash, may_hold_hash, replace_hashes};
+pub use script::{NewScript, inline_scripts, replace_modules, script_map_url};
+
+use std::ops::Range;
+
+/// `text` with each range replaced. The ranges are sorted, and do not overlap.
+fn splice(text: &[u8], edits: &[(Range<usize>, String)]) -> Vec<u8> {
+    let (mut new, mut copied) = (Vec::with_capacity(text.len()), 0);
+    for (range, replacement) in edits {
+        new.extend(&text[copied..range.start]);
+        new.extend(replacement.as_bytes());
+        copied = range.end;
+    }
+    new.extend(&text[copied..]);
+    new
+}
+
+/// Where `number` stands in `text` in decimal, and not as a part of a longer word or number.
+fn places_of_number(text: &[u8], number: usize) -> Vec<Range<usize>> {
+    let digits = number.to_string();
+    let is_word = |at: usize| text.get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'.');
+    let found = memchr::memmem::find_iter(text, &digits).map(|start| start..start + digits.len());
+    found.filter(|range| !is_word(range.start.wrapping_sub(1)) && !is_word(range.end)).collect()
+}
