@@ -46,8 +46,8 @@ pub mod site;
 pub mod verify;
 
 pub use common::{
-    Effort, Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind, Options, Outcome, Progress,
-    ProgressCallback, Report, Statistics, Totals, printable,
+    CompressedSize, Download, Effort, Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind,
+    Options, Outcome, Progress, ProgressCallback, Report, Statistics, Totals, printable,
 };
 pub use module::{
     Compacted, CompactedFunction, CoreModule, FunctionCompactor, Inspection, Inspector, Lifetime, Occupant,

@@ -15,4 +15,6 @@ pub(crate) use escape::needs_escape;
 pub use escape::printable;
 pub use note::{Note, NoteKind};
 pub use options::{Effort, Options, Progress, ProgressCallback};
-pub use outcome::{FunctionReport, ModuleReport, Outcome, Report, Statistics, Totals};
+pub use outcome::{
+    CompressedSize, Download, FunctionReport, ModuleReport, Outcome, Report, Statistics, Totals,
+};

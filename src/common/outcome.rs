@@ -18,6 +18,38 @@ pub struct Report {
     pub modules: Vec<ModuleReport>,
     /// What happened to custom sections, other than being kept true.
     pub notes: Vec<Note>,
+    /// The compressed sizes by which the output was chosen. `None` if there was no search.
+    pub download: Option<Download>,
+}
+
+/// The size of the code after compression. The figures are quick estimates, which err the same way on
+/// both sides: show their ratio.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Download {
+    /// Of the input.
+    pub before: CompressedSize,
+    /// Of the output.
+    pub after: CompressedSize,
+}
+
+/// A size in bytes after each compressor.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompressedSize {
+    /// After gzip.
+    pub gzip: u64,
+    /// After brotli.
+    pub brotli: u64,
+}
+
+impl Download {
+    pub(crate) fn add(&mut self, other: Self) {
+        for (sum, size) in [(&mut self.before, other.before), (&mut self.after, other.after)] {
+            sum.gzip += size.gzip;
+            sum.brotli += size.brotli;
+        }
+    }
 }
 
 impl Report {

@@ -14,7 +14,7 @@
 use super::input::Input;
 use super::progress::Meter;
 use super::proposal::{Proposal, Version};
-use crate::common::{Effort, Error, ErrorKind, pool};
+use crate::common::{self, Effort, Error, ErrorKind, pool};
 use crate::search::{self, Care, Download, Schedule};
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -24,6 +24,7 @@ use wasm_encoder::Encode;
 pub(super) struct Searched {
     pub version: Version,
     pub proposals: Vec<Proposal>,
+    pub download: common::Download,
 }
 
 /// How many times [`choose`] reports progress through the module's code.
@@ -41,7 +42,7 @@ pub(super) fn choose(
     let of = |searched: Option<&Searched>, care| estimate(input, module, searched, care);
     let (original, download) = rayon::join(|| of(None, Care::Quick), || of(Some(&rewritten), Care::Quick));
     if original.is_too_small_to_judge() || download.is_below(original) {
-        return Ok(rewritten);
+        return Ok(Searched { download: sizes(original, download), ..rewritten });
     }
 
     // The report counts the work on the first version, whichever is taken.
@@ -57,7 +58,9 @@ pub(super) fn choose(
     let gain = |searched: Searched| {
         let original = *thorough_original.get_or_init(|| of(None, Care::Thorough));
         let download = of(Some(&searched), Care::Thorough);
-        download.is_below(original).then_some((download.total(), searched))
+        download
+            .is_below(original)
+            .then_some((download.total(), Searched { download: sizes(original, download), ..searched }))
     };
     let is_padded = rewritten.proposals.iter().any(|proposal| proposal.unproved.report.padding > 0);
     if download.is_near(original) {
@@ -73,7 +76,11 @@ pub(super) fn choose(
             return Ok(shortened);
         }
     }
-    make(Version::Original, None)
+    Ok(Searched { download: sizes(original, original), ..make(Version::Original, None)? })
+}
+
+fn sizes(before: Download, after: Download) -> common::Download {
+    common::Download { before: before.size(), after: after.size() }
 }
 
 fn make(
@@ -91,7 +98,9 @@ fn make(
             input.propose(worker, module, position, version, false).inspect(|_| meter.advance(size))
         },
     )?;
-    let Some(schedule) = schedule else { return Ok(Searched { version, proposals }) };
+    let Some(schedule) = schedule else {
+        return Ok(Searched { version, proposals, download: Default::default() });
+    };
 
     let observer = input.options.observer.as_deref();
     observer.inspect(|observer| observer.start());
@@ -105,7 +114,7 @@ fn make(
     pool::catch_panic(|| search::search(&mut subjects, schedule, &|bytes| meter.advance(bytes)))
         .map_err(|reason| Error::new(ErrorKind::Unproved, format!("the search failed: {reason}")))?;
     observer.inspect(|observer| observer.finish("search", None));
-    Ok(Searched { version, proposals })
+    Ok(Searched { version, proposals, download: Default::default() })
 }
 
 /// The download of a version of the module's code, or else of the input's.

@@ -68,11 +68,14 @@ pub fn compact(wasm: &[u8], options: &Options) -> Result<Compacted, Error> {
 fn finish_module(
     input: &Input<'_>,
     position: usize,
-    FinishedCode { version, functions: finished, bytes }: FinishedCode,
+    FinishedCode { version, functions: finished, bytes, download }: FinishedCode,
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout) = (&input.modules[position], &input.layout.modules[position]);
     let options = input.options;
+    if let Some(download) = download {
+        output.report.download.get_or_insert_default().add(download);
+    }
     let mut changes = Vec::with_capacity(finished.len());
     let take_change = |Staged { report, maps }| {
         let size = BodyOffset(report.after.bytes as u32);

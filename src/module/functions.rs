@@ -14,7 +14,7 @@ use super::progress::Meter;
 use super::proposal::Version;
 use super::staging::{Staged, Staging};
 use super::worker::Worker;
-use crate::common::{Error, pool};
+use crate::common::{Download, Error, pool};
 use crate::metadata::NewCode;
 use crate::search::Schedule;
 use std::sync::Mutex;
@@ -24,6 +24,7 @@ pub(super) struct FinishedCode {
     pub version: Version,
     pub functions: Vec<Staged>,
     pub bytes: NewCode,
+    pub download: Option<Download>,
 }
 
 pub(super) fn compact_all(input: &Input<'_>) -> Result<Vec<FinishedCode>, Error> {
@@ -62,6 +63,7 @@ fn without_search(input: &Input<'_>, meter: &Meter<'_>) -> Result<Vec<FinishedCo
             version: Version::Rewritten,
             functions,
             bytes: staging.finish(),
+            download: None,
         })
         .collect())
 }
@@ -72,7 +74,7 @@ fn with_search(
     schedule: &Schedule,
     meter: &Meter<'_>,
 ) -> Result<FinishedCode, Error> {
-    let Searched { version, proposals } = candidates::choose(input, module, schedule, meter)?;
+    let Searched { version, proposals, download } = candidates::choose(input, module, schedule, meter)?;
     let jobs: Vec<_> = proposals.into_iter().map(|proposal| Mutex::new(Some(proposal))).enumerate().collect();
     let size = |&(position, _): &(usize, _)| input.modules[module].code.bodies[position].len();
     let staging = Staging::new(input, module);
@@ -82,5 +84,5 @@ fn with_search(
         meter.advance(size(job));
         Ok(staging.add(*position, finished))
     })?;
-    Ok(FinishedCode { version, functions, bytes: staging.finish() })
+    Ok(FinishedCode { version, functions, bytes: staging.finish(), download: Some(download) })
 }

@@ -5,6 +5,7 @@
 //! a few table reads for each byte outside long copies.
 
 use super::hash::{log2, low_bytes, mix, word};
+use crate::common::CompressedSize;
 
 /// Below this size the estimates are too rough to judge by, and little is at stake.
 const SMALLEST_JUDGED_BYTES: u64 = 4 << 10;
@@ -29,6 +30,10 @@ impl Download {
         let (gzip, brotli) =
             rayon::join(|| compressed_bytes(code, &GZIP, care), || compressed_bytes(code, &BROTLI, care));
         Self { gzip, brotli, care }
+    }
+
+    pub fn size(self) -> CompressedSize {
+        CompressedSize { gzip: self.gzip, brotli: self.brotli }
     }
 
     pub fn total(self) -> u64 {

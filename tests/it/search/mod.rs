@@ -8,7 +8,7 @@ use modules::{inlined_helpers, long_repeats};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use wasm_regcompact::report::{brotli, gzip};
-use wasm_regcompact::{Compacted, Effort, Inspector, ProgressCallback};
+use wasm_regcompact::{Compacted, Download, Effort, Inspector, ProgressCallback};
 
 const EFFORTS: [Effort; 3] = [Effort::Fast, Effort::Default, Effort::Best];
 
@@ -28,6 +28,18 @@ fn more_effort_gives_a_smaller_download() {
         assert!(default[format] * 100 < fast[format] * 90, "{fast:?} {default:?}");
         assert!(best[format] < default[format], "{default:?} {best:?}");
     }
+}
+
+#[test]
+fn the_report_has_the_gain_after_compression() {
+    let input = without_custom(&inlined_helpers(100, 8), "name");
+    assert_eq!(at(Effort::Fast, &input).report.download, None);
+    let compacted = at(Effort::Default, &input);
+    let Download { before, after, .. } = compacted.report.download.unwrap();
+    let real = downloads(&compacted.wasm)[1] as f64 / downloads(&input)[1] as f64;
+    let reported = after.brotli as f64 / before.brotli as f64;
+    assert!(real < 0.9 && (reported - real).abs() < 0.02, "{reported} {real}");
+    assert!(after.gzip * 10 < before.gzip * 9);
 }
 
 #[test]
