@@ -13,6 +13,7 @@ use super::hash::{Random, mix};
 use super::model::{Model, ModelUpdates, list_contexts, list_grams};
 use super::moves::{Annealer, Buffers};
 use super::{Schedule, Subject, Swaps};
+use crate::function::Function;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -32,6 +33,8 @@ struct Job<'s, 'a> {
     /// None if the body cannot be searched. It is counted all the same.
     shape: Option<u64>,
     graph: Option<Box<Graph>>,
+    /// The body before the search, if the graph is not kept.
+    unsearched: Box<[u8]>,
 }
 
 #[derive(Default)]
@@ -47,7 +50,7 @@ pub(crate) fn search(subjects: &mut [Subject<'_>], schedule: &Schedule, progress
         (0..rayon::current_num_threads().min(subjects.len())).map(|_| Worker::default()).collect();
     let keeps_graphs =
         subjects.iter().map(|subject| subject.body.len()).sum::<usize>() <= MOST_BYTES_TO_KEEP_GRAPHS;
-    let job = |(rank, subject)| Job { subject, rank, shape: None, graph: None };
+    let job = |(rank, subject)| Job { subject, rank, shape: None, graph: None, unsearched: Box::default() };
     let mut jobs: Vec<_> = subjects.iter_mut().enumerate().map(job).collect();
     share(&mut workers, jobs.chunks_mut(16), |worker, jobs| {
         jobs.iter_mut().for_each(|job| worker.analyse(job, keeps_graphs))
@@ -137,7 +140,13 @@ impl Job<'_, '_> {
     /// Leaves the graph in the analyser, and returns whether there is one and the steps that it took.
     fn analyse(&self, analyser: &mut Analyser) -> (bool, u64) {
         let mut budget = Budget::for_body(self.subject.body);
-        (analyser.analyse(self.subject.function(), self.subject.pinned, &mut budget).is_ok(), budget.spent)
+        let body = if self.unsearched.is_empty() { &*self.subject.body } else { &self.unsearched };
+        (
+            analyser
+                .analyse(Function { body, ..self.subject.original }, self.subject.pinned, &mut budget)
+                .is_ok(),
+            budget.spent,
+        )
     }
 
     /// Runs `work` on the graph, which is empty if the body cannot be searched.
@@ -148,6 +157,7 @@ impl Job<'_, '_> {
         let (has_graph, steps) = if self.shape.is_some() { self.analyse(analyser) } else { (false, 0) };
         *self.subject.steps += steps;
         if has_graph {
+            analyser.graph.catch_up(self.subject.function(), &self.subject.swaps.0);
             work(self.subject, &mut analyser.graph)
         } else {
             work(self.subject, &mut Graph::default())
@@ -164,6 +174,9 @@ impl Worker {
             job.shape = Some(graph.shape);
             *job.subject.swaps = Swaps(vec![false; graph.operand_pairs.len()].into());
             job.graph = keeps_graph.then(|| Box::new(graph.clone()));
+            if !keeps_graph {
+                job.unsearched = job.subject.body.to_vec().into();
+            }
         }
     }
 

@@ -92,6 +92,19 @@ impl Graph {
         BodyOffset(self.sites[pair].at.0 + 3)
     }
 
+    /// Turns the graph of an unsearched body into that of `searched`, with the same numbers for its webs.
+    pub fn catch_up(&mut self, searched: Function<'_>, swapped: &[bool]) {
+        let reader = &mut wasmparser::BinaryReader::new(searched.body, 0);
+        self.declarations.read(searched, reader).expect("the search keeps a body valid");
+        for (&first, _) in self.operand_pairs.iter().zip(swapped).filter(|(_, is_swapped)| **is_swapped) {
+            let second = AccessId::new(first.index() + 1);
+            (self.sites[first].web, self.sites[second].web) = (self.sites[second].web, self.sites[first].web);
+        }
+        for &Site { at, web } in self.sites.values() {
+            web.into_iter().for_each(|web| self.webs[web].slot = searched.body[at.0 as usize] & 0x7f);
+        }
+    }
+
     /// The offset of each byte that a move may change.
     pub fn variable_bytes(&self) -> impl Iterator<Item = usize> {
         let operators = self.operand_pairs.iter().map(|&pair| self.operator_of(pair));
