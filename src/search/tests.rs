@@ -38,7 +38,7 @@ fn with_functions<T>(wasm: &[u8], work: impl FnOnce(&[Function<'_>]) -> T) -> T 
 /// A module whose first function has two parameters, two more `i32`s, an `i64` and two references.
 fn module(code: &str) -> Vec<u8> {
     let locals = "(param i32 i32) (local i32 i32 i64 externref externref)";
-    wat::parse_str(format!("(module (tag $e) (func $f {locals} {code}) (func $g))")).unwrap()
+    wat::parse_str(format!("(module (memory 1) (tag $e) (func $f {locals} {code}) (func $g))")).unwrap()
 }
 
 fn graph_of(code: &str) -> Graph {
@@ -65,6 +65,7 @@ fn webs_of(code: &str) -> String {
 
 const SET_2: &str = "i32.const 1 local.set 2";
 const SET_3: &str = "i32.const 1 local.set 3";
+const FIRST_ARM: &str = "i32.const 0 if (result i32)";
 const GET_2: &str = "local.get 2 drop";
 
 #[test]
@@ -88,14 +89,22 @@ fn webs_follow_branches_and_handlers() {
 }
 
 #[test]
-fn an_operand_under_a_loop_keeps_out_of_the_slots_that_the_loop_writes() {
+fn an_operand_under_a_frame_keeps_out_of_the_slots_that_the_frame_writes() {
     for (code, expected) in [
         (format!("{SET_2} local.get 2 loop {SET_3} end drop"), "aab a-b"),
         (format!("i32.const 1 local.tee 2 loop {SET_3} end drop"), "ab a-b"),
         (format!("{SET_2} local.get 2 i64.extend_i32_u loop {SET_3} end drop"), "aab a-b"),
         (format!("{SET_2} block (result i32) local.get 2 end loop {SET_3} end drop"), "aab a-b"),
         (format!("{SET_2} i32.const 0 local.get 2 i32.const 0 select loop {SET_3} end drop"), "aab a-b"),
-        (format!("{SET_2} local.get 2 i32.eqz loop {SET_3} end drop"), "aab"),
+        (format!("{SET_2} local.get 2 i32.eqz loop {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} local.get 2 block block {SET_3} end end drop"), "aab a-b"),
+        (format!("{SET_2} local.get 2 block end i32.const 0 if else {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} local.get 2 try call $g catch_all {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} local.get 2 try_table {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} {FIRST_ARM} local.get 2 else i32.const 0 end block {SET_3} end drop"), "aab a-b"),
+        (format!("{SET_2} {FIRST_ARM} local.get 2 else block {SET_3} end i32.const 0 end drop"), "aab"),
+        (format!("{SET_2} local.get 2 if {SET_3} end"), "aab"),
+        (format!("{SET_2} local.get 2 i32.load block {SET_3} end drop"), "aab"),
         (format!("{SET_2} local.get 2 loop end {SET_3} drop"), "aab"),
         // The write before the loop is what makes this one safe.
         (format!("{SET_2} local.get 2 {SET_2} loop {SET_2} end drop"), "aaaa"),

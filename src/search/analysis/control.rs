@@ -4,7 +4,7 @@
 //! `catch_all`. Each `try` has one dispatch block, which keeps them linear in the code.
 
 use super::budget::{Budget, Unsearchable};
-use super::operands::{Arities, may_pass_operand_on};
+use super::operands::{Arities, has_fresh_results};
 use super::scan::{Access, AccessId, BlockId, BlockStart, Scan, WaitingOperand};
 use crate::common::index::BodyOffset;
 use std::ops::Range;
@@ -31,7 +31,9 @@ struct Frame {
     handler: Option<TargetId>,
     /// Its part of [`Control::catch_targets`] starts here.
     first_catch: usize,
-    /// The operands that wait under it, if it is a loop.
+    /// Its part of [`Control::carried`] starts here.
+    first_carried: usize,
+    /// The operands that wait under it, but for those that wait under an enclosing frame too.
     waiting: Range<usize>,
 }
 
@@ -43,8 +45,10 @@ pub struct Control {
     frames: Vec<Frame>,
     catch_targets: Vec<TargetId>,
     height: u32,
-    /// The place on the stack of each value there that a get or tee gave.
+    /// Each get or tee from which an operand on the stack is computed, with the place of that operand.
     stacked: Vec<(u32, AccessId)>,
+    /// Those from which the results of an open frame may be computed, by way of another arm than this one.
+    carried: Vec<AccessId>,
 }
 
 impl Control {
@@ -54,6 +58,7 @@ impl Control {
         self.frames.clear();
         self.catch_targets.clear();
         self.stacked.clear();
+        self.carried.clear();
         self.height = 0;
     }
 
@@ -85,7 +90,7 @@ impl Walk<'_> {
         }
     }
 
-    pub fn other(&mut self, operator: &Operator<'_>) -> Result<(), Unsearchable> {
+    pub fn other(&mut self, operator: &Operator<'_>, opcode: u8) -> Result<(), Unsearchable> {
         use Operator::*;
         match *operator {
             Block { blockty } => self.open(blockty)?,
@@ -93,6 +98,7 @@ impl Walk<'_> {
             If { blockty } => {
                 self.pop(1);
                 self.open(blockty)?;
+                self.carry_operands();
                 self.top().condition = Some(self.current());
                 self.fall_through();
             }
@@ -106,8 +112,8 @@ impl Walk<'_> {
                 self.start_catch(self.arities.tag_type_arity(tag_index).ok_or(Unsearchable)?.0)
             }
             CatchAll => self.start_catch(0),
-            End => self.close(None),
-            Delegate { relative_depth } => self.close(Some(relative_depth)),
+            End => self.close(None)?,
+            Delegate { relative_depth } => self.close(Some(relative_depth))?,
             BrIf { relative_depth } | BrOnNonNull { relative_depth } => {
                 self.pop(1);
                 self.branch(relative_depth);
@@ -143,7 +149,7 @@ impl Walk<'_> {
             _ => {
                 let (pops, pushes) = operator.operator_arity(&self.arities).ok_or(Unsearchable)?;
                 let is_call = matches!(operator, Call { .. } | CallIndirect { .. } | CallRef { .. });
-                if may_pass_operand_on(operator) {
+                if pushes > 0 && !has_fresh_results(operator, opcode) {
                     self.pass_on(pops, pushes)?;
                 } else {
                     self.pop(pops);
@@ -183,6 +189,17 @@ impl Walk<'_> {
         self.budget.spend(operands.map(|(place, _)| *place = first).count())
     }
 
+    /// The part of [`Control::stacked`] from `place` up.
+    fn stacked_from(&self, place: u32) -> Range<usize> {
+        self.control.stacked.partition_point(|&(other, _)| other < place)..self.control.stacked.len()
+    }
+
+    /// Notes that the operands of the innermost frame may become its results.
+    fn carry_operands(&mut self) {
+        let own = self.stacked_from(self.frame_at(0).height);
+        self.control.carried.extend(self.control.stacked[own].iter().map(|&(_, access)| access));
+    }
+
     fn start_block(&mut self) -> BlockId {
         self.scan.starts.push(BlockStart { at: self.next, first_access: self.scan.accesses.len() as u32 })
     }
@@ -218,6 +235,11 @@ impl Walk<'_> {
         let outer = self.control.frames.last();
         let height = self.control.height.saturating_sub(params).max(outer.map_or(0, |outer| outer.height));
         self.control.height = height + params;
+        let (first, next) = (self.scan.waiting.len(), self.scan.accesses.len());
+        let operands = &self.control.stacked[self.stacked_from(outer.map_or(0, |outer| outer.height))];
+        self.budget.spend(operands.len())?;
+        let waits = |&(_, access): &_| WaitingOperand { access, accesses_in_frame: next..next };
+        self.scan.waiting.extend(operands.iter().map(waits));
         self.control.frames.push(Frame {
             label: self.control.targets.push((None, None)),
             is_loop: false,
@@ -228,7 +250,8 @@ impl Walk<'_> {
             dispatch: None,
             handler: outer.and_then(|outer| outer.handler),
             first_catch: self.control.catch_targets.len(),
-            waiting: 0..0,
+            first_carried: self.control.carried.len(),
+            waiting: first..self.scan.waiting.len(),
         });
         Ok(())
     }
@@ -236,18 +259,8 @@ impl Walk<'_> {
     fn open_loop(&mut self, ty: BlockType) -> Result<(), Unsearchable> {
         self.open(ty)?;
         self.fall_through();
-        self.budget.spend(self.control.stacked.len())?;
-        let (first, next) = (self.scan.waiting.len(), self.scan.accesses.len());
-        let waiting = self
-            .control
-            .stacked
-            .iter()
-            .map(|&(_, access)| WaitingOperand { access, accesses_in_loop: next..next });
-        self.scan.waiting.extend(waiting);
-        let (waiting, header) = (first..self.scan.waiting.len(), self.current());
-        let frame = self.top();
-        (frame.is_loop, frame.waiting) = (true, waiting);
-        let label = frame.label;
+        self.top().is_loop = true;
+        let (label, header) = (self.top().label, self.current());
         self.control.targets[label].0 = Some(header);
         Ok(())
     }
@@ -294,6 +307,7 @@ impl Walk<'_> {
     }
 
     fn start_arm(&mut self, fork: Option<BlockId>, operands: u32) {
+        self.carry_operands();
         self.branch(0);
         self.start_unreachable();
         self.control.height += operands;
@@ -301,18 +315,25 @@ impl Walk<'_> {
         self.scan.edges.extend(fork.map(|fork| (fork, arm)));
     }
 
-    fn close(&mut self, delegate: Option<u32>) {
+    fn close(&mut self, delegate: Option<u32>) -> Result<(), Unsearchable> {
         self.start_dispatch(delegate.map_or(1, |depth| depth + 1));
-        let Some(frame) = self.control.frames.pop() else { return };
+        let Frame { height, first_carried, .. } = *self.top();
+        let own = self.stacked_from(height).start;
+        // Under the first result, they stay on the stack for as long as any result does.
+        let carried = self.control.carried.drain(first_carried..).map(|access| (height, access));
+        self.budget.spend(carried.len())?;
+        self.control.stacked.splice(own..own, carried);
+        let Some(frame) = self.control.frames.pop() else { return Ok(()) };
         self.control.height = frame.height + frame.results;
         while self.control.stacked.pop_if(|(place, _)| *place >= self.control.height).is_some() {}
         let next = self.scan.accesses.len();
-        self.scan.waiting[frame.waiting].iter_mut().for_each(|operand| operand.accesses_in_loop.end = next);
+        self.scan.waiting[frame.waiting].iter_mut().for_each(|operand| operand.accesses_in_frame.end = next);
         if !frame.is_loop {
             self.fall_through();
             let join = self.current();
             self.control.targets[frame.label].0 = Some(join);
             self.scan.edges.extend(frame.condition.map(|condition| (condition, join)));
         }
+        Ok(())
     }
 }

@@ -5,8 +5,8 @@
 //! ```
 //!
 //! Two webs of one class interfere if one is written where the other is live. They also interfere if one
-//! is written in a loop while a value of the other waits on the operand stack under that loop: in one
-//! slot that would be valid, but wasmi before 1.0.6 would read the new value.
+//! is written inside a block, loop, `if` or `try` while an operand computed from the other waits on the stack
+//! under that frame: in one slot that would be valid, but some interpreters would read the new value.
 //!
 //! It costs a step for each live slot at each write.
 
@@ -167,17 +167,17 @@ impl Analyser {
         Ok(())
     }
 
-    /// Where a loop already writes the slot of a waiting operand, all writes of the slot since that operand
+    /// Where a frame already writes the slot of a waiting operand, all writes of the slot since that operand
     /// stay with it, so that the shape is neither added to nor exposed.
     fn join_waiting_operands(&mut self, page: Page, budget: &mut Budget) -> Result<(), Unsearchable> {
         let accesses = &self.scan.accesses;
         for operand in &self.scan.waiting {
             let (slot, since) =
-                (accesses[operand.access].slot, operand.access.index()..operand.accesses_in_loop.end);
+                (accesses[operand.access].slot, operand.access.index()..operand.accesses_in_frame.end);
             budget.spend(since.len())?;
             let overwrites = |&access: &AccessId| accesses[access].is_write && accesses[access].slot == slot;
             if page.place_of(slot).is_some()
-                && operand.accesses_in_loop.clone().map(AccessId::new).any(|access| overwrites(&access))
+                && operand.accesses_in_frame.clone().map(AccessId::new).any(|access| overwrites(&access))
             {
                 for write in since.map(AccessId::new).filter(overwrites) {
                     self.webs.nodes.join(node_of(operand.access), node_of(write));
@@ -196,7 +196,7 @@ impl Analyser {
                 continue;
             };
             let is_rival = |other: usize| other != slot && self.peers[slot] >> other & 1 != 0;
-            for write in operand.accesses_in_loop.clone().map(AccessId::new) {
+            for write in operand.accesses_in_frame.clone().map(AccessId::new) {
                 if accesses[write].is_write && page.place_of(accesses[write].slot).is_some_and(is_rival) {
                     self.edges.add(web, sites[write].web);
                 }

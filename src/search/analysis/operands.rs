@@ -1,5 +1,6 @@
 //! What the search knows of operators: how many operands they take, and which take two in either order.
 
+use std::ops::RangeInclusive;
 use wasmparser::{
     BlockType, ContType, FrameKind, FuncType, ModuleArity, Operator, RefType, SubType, ValidatorResources,
     WasmModuleResources,
@@ -18,16 +19,15 @@ pub fn mirrored(opcode: u8) -> Option<u8> {
     }
 }
 
-/// Whether an interpreter may give an operand as the result, with no copy. wasmi does so for casts that
-/// keep the bits, and for the others when the remaining operands are suitable constants.
-pub fn may_pass_operand_on(operator: &Operator<'_>) -> bool {
+/// Whether the results come from a call, or from a memory, table or object. Any other result counts as computed
+/// from its operands, since an interpreter may fold the operator away and give an operand as the result.
+pub fn has_fresh_results(operator: &Operator<'_>, opcode: u8) -> bool {
     use Operator::*;
-    matches!(
-        operator,
-        I64ExtendI32U | I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64
-    ) || matches!(operator, Select | TypedSelect { .. } | F32Copysign | F64Copysign | I64MulWideU)
-        || matches!(operator, I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr)
-        || matches!(operator, I64Shl | I64ShrS | I64ShrU | I64Rotl | I64Rotr)
+    const LOADS: RangeInclusive<u8> = 0x28..=0x35;
+    LOADS.contains(&opcode)
+        || matches!(operator, Call { .. } | CallIndirect { .. } | CallRef { .. } | TableGet { .. })
+        || matches!(operator, StructGet { .. } | StructGetS { .. } | StructGetU { .. })
+        || matches!(operator, ArrayGet { .. } | ArrayGetS { .. } | ArrayGetU { .. })
 }
 
 /// Gives the arity of every operator that neither names a label nor handles a continuation.

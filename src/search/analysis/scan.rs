@@ -1,4 +1,4 @@
-//! Reads what the search needs from an encoded body: accesses, blocks, and operands that wait under loops.
+//! Reads what the search needs from an encoded body: accesses, blocks, and operands that wait under frames.
 //!
 //! ```text
 //! get 0  get 1  i32.lt_s  if  get 1  set 0  end    ─►    4 accesses, 3 blocks, 1 operand pair
@@ -34,10 +34,10 @@ pub struct Access {
     pub is_write: bool,
 }
 
-/// The value of a get or tee, which stays on the operand stack while a loop runs.
+/// A get or tee whose value, or one computed from it, stays on the operand stack while a frame runs.
 pub struct WaitingOperand {
     pub access: AccessId,
-    pub accesses_in_loop: Range<usize>,
+    pub accesses_in_frame: Range<usize>,
 }
 
 /// Where a block starts.
@@ -99,7 +99,7 @@ impl Scan {
             | Operator::LocalSet { local_index }
             | Operator::LocalTee { local_index }) = operator
             else {
-                walk.other(&operator)?;
+                walk.other(&operator, opcode)?;
                 continue;
             };
             shape = mix(shape, local_index.into());
@@ -110,7 +110,7 @@ impl Scan {
         self.edges.extend(control.jumps());
         self.control = control;
         let edges = self.edges.iter().map(|(from, to)| (from.index(), to.index()));
-        let waiting = self.waiting.iter().map(|each| (each.access.index(), each.accesses_in_loop.end));
+        let waiting = self.waiting.iter().map(|each| (each.access.index(), each.accesses_in_frame.end));
         self.shape = edges.chain(waiting).fold(shape, |shape, (a, b)| mix(mix(shape, a as u64), b as u64));
         Ok(())
     }
