@@ -31,7 +31,7 @@
 //! | `model/` | The public types, and the rules for valid input |
 //! | `engine/` | Liveness, coalescing, colouring and linear scan, for variables that keep one register |
 //! | `constraints/` | From a function to an allocation: lowering to the engine, splitting, recolouring, moves |
-//! | `check/` | The symbolic checker, which uses only `model/` |
+//! | `check/` | The checker, which uses only `model/` |
 //! | `text/`, `json/` | The two file formats |
 
 mod allocator;
@@ -48,7 +48,7 @@ pub mod json;
 mod model;
 pub mod text;
 
-pub use allocator::{Allocator, Strategy, validate};
+pub use allocator::{Allocator, validate};
 pub use check::check;
 pub use engine::ReuseOrder;
 pub use model::allocation::{Allocation, Move};
@@ -56,3 +56,4 @@ pub use model::error::{Error, ErrorKind, Place, Shortage};
 pub use model::function::{Block, Function, Instruction, Value};
 pub use model::machine::{Class, Machine, Register, Type};
 pub use model::operand::{Constraint, Operand};
+pub use model::strategy::Strategy;

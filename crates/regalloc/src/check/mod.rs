@@ -1,31 +1,32 @@
-//! Checks an allocation by symbolic execution. It shares nothing with the allocator but the input's validator.
+//! Checks an allocation. It shares nothing with the allocator but the input's validator.
 //!
-//! The function and its allocation run side by side. Values and registers hold symbols: an output gives a
-//! fresh one to its value and its register, a copy passes one between values, a move passes one between
-//! registers, and a clobber erases one. A read is right if value and register hold the same symbol.
+//! ```text
+//! load out %a:r0        r0 holds %a: this writes both, so the read is right
+//! copy %b = %a          r0 holds %a
+//! move r0 -> r1         r0 holds %b
+//! use  in %b:r1         r1 holds %b?
+//! ```
 //!
-//! Where paths join, a register holds a value only if it does so on every path. That can only remove facts,
-//! so the iteration reaches a fixed point, and the reads are judged there.
+//! Each read claims that a register holds a value. The claim is followed backward along every path: a move changes
+//! its register, and a copy its value. It must end at an output that writes both. If the register is overwritten on
+//! the way, the value must be one that may be unset, and that the path has not written. Unreachable blocks never run,
+//! so only their constraints are checked.
 //!
-//! A value that may be unset starts out held by every register, until a path writes it. Unreachable blocks
-//! never run, so only their constraints are checked.
-//!
-//! A round costs a step for each operand, and for each register in use in each block.
+//! No claim is followed twice, so the cost is a step for each operand and move, and for each value that is live
+//! across each edge.
 
-mod state;
+mod timeline;
+mod trace;
 
 use std::collections::BTreeSet;
 
-use crate::entity::{Entity, EntityVec};
+use crate::entity::Entity;
 use crate::model::allocation::EdgeMoves;
-use crate::model::cfg::Cfg;
-use crate::model::edges::EdgeCopies;
 use crate::model::error::Fault;
 use crate::model::validate;
-use crate::{
-    Allocation, Block, Error, ErrorKind, Function, Instruction, Machine, Move, Place, Register, Value,
-};
-use state::State;
+use crate::{Allocation, Error, ErrorKind, Function, Instruction, Machine, Move, Place, Register, Value};
+use timeline::Timeline;
+use trace::Tracer;
 
 /// Checks that an allocation does what the function says: every operand obeys its constraint, and every
 /// read finds its value on every path. It is meant for tests.
@@ -36,49 +37,22 @@ use state::State;
 pub fn check(machine: &Machine, function: &Function, allocation: &Allocation) -> Result<(), Error> {
     let run = || {
         let copies = validate::structure(machine, function)?;
-        let checker = Checker { machine, function, allocation, copies };
+        let checker = Checker { machine, function, allocation };
         checker.shape()?;
         function.instructions.keys().try_for_each(|instruction| checker.constraints(instruction))?;
-        checker.dataflow(&Cfg::new(function))
+        let timeline = Timeline::new(function, allocation, &copies);
+        let mut tracer = Tracer::new(function, &timeline);
+        timeline.reads.iter().find(|read| !tracer.finds_value(read)).map_or(Ok(()), |read| {
+            Err(Fault(read.place, ErrorKind::NotHeld(read.value, allocation.used[read.register.index()])))
+        })
     };
     run().map_err(|fault| fault.describe(machine, function))
-}
-
-/// A run through some code, which goes on past a wrong read.
-struct Run {
-    state: State,
-    first_fault: Option<Fault>,
-}
-
-impl Run {
-    fn read(&mut self, register: Register, value: Value, place: Place) {
-        if !self.state.holds(register, value) {
-            self.first_fault.get_or_insert(Fault(place, ErrorKind::NotHeld(value, register)));
-        }
-    }
-
-    fn moves(&mut self, moves: &[Move], place: Place) {
-        for step in moves {
-            carried(*step).for_each(|(value, from, _)| self.read(from, value, place));
-            self.state.apply(*step);
-        }
-    }
-}
-
-/// Each value that a move carries, with its source and its destination.
-fn carried(step: Move) -> impl Iterator<Item = (Value, Register, Register)> {
-    let (forward, back) = match step {
-        Move::Copy { value, from, to } => ((value, from, to), None),
-        Move::Swap { values, registers: [a, b] } => ((values[0], a, b), Some((values[1], b, a))),
-    };
-    [forward].into_iter().chain(back)
 }
 
 struct Checker<'a> {
     machine: &'a Machine,
     function: &'a Function,
     allocation: &'a Allocation,
-    copies: EdgeCopies,
 }
 
 impl Checker<'_> {
@@ -95,7 +69,7 @@ impl Checker<'_> {
                 .moves
                 .iter()
                 .copied()
-                .flat_map(carried)
+                .flat_map(Move::transfers)
                 .all(|(value, ..)| value.index() < function.values.len())
             && allocation.used.iter().all(|register| machine.has_class(register.class()));
         if !fits {
@@ -122,7 +96,7 @@ impl Checker<'_> {
     }
 
     fn legal_moves(&self, moves: &[Move], place: Place) -> Result<(), Fault> {
-        let mut all = moves.iter().copied().flat_map(carried);
+        let mut all = moves.iter().copied().flat_map(Move::transfers);
         all.try_for_each(|(value, from, to)| self.legal(from, value, place).and(self.legal(to, value, place)))
     }
 
@@ -145,63 +119,5 @@ impl Checker<'_> {
             }
         }
         Ok(())
-    }
-
-    fn dataflow(&self, cfg: &Cfg) -> Result<(), Fault> {
-        let mut entries = EntityVec::<Block, Option<State>>::filled(self.function.blocks.len(), None);
-        entries[Block::new(0)] = Some(State::at_entry(self.function));
-        let mut ranks = EntityVec::<Block, usize>::filled(self.function.blocks.len(), 0);
-        cfg.reverse_postorder.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
-
-        // The last run of a block starts from its final state, so its verdict is the one that stays.
-        let mut faults = vec![None; cfg.reverse_postorder.len()];
-        let mut waiting = BTreeSet::from([0]);
-        while let Some(rank) = waiting.pop_first() {
-            let block = cfg.reverse_postorder[rank];
-            let mut run = Run { state: entries[block].clone().unwrap_or_default(), first_fault: None };
-            self.function
-                .instructions(block)
-                .iter()
-                .for_each(|&instruction| self.execute(instruction, &mut run));
-            faults[rank] = run.first_fault;
-            for (position, &successor) in self.function.successors(block).iter().enumerate() {
-                let mut edge = Run { state: run.state.clone(), first_fault: None };
-                edge.moves(self.allocation.moves_to_successor(block, position), Place::Edge(block, position));
-                edge.state.copy(self.copies.on(block, position).iter().copied());
-                faults[rank] = faults[rank].or(edge.first_fault);
-                let met = Some(edge.state.meet(entries[successor].as_ref().unwrap_or(&edge.state)));
-                if entries[successor] != met {
-                    entries[successor] = met;
-                    waiting.insert(ranks[successor]);
-                }
-            }
-        }
-        faults.into_iter().flatten().next().map_or(Ok(()), Err)
-    }
-
-    fn execute(&self, instruction: Instruction, run: &mut Run) {
-        run.moves(self.allocation.moves_before(instruction), Place::Instruction(instruction));
-        let operands = self.function.operands(instruction);
-        let placed = || operands.iter().zip(self.allocation.registers(instruction).iter().copied());
-        for (_, register) in placed().filter(|(operand, _)| operand.early) {
-            run.state.destroy(register);
-        }
-        for (position, (operand, register)) in placed().enumerate() {
-            if let Some(value) = operand.read {
-                run.read(register, value, Place::Operand(instruction, position));
-            }
-        }
-        if self.function.is_copy(instruction) {
-            run.state.copy(operands.iter().filter_map(|operand| operand.written.zip(operand.read)));
-            return;
-        }
-        for &register in self.function.clobbers(instruction) {
-            run.state.destroy(register);
-        }
-        for (operand, register) in placed() {
-            if let Some(value) = operand.written {
-                run.state.write(value, register);
-            }
-        }
     }
 }

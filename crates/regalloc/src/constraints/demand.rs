@@ -11,9 +11,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Input;
+use super::draft::Failure;
+use super::input::Input;
 use super::order::PhysReg;
-use super::split::Failure;
 use crate::entity::EntityVec;
 use crate::{Class, Instruction, Operand, Place, Shortage, Value};
 
@@ -58,7 +58,6 @@ struct Counter<'a> {
     /// The count for the empty list of registers, kept apart since every instruction has one.
     peak: Option<(usize, Instruction)>,
     is_member: EntityVec<Value, bool>,
-    has_all_values: bool,
     /// The last instruction in which each value has a register that its plain inputs can share.
     counted: EntityVec<Value, Option<Instruction>>,
     avoided: Vec<PhysReg>,
@@ -70,43 +69,17 @@ fn count(input: &Input, classes: &[Class]) -> Demand {
     let counted = EntityVec::filled(is_member.len(), None);
     let live_after = input.liveness.count_live_after(|value| is_member[value]);
     let demand = Demand { classes: classes.to_vec(), outside: BTreeMap::new() };
-    let has_all_values = !is_member.values().contains(&false);
-    let mut counter =
-        Counter { input, demand, peak: None, is_member, has_all_values, counted, avoided: Vec::new() };
+    let mut counter = Counter { input, demand, peak: None, is_member, counted, avoided: Vec::new() };
     for (instruction, &live) in live_after.iter() {
-        if counter.may_raise_demand(instruction, live as usize) {
-            counter.instruction(instruction, live as usize);
-        }
+        counter.instruction(instruction, live as usize);
     }
     counter.demand.outside.extend(counter.peak.map(|peak| (Vec::new(), peak)));
     counter.demand
 }
 
 impl Counter<'_> {
-    /// False for most instructions: nothing is fixed or clobbered, and a quick upper bound is within the peak so far.
-    #[inline]
-    fn may_raise_demand(&self, instruction: Instruction, live_after: usize) -> bool {
-        let Input { function, liveness, .. } = *self.input;
-        let Some((peak, _)) = self.peak.filter(|_| self.has_all_values) else { return true };
-        let (mut dying_inputs, mut late_outputs, mut dead_results) = (0usize, 0, 0);
-        for (operand, fate) in
-            function.operands(instruction).iter().zip(liveness.fates(function, instruction))
-        {
-            if operand.constraint.register().is_some() {
-                return true;
-            } else if operand.written.is_some() {
-                dead_results += usize::from(!fate.is_result_live);
-                late_outputs += usize::from(operand.read.is_none() && !operand.early);
-            } else {
-                dying_inputs += usize::from(!fate.lives_through);
-            }
-        }
-        live_after + dead_results + dying_inputs.saturating_sub(late_outputs) > peak
-            || !function.clobbers(instruction).is_empty()
-    }
-
     fn instruction(&mut self, instruction: Instruction, live_after: usize) {
-        let Input { function, liveness, order, .. } = *self.input;
+        let Input { function, order, .. } = *self.input;
         let counts = self.operands(instruction);
         let through = live_after - counts.live_results;
         let total = through + counts.throughout + counts.dying_inputs.max(counts.late_outputs);
@@ -129,9 +102,9 @@ impl Counter<'_> {
 
         // A fixed input can share its register only with its own value.
         let overwritten = self.avoided.len();
-        for (operand, fate) in operands.iter().zip(liveness.fates(function, instruction)) {
+        for (operand, live) in self.input.operands(instruction) {
             if let Some(reg) =
-                fixed(operand).filter(|_| !fate.lives_through && counts.throughout_unfixed == 0)
+                fixed(operand).filter(|_| !live.lives_through && counts.throughout_unfixed == 0)
             {
                 self.avoided.push(reg);
             }
@@ -143,18 +116,18 @@ impl Counter<'_> {
 
     #[inline]
     fn operands(&mut self, instruction: Instruction) -> Operands {
-        let Input { function, liveness, .. } = *self.input;
+        let function = self.input.function;
         let mut counts = Operands::default();
-        let operands = || function.operands(instruction).iter().zip(liveness.fates(function, instruction));
+        let operands = || self.input.operands(instruction);
         let is_copy = function.is_copy(instruction);
         let is_result = |operand: &Operand, is_live| operand.written.is_some() && (is_live || !is_copy);
         let is_confined = |operand: &Operand| match operand.constraint.class() {
             Some(class) => self.demand.classes.contains(&class),
             None => operand.values().any(|value| self.is_member[value]),
         };
-        for (operand, fate) in operands().filter(|(operand, fate)| is_result(operand, fate.is_result_live)) {
+        for (operand, live) in operands().filter(|(operand, live)| is_result(operand, live.is_result_live)) {
             counts.live_results +=
-                usize::from(fate.is_result_live && operand.written.is_some_and(|it| self.is_member[it]));
+                usize::from(live.is_result_live && operand.written.is_some_and(|it| self.is_member[it]));
             if !is_confined(operand) {
                 continue;
             }
@@ -168,10 +141,10 @@ impl Counter<'_> {
                 counts.late_outputs_unfixed += is_unfixed;
             }
         }
-        for (operand, fate) in operands().filter(|(operand, fate)| !is_result(operand, fate.is_result_live)) {
+        for (operand, live) in operands().filter(|(operand, live)| !is_result(operand, live.is_result_live)) {
             if let Some(value) = operand.read
                 && is_confined(operand)
-                && !(fate.lives_through && self.is_member[value])
+                && !(live.lives_through && self.is_member[value])
             {
                 counts.dying_inputs +=
                     usize::from(self.counted[value].replace(instruction) != Some(instruction));

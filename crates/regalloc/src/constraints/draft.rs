@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::Input;
+use super::input::Input;
 use super::moves::{Sequencer, Transfer};
 use super::order::PhysReg;
 use crate::entity::EntityVec;
-use crate::{Block, Class, Instruction, Move, Register};
+use crate::{Block, Class, Instruction, Move, Place, Register, Strategy};
 
 /// A swap costs as much as this many copies.
 pub(super) const SWAP_COST: u64 = 3;
@@ -23,6 +23,13 @@ pub(super) struct Draft {
     pub used: Vec<Register>,
     /// The moves, each counted by the weight of the place where it runs.
     pub weighted_moves: u64,
+}
+
+/// A place in the prepared function at which a class ran out.
+#[derive(Clone, Copy)]
+pub(super) struct Failure {
+    pub place: Place,
+    pub class: Class,
 }
 
 /// Where a parallel move runs.
@@ -112,17 +119,12 @@ impl Draft {
         found.map_or(&[], |index| &self.moves[self.on_edges[index].1.clone()])
     }
 
-    /// Whether it has fewer registers than `other`, or as many and cheaper moves.
-    pub fn has_fewer_registers(&self, other: &Self) -> bool {
-        (self.used.len(), self.move_cost()) < (other.used.len(), other.move_cost())
-    }
-
-    /// Whether it has cheaper moves than `other`, or equal ones and fewer registers.
-    pub fn has_cheaper_moves(&self, other: &Self) -> bool {
-        (self.move_cost(), self.used.len()) < (other.move_cost(), other.used.len())
-    }
-
-    fn move_cost(&self) -> (u64, usize) {
-        (self.weighted_moves, self.moves.len())
+    /// The better of the two by the aims of a strategy. Of equals, this one.
+    pub fn or_better(self, other: Option<Self>, strategy: Strategy) -> Self {
+        let rank = |draft: &Self| {
+            let registers_first = if strategy == Strategy::Colour { draft.used.len() } else { 0 };
+            (registers_first, draft.weighted_moves, draft.moves.len(), draft.used.len())
+        };
+        other.filter(|other| rank(other) < rank(&self)).unwrap_or(self)
     }
 }

@@ -1,60 +1,64 @@
 //! Turns a function with constraints into an allocation.
 //!
 //! ```text
-//! prepare ─► demand ─► select ─┬─► biases ────────────┬─► split ─► recolour ─┬─► place
-//!                              └─► lower ─► engine ───┴─► emit ──────────────┘
+//! prepare ─► demand ─► select ─┬─► biases ─┬─► split ─► recolour ─┬─► place
+//!                              └─► plan ───┴──────────────────────┘
 //! ```
 //!
-//! `select` picks the fewest registers that can meet the demand, and the later phases work within them. The splitter
-//! walks over the code and moves values where it has to, and recolouring then removes moves from its result.
+//! `select` picks the fewest registers that can meet the demand, and makes an `attempt` within them. There `split`
+//! walks over the code and moves values where it has to, and `recolour` then removes moves from its result.
 //!
-//! Cheap biases steer the splitter where they are enough. Otherwise the engine makes a plan, with one register for
-//! each variable. The plan is emitted as it is if it fits and no split is cheaper.
+//! Cheap biases guide the walk where they are enough. Otherwise the engine makes a plan, with one register for each
+//! variable. The plan is emitted as it is if it fits and no split is cheaper.
+//!
+//! Each module imports only from those listed before it.
+
+mod order;
+mod prepare;
+
+mod input;
+
+mod moves;
+
+mod draft;
 
 mod demand;
-mod draft;
-mod emit;
-mod lower;
-mod moves;
-mod order;
-mod place;
 mod plan;
-mod prepare;
+mod table;
+
 mod recolour;
-mod select;
 mod split;
+
+mod attempt;
+
+mod place;
+mod select;
 
 use std::cell::OnceCell;
 
-use crate::entity::EntityVec;
-use crate::model::cfg::Cfg;
-use crate::{Allocation, Block, Class, Error, Function, Machine, Strategy, Value};
+use crate::{Allocation, Error, Function, Machine, Strategy};
+use attempt::Attempter;
+use input::Input;
 use order::AllocationOrder;
-use plan::Planner;
-use prepare::{Home, PrepareBuffers, Prepared, ValueLiveness};
-use select::Selector;
-use split::WalkBuffers;
+use prepare::Preparer;
 
 /// The buffers of the phases.
 #[derive(Default)]
 pub(crate) struct Pipeline {
-    liveness: ValueLiveness,
-    planner: Planner,
-    prepare: PrepareBuffers,
-    walk: WalkBuffers,
+    preparer: Preparer,
+    attempter: Attempter,
 }
 
 impl Pipeline {
     pub fn validate(&mut self, machine: &Machine, function: &Function) -> Result<(), Error> {
-        let prepared = Prepared::new(machine, function, &mut self.liveness, &mut self.prepare);
-        prepared.map(drop).map_err(|fault| fault.describe(machine, function))
+        self.preparer.run(machine, function).map(drop).map_err(|fault| fault.describe(machine, function))
     }
 
     /// Whether a valid function has more than `limit` pairs of a block and a value that is live into it.
     #[cfg(feature = "json")]
     pub fn live_ins_exceed(&mut self, machine: &Machine, function: &Function, limit: usize) -> bool {
         function.blocks.len().saturating_mul(function.values.len()) > limit
-            && Prepared::exceeds_live_ins(machine, function, &mut self.liveness, limit)
+            && self.preparer.liveness_of(machine, function).is_ok_and(|it| it.live_ins_exceed(limit))
     }
 
     pub fn run(
@@ -63,66 +67,17 @@ impl Pipeline {
         original: &Function,
         strategy: Strategy,
     ) -> Result<Allocation, Error> {
-        let prepared = Prepared::new(machine, original, &mut self.liveness, &mut self.prepare);
-        let prepared = prepared.map_err(|fault| fault.describe(machine, original))?;
-        let function = &*prepared.function;
-        let (homes, order) = (OnceCell::new(), AllocationOrder::new(machine, function));
-        let input = Input {
-            machine,
-            function,
-            cfg: &prepared.cfg,
-            liveness: &self.liveness,
-            homes: &homes,
-            order: &order,
-        };
-        let result = match Selector::new(input, &mut self.planner, &mut self.walk, strategy).run() {
+        let prepared =
+            self.preparer.run(machine, original).map_err(|fault| fault.describe(machine, original))?;
+        let (function, cfg, liveness) = (prepared.function, prepared.cfg, prepared.liveness);
+        let (homes, order) = (&OnceCell::new(), &AllocationOrder::new(machine, function));
+        let input = Input { machine, function, cfg, liveness, homes, order };
+        match select::select(input, &mut self.attempter, strategy) {
             Ok(draft) => Ok(place::place(&prepared, draft)),
             Err(failure) => {
                 let (place, shortage) = demand::shortage(&input, failure);
-                Err(shortage.describe(prepared.original_place(place), machine, original))
+                Err(shortage.describe(prepared.origins.of(place), machine, original))
             }
-        };
-        prepared.recycle(&mut self.prepare);
-        result
-    }
-}
-
-/// A prepared function, its analyses, and the registers that it may use.
-#[derive(Clone, Copy)]
-struct Input<'a> {
-    machine: &'a Machine,
-    function: &'a Function,
-    cfg: &'a Cfg,
-    liveness: &'a ValueLiveness,
-    homes: &'a OnceCell<EntityVec<Value, Home>>,
-    order: &'a AllocationOrder,
-}
-
-impl<'a> Input<'a> {
-    /// The classes that can hold a value, largest first.
-    fn classes_of(&self, value: Value) -> &'a [Class] {
-        self.machine.classes_by_size(&self.function.values[value].ty)
-    }
-
-    fn home(&self, value: Value) -> Home {
-        self.homes.get_or_init(|| prepare::choose_homes(self.machine, self.function))[value]
-    }
-
-    fn home_class(&self, value: Value) -> Class {
-        if let [only] = self.classes_of(value) { *only } else { self.home(value).class }
-    }
-
-    fn holds(&self, class: Class, value: Value) -> bool {
-        self.classes_of(value).contains(&class)
-    }
-
-    fn has_class_choices(&self) -> bool {
-        self.machine.named_types().next().is_some()
-            && self.function.values().any(|value| self.classes_of(value).len() > 1)
-    }
-
-    /// An estimate of how often an edge is taken.
-    fn edge_weight(&self, from: Block, to: Block) -> u32 {
-        self.function.weight(from).min(self.function.weight(to))
+        }
     }
 }

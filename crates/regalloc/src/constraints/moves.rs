@@ -8,7 +8,7 @@
 //! A move is ready when no other still reads its destination. What is left when none is ready is cycles. The
 //! cost is linear.
 
-use super::Input;
+use super::input::Input;
 use super::order::PhysReg;
 use crate::entity::EntityVec;
 use crate::{Class, Move, Value};
@@ -42,9 +42,8 @@ pub(super) struct Sequencer<'a> {
 
 impl<'a> Sequencer<'a> {
     pub fn new(input: &'a Input<'a>) -> Self {
-        let (mut states, mut is_used) = (EntityVec::default(), EntityVec::default());
-        states.reset(input.order.len(), RegState::default());
-        is_used.reset(input.order.len_with_spares(), false);
+        let states = EntityVec::filled(input.order.len(), RegState::default());
+        let is_used = EntityVec::filled(input.order.len_with_spares(), false);
         Self { input, states, moves: Vec::new(), is_used }
     }
 

@@ -71,15 +71,9 @@ pub(crate) struct AllocationOrder {
 
 impl AllocationOrder {
     fn empty(machine: &Machine) -> Self {
-        let (classes, mut spare) = (machine.classes.len(), EntityVec::default());
-        spare.reset(classes, None);
-        Self {
-            registers: EntityVec::with_capacity(64),
-            of_class: EntityVec::default(),
-            spare,
-            named: RegisterMap::new(),
-            has_fixed: false,
-        }
+        let (registers, spare) =
+            (EntityVec::with_capacity(64), EntityVec::filled(machine.classes.len(), None));
+        Self { registers, of_class: EntityVec::default(), spare, named: RegisterMap::new(), has_fixed: false }
     }
 
     /// Every register that the function could fill.
@@ -215,7 +209,7 @@ struct Distinct {
 
 impl Distinct {
     fn new() -> Self {
-        Self { members: RegisterMap::new(), list: Vec::new() }
+        Self { members: RegisterMap::new(), list: Vec::with_capacity(32) }
     }
 
     #[inline]
@@ -227,9 +221,6 @@ impl Distinct {
     fn insert(&mut self, register: Register) {
         if !self.contains(register) {
             self.members.insert(register, ());
-            if self.list.is_empty() {
-                self.list.reserve(32);
-            }
             self.list.push(register);
         }
     }
@@ -252,12 +243,10 @@ fn useful_counts(machine: &Machine, function: &Function) -> EntityVec<Class, usi
 /// Every register of a class: by cost, then by the allocation order, then by index.
 fn by_preference(machine: &Machine, class: Class) -> impl Iterator<Item = Register> {
     let data = &machine.classes[class];
-    let is_plain = data.costs.is_empty() && data.order.is_empty();
-    let by_index = 0..if is_plain { machine.limit(class) } else { 0 };
     let starts = [(0, 0)].into_iter().chain(data.costs.iter().copied());
     let ends = data.costs.iter().map(|&(first, _)| first).chain([machine.limit(class)]);
     let mut tiers = BTreeMap::<u32, (Vec<u32>, Vec<Range<u32>>)>::new();
-    for ((start, cost), end) in starts.zip(ends).filter(|_| !is_plain) {
+    for ((start, cost), end) in starts.zip(ends) {
         tiers.entry(cost).or_default().1.push(start..end);
     }
     let mut listed = BTreeSet::new();
@@ -270,5 +259,5 @@ fn by_preference(machine: &Machine, class: Class) -> impl Iterator<Item = Regist
         first.into_iter().map(|index| (index, true)).chain(rest)
     });
     let by_tier = tagged.filter(move |(index, is_listed)| *is_listed || !listed.contains(index));
-    by_index.chain(by_tier.map(|(index, _)| index)).map(move |index| class.register(index))
+    by_tier.map(move |(index, _)| class.register(index))
 }

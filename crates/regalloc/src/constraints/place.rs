@@ -83,10 +83,11 @@ struct Route {
 
 impl Placer<'_> {
     fn block(&mut self, from: Block) {
-        let Prepared { original, function, block_of, .. } = self.prepared;
+        let Prepared { original, function, origins, .. } = self.prepared;
+        let block_of = &origins.block_of;
         let (block, mut tail) = (block_of[from], Route::default());
         for &instruction in function.instructions(block) {
-            if !self.prepared.is_original(instruction) {
+            if !origins.is_original(instruction) {
                 self.extend(&mut tail, instruction);
             } else if !tail.moves.is_empty() || !self.draft.before[instruction].is_empty() {
                 let moves = tail.moves.drain(..).chain(self.draft.moves_before(instruction).iter().copied());
@@ -133,7 +134,8 @@ impl Placer<'_> {
 
     /// Returns the moves that stay on the edge.
     fn edge(&mut self, from: Block, to: Block, mut route: Route) -> Range<usize> {
-        let Prepared { original, cfg, block_of, .. } = self.prepared;
+        let Prepared { original, cfg, origins, .. } = self.prepared;
+        let block_of = &origins.block_of;
         let start = self.moves.len();
         if route.moves.is_empty() {
             return start..start;

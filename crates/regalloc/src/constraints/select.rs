@@ -10,13 +10,13 @@
 
 use std::cmp::Reverse;
 
-use super::Input;
+use super::attempt::Attempter;
 use super::demand::{Demand, demands};
-use super::draft::Draft;
+use super::draft::{Draft, Failure};
+use super::input::Input;
 use super::order::PhysReg;
-use super::plan::Planner;
-use super::recolour::{Effort, Table};
-use super::split::{Biases, Failure, Steering, WalkBuffers, split};
+use super::plan::Colouring;
+use super::recolour::Effort;
 use crate::entity::EntityVec;
 use crate::{Operand, Place, Register, Strategy};
 
@@ -32,90 +32,64 @@ const MOST_RETRIES: usize = 24;
 /// Whether each register of the machine's whole order is in the set.
 type RegisterSet = EntityVec<PhysReg, bool>;
 
-pub(super) struct Selector<'a> {
+pub(super) fn select(input: Input, attempter: &mut Attempter, strategy: Strategy) -> Result<Draft, Failure> {
+    let operands = input.function.operands.len();
+    let effort = match strategy {
+        Strategy::Scan(_) => None,
+        _ if input.liveness.live_ins_exceed(FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * operands) => None,
+        Strategy::Colour => Some(Effort::Quick),
+        Strategy::FewestMoves => Some(Effort::Thorough),
+    };
+    let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
+    if let Some(draft) =
+        effort.and_then(|effort| Selector { input, attempter, strategy, effort, retries }.run())
+    {
+        return Ok(draft);
+    }
+    attempter.planner.run(&input, strategy, Colouring::Retried);
+    attempter.with_plan(&input, strategy, effort)
+}
+
+struct Selector<'s, 'a> {
     /// Its order has every register.
     input: Input<'a>,
-    planner: &'a mut Planner,
-    walk: &'a mut WalkBuffers,
+    attempter: &'s mut Attempter,
     strategy: Strategy,
-    /// Whether to split a plan that fits, in the hope of fewer registers or moves.
-    improves: bool,
+    effort: Effort,
     retries: usize,
 }
 
-impl<'a> Selector<'a> {
-    pub fn new(
-        input: Input<'a>,
-        planner: &'a mut Planner,
-        walk: &'a mut WalkBuffers,
-        strategy: Strategy,
-    ) -> Self {
-        let operands = input.function.operands.len();
-        let improves = !matches!(strategy, Strategy::Scan(_))
-            && !input.liveness.live_ins_exceed(FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * operands);
-        let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
-        Self { input, planner, walk, strategy, improves, retries }
-    }
-
-    pub fn run(mut self) -> Result<Draft, Failure> {
-        let least = self.improves.then(|| self.least_set()).flatten();
-        let Some((set, draft)) = least.and_then(|set| self.fewest_registers(set)) else {
-            let input = self.input;
-            return self.attempt_with_plan(&input, self.effort(), true);
-        };
+impl Selector<'_, '_> {
+    /// `None` if no set that was tried fits.
+    fn run(mut self) -> Option<Draft> {
+        let (mut set, draft) = self.fewest_registers(self.least_set()?)?;
         if self.strategy != Strategy::FewestMoves || draft.moves.is_empty() {
-            return Ok(draft);
+            return Some(draft);
         }
         // The registers that the engine takes when it is free to are enough room for the fewest moves.
-        self.planner.run(&self.input, self.strategy, false);
-        let mut roomy = set;
-        self.planner.plan.values().iter().flatten().for_each(|&reg| roomy[reg] = true);
-        Ok(self.better(draft, |selector| selector.thorough_attempt(&roomy)))
+        self.attempter.planner.run(&self.input, self.strategy, Colouring::Once);
+        self.attempter.planner.plan.values().iter().flatten().for_each(|&reg| set[reg] = true);
+        Some(self.improve(draft, &set))
     }
 
-    fn better(&mut self, draft: Draft, other: impl FnOnce(&mut Self) -> Option<Draft>) -> Draft {
-        let is_better = match self.strategy {
-            Strategy::Colour => Draft::has_fewer_registers,
-            _ => Draft::has_cheaper_moves,
-        };
-        other(self).filter(|other| is_better(other, &draft)).unwrap_or(draft)
-    }
-
-    /// Allocates within a set of registers.
     fn attempt(&mut self, set: &RegisterSet) -> Result<Draft, Failure> {
         let order = self.input.order.restrict(self.input.machine, set);
         let input = Input { order: &order, ..self.input };
-        let effort = self.effort();
-        match Table::is_affordable(&input).then(|| Biases::new(&input)).flatten() {
-            Some(biases) => split(&input, Steering::Biases(&biases), Some(effort), self.walk),
-            None => self.attempt_with_plan(&input, effort, false),
-        }
+        self.attempter.with_biases(&input, self.effort).unwrap_or_else(|| {
+            self.attempter.planner.run(&input, self.strategy, Colouring::Once);
+            self.attempter.with_plan(&input, self.strategy, Some(self.effort))
+        })
     }
 
-    fn effort(&self) -> Effort {
-        if self.strategy == Strategy::FewestMoves { Effort::Thorough } else { Effort::Quick }
-    }
-
-    fn thorough_attempt(&mut self, set: &RegisterSet) -> Option<Draft> {
+    /// The better of a draft and a thorough attempt.
+    fn improve(&mut self, draft: Draft, set: &RegisterSet) -> Draft {
         let order = self.input.order.restrict(self.input.machine, set);
-        self.attempt_with_plan(&Input { order: &order, ..self.input }, Effort::Thorough, false).ok()
-    }
-
-    fn attempt_with_plan(
-        &mut self,
-        input: &Input,
-        effort: Effort,
-        has_all_registers: bool,
-    ) -> Result<Draft, Failure> {
-        self.planner.run(input, self.strategy, has_all_registers);
-        let effort = self.improves.then_some(effort);
-        let split =
-            |selector: &mut Self| split(input, Steering::Plan(selector.planner), effort, selector.walk);
-        match super::emit::emit(input, self.planner) {
-            Some(unsplit) if unsplit.moves.is_empty() || !self.improves => Ok(unsplit),
-            Some(unsplit) => Ok(self.better(unsplit, |selector| split(selector).ok())),
-            None => split(self),
-        }
+        let input = Input { order: &order, ..self.input };
+        self.attempter.planner.run(&input, self.strategy, Colouring::Once);
+        draft.or_better(
+            self.attempter.with_plan(&input, self.strategy, Some(Effort::Thorough)).ok(),
+            self.strategy,
+        )
     }
 
     fn retry(&mut self, set: &RegisterSet) -> Option<Result<Draft, Failure>> {
@@ -123,7 +97,6 @@ impl<'a> Selector<'a> {
         Some(self.attempt(set))
     }
 
-    /// `None` if no set that was tried fits.
     fn fewest_registers(&mut self, mut set: RegisterSet) -> Option<(RegisterSet, Draft)> {
         let lower_bound = set.values().iter().filter(|&&is_chosen| is_chosen).count();
         let mut result = self.attempt(&set);
@@ -132,7 +105,7 @@ impl<'a> Selector<'a> {
             match result {
                 Ok(draft) => break draft,
                 Err(failure) => {
-                    let added = self.remedy(&set, failure)?;
+                    let added = self.register_to_add(&set, failure)?;
                     set[added] = true;
                     result = self.retry(&set)?;
                 }
@@ -144,30 +117,29 @@ impl<'a> Selector<'a> {
                 if set[reg] && draft.used.len() > lower_bound {
                     set[reg] = false;
                     let count = draft.used.len();
-                    draft = self.better(draft, |selector| selector.retry(&set)?.ok());
+                    draft = draft.or_better(self.retry(&set).and_then(Result::ok), self.strategy);
                     set[reg] = draft.used.len() >= count;
                 }
             }
         }
         // Try harder to do without a spare register. If it stays, it may save moves elsewhere too.
         let order = self.input.order;
-        let is_used = |register: Register| draft.used.binary_search(&register).is_ok();
+        let uses = |draft: &Draft, reg| draft.used.binary_search(&order.register(reg)).is_ok();
         let spares =
             self.input.machine.classes().filter_map(|class| order.regs(class).find(|&reg| !set[reg]));
-        let used_spares: Vec<_> = spares.filter(|&reg| is_used(order.register(reg))).collect();
+        let used_spares: Vec<_> = spares.filter(|&reg| uses(&draft, reg)).collect();
         if !used_spares.is_empty() {
-            draft = self.better(draft, |selector| selector.thorough_attempt(&set));
-            let is_used = |register: Register| draft.used.binary_search(&register).is_ok();
-            if used_spares.iter().any(|&reg| is_used(order.register(reg))) {
+            draft = self.improve(draft, &set);
+            if used_spares.iter().any(|&reg| uses(&draft, reg)) {
                 used_spares.into_iter().for_each(|reg| set[reg] = true);
-                draft = self.better(draft, |selector| selector.thorough_attempt(&set));
+                draft = self.improve(draft, &set);
             }
         }
         Some((set, draft))
     }
 
-    /// The register to add after a failure: of the class that ran out if possible, and not clobbered there.
-    fn remedy(&self, set: &RegisterSet, failure: Failure) -> Option<PhysReg> {
+    /// After a failure: one of the class that ran out if possible, and not clobbered there.
+    fn register_to_add(&self, set: &RegisterSet, failure: Failure) -> Option<PhysReg> {
         let Input { function, order, .. } = self.input;
         let mut clobbered = Vec::new();
         if let Place::Instruction(instruction) = failure.place {

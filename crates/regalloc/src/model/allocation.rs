@@ -33,6 +33,15 @@ pub enum Move {
 }
 
 impl Move {
+    /// Each value that it moves, with its source and its destination.
+    pub(crate) fn transfers(self) -> impl Iterator<Item = (Value, Register, Register)> {
+        let (forward, back) = match self {
+            Self::Copy { value, from, to } => ((value, from, to), None),
+            Self::Swap { values, registers: [a, b] } => ((values[0], a, b), Some((values[1], b, a))),
+        };
+        [forward].into_iter().chain(back)
+    }
+
     pub(crate) fn registers(self) -> [Register; 2] {
         match self {
             Self::Copy { from, to, .. } => [from, to],

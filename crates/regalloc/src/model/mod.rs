@@ -9,4 +9,5 @@ pub(crate) mod machine;
 mod messages;
 pub(crate) mod names;
 pub(crate) mod operand;
+pub(crate) mod strategy;
 pub(crate) mod validate;

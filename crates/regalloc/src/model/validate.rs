@@ -4,7 +4,7 @@
 use super::edges::EdgeCopies;
 use super::error::Fault;
 use crate::entity::EntityVec;
-use crate::{Constraint, ErrorKind, Function, Instruction, Machine, Operand, Place, Register, Value};
+use crate::{ErrorKind, Function, Instruction, Machine, Operand, Place, Register, Value};
 
 /// Returns the copies that the parameters and phis stand for.
 pub(crate) fn structure(machine: &Machine, function: &Function) -> Result<EdgeCopies, Fault> {
@@ -96,12 +96,8 @@ impl Validator<'_> {
         self.fixed.clear();
         for (position, operand) in operands.iter().enumerate() {
             let place = Place::Operand(instruction, position);
-            if !self.is_plainly_valid(operand) {
-                self.operand(instruction, operand, place)?;
-                if let Some(register) = operand.fixed_register() {
-                    self.fixed.push((register, position));
-                }
-            }
+            self.operand(instruction, operand, place)?;
+            self.fixed.extend(operand.fixed_register().map(|register| (register, position)));
             if let Some(written) = operand.written
                 && self.last_writer[written].replace(instruction) == Some(instruction)
             {
@@ -135,19 +131,6 @@ impl Validator<'_> {
             require(!(so_far.early && clobbers.contains(&sharers[0].0)), place, conflict)?;
         }
         Ok(())
-    }
-
-    /// A quick test that most operands pass: the values exist and have one type, which is the class asked for, if any.
-    #[inline]
-    fn is_plainly_valid(&self, operand: &Operand) -> bool {
-        let type_of = |value: Value| self.function.values.values().get(value.index()).map(|data| data.ty);
-        let Some(ty) = operand.read.or(operand.written).and_then(type_of) else { return false };
-        let fits = match operand.constraint {
-            Constraint::Register(_) => false,
-            Constraint::Class(class) => ty == class.into(),
-            Constraint::Any => true,
-        };
-        fits && operand.read.and(operand.written).is_none_or(|written| type_of(written) == Some(ty))
     }
 
     fn operand(&self, instruction: Instruction, operand: &Operand, place: Place) -> Result<(), Fault> {

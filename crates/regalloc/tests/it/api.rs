@@ -184,6 +184,25 @@ fn the_checker_rejects_wrong_allocations() {
             "op out %a:r\nblock l -> l e\nop in %a:r\nop out %b:r\nblock e\nop",
             "r0 may not hold %a",
         ),
+        // A copy passes on what its source was then.
+        (
+            "op out %a:r\ncopy %b = %a\nop inout %a:r\nop in %a:r",
+            "op out %a:r\ncopy %b = %a\nop inout %a:r\nop in %b:r",
+            "r0 may not hold %b",
+        ),
+        // Only an unset value may be read before any write, and only until one.
+        ("value %a: r unset\nop in %a:r", "value %a: r\nop in %a:r", "r0 may not hold %a"),
+        (
+            "value %a: r unset\nop out %b:r\nop clobber r0\nop in %a:r",
+            "value %a: r unset\nop out %a:r\nop clobber r0\nop in %a:r",
+            "r0 may not hold %a",
+        ),
+        // The arguments of an edge are copied at once.
+        (
+            "op out %a:r0, out %b:r1\nblock l -> e(%a, %b)\nblock e(%x:r, %y:r)\nop in %x:r0",
+            "op out %a:r0, out %b:r1\nblock l -> e(%b, %a)\nblock e(%x:r, %y:r)\nop in %x:r0",
+            "r0 may not hold %x",
+        ),
     ] {
         let [right, wrong] = [right, wrong].map(|body| {
             let edge = if body.contains("block l") { "-> l" } else { "" };

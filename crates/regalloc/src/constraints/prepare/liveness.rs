@@ -4,9 +4,8 @@ use crate::engine::{Access, BlockId, ClassId, LiveRange, Liveness, Point, Proble
 use crate::entity::{Entity, EntityVec, Lists};
 use crate::{Block, Function, Instruction, Value};
 
-/// What becomes of the values of one operand.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Fate {
+pub(crate) struct OperandLiveness {
     /// The value that it reads is still needed, unchanged, after the instruction.
     pub lives_through: bool,
     /// The value that it writes is read later.
@@ -19,8 +18,7 @@ pub(crate) struct ValueLiveness {
     liveness: Liveness,
     /// The last point of each instruction.
     last_point: EntityVec<Instruction, Point>,
-    /// For each operand of the function.
-    fates: Vec<Fate>,
+    pub of_operands: Vec<OperandLiveness>,
     /// Whether each access is a last read, or a write that nothing reads.
     ends_range: EntityVec<Point, bool>,
     killed_by: EntityVec<Value, Option<Instruction>>,
@@ -64,10 +62,10 @@ impl ValueLiveness {
         }
         self.liveness.unbudgeted = true;
         self.liveness.compute(problem);
-        self.find_fates(function);
+        self.mark_operands(function);
     }
 
-    fn find_fates(&mut self, function: &Function) {
+    fn mark_operands(&mut self, function: &Function) {
         let accesses = self.problem.accesses.values();
         self.ends_range.reset(accesses.len(), false);
         for var in function.values().map(var_of) {
@@ -80,15 +78,16 @@ impl ValueLiveness {
             }
         }
         self.killed_by.reset(function.values.len(), None);
-        self.fates.resize(function.operands.len(), Fate::default());
+        self.of_operands.resize(function.operands.len(), OperandLiveness::default());
         for (instruction, data) in function.instructions.iter() {
-            let (operands, fates) = (function.operands(instruction), &mut self.fates[data.operands.clone()]);
+            let (operands, marks) =
+                (function.operands(instruction), &mut self.of_operands[data.operands.clone()]);
             let mut ends = self.ends_range.values()[..=self.last_point[instruction].index()].iter().rev();
-            for (operand, fate) in operands.iter().zip(&mut *fates).rev() {
-                fate.is_result_live = operand.written.is_some() && ends.next() == Some(&false);
+            for (operand, live) in operands.iter().zip(&mut *marks).rev() {
+                live.is_result_live = operand.written.is_some() && ends.next() == Some(&false);
             }
-            for (operand, fate) in operands.iter().zip(fates).rev() {
-                fate.lives_through = operand.read.is_some_and(|value| {
+            for (operand, live) in operands.iter().zip(marks).rev() {
+                live.lives_through = operand.read.is_some_and(|value| {
                     if ends.next() == Some(&true) {
                         self.killed_by[value] = Some(instruction);
                     }
@@ -96,12 +95,6 @@ impl ValueLiveness {
                 });
             }
         }
-    }
-
-    /// The fate of each operand of an instruction.
-    #[inline]
-    pub fn fates(&self, function: &Function, instruction: Instruction) -> &[Fate] {
-        &self.fates[function.instructions[instruction].operands.clone()]
     }
 
     /// How many of the values that `counts` accepts are live after each instruction.

@@ -13,8 +13,10 @@
 //! live no longer than it has to be. In an unreachable block every value starts out unwritten. The cost is a step
 //! for each block that each such value is live into.
 
-use super::{Prepared, ValueLiveness};
+use super::edges::Expanded;
+use super::liveness::ValueLiveness;
 use crate::entity::{Entity, EntityVec, Lists};
+use crate::model::cfg::Cfg;
 use crate::{Block, Constraint, Function, Operand, Place, Value};
 
 /// The latest value for which each fact about a block holds.
@@ -34,90 +36,85 @@ struct Unwritten {
     before_join: Vec<(Block, Value)>,
 }
 
-impl Prepared<'_> {
-    /// `unset` are the values that are live into the entry.
-    pub(super) fn add_implicit_definitions(&mut self, unset: &[Value], liveness: &ValueLiveness) {
-        let Unwritten { mut on_entry, before_join } = self.find_unwritten(unset, liveness);
-        on_entry.sort_unstable();
-        let function = self.function.to_mut();
-        let mut define = |function: &mut Function, block: Block, value: Value, origin: Place| {
-            function.add_instruction(block, "undefined", [Operand::output(value, Constraint::Any)]);
-            self.instruction_origins.push(origin);
+/// `unset` are the values that are live into the entry.
+pub(super) fn add_implicit_definitions(
+    expanded: &mut Expanded,
+    cfg: &Cfg,
+    liveness: &ValueLiveness,
+    unset: &[Value],
+) {
+    let Expanded { function, origins, .. } = expanded;
+    let Unwritten { mut on_entry, before_join } = find_unwritten(function, cfg, liveness, unset);
+    on_entry.sort_unstable();
+    let mut define = |function: &mut Function, block: Block, value: Value, place: Place| {
+        function.add_instruction(block, "undefined", [Operand::output(value, Constraint::Any)]);
+        origins.added_instructions.push(origins.of(place));
+    };
+    // The last block that wrote each value, and the last instruction that got a definition of it.
+    let mut latest = EntityVec::filled(function.values.len(), (None, None));
+    for block in function.blocks() {
+        let starts_unwritten =
+            |value| !cfg.is_reachable[block] || on_entry.binary_search(&(block, value)).is_ok();
+        for instruction in std::mem::take(&mut function.blocks[block].instructions) {
+            for index in function.instructions[instruction].operands.clone() {
+                if let Some(value) = function.operands[index].read
+                    && latest[value].0 != Some(block)
+                    && starts_unwritten(value)
+                    && latest[value].1.replace(instruction) != Some(instruction)
+                {
+                    define(function, block, value, Place::Instruction(instruction));
+                }
+            }
+            for value in function.operands(instruction).iter().filter_map(Operand::written) {
+                latest[value].0 = Some(block);
+            }
+            function.blocks[block].instructions.push(instruction);
+        }
+    }
+    for (block, value) in before_join {
+        define(function, block, value, Place::Block(block));
+    }
+}
+
+fn find_unwritten(function: &Function, cfg: &Cfg, liveness: &ValueLiveness, unset: &[Value]) -> Unwritten {
+    let writes = function.blocks.iter().flat_map(|(block, data)| {
+        let operands = data.instructions.iter().flat_map(|&instruction| function.operands(instruction));
+        operands.filter_map(move |operand| Some((operand.written?, block)))
+    });
+    let mut writers = Lists::default();
+    writers.group(function.values.len(), writes);
+    let mut marks = EntityVec::filled(function.blocks.len(), Marks::default());
+
+    let (mut found, mut waiting) = (Unwritten::default(), Vec::new());
+    for &value in unset {
+        let live_successors = |block: Block| {
+            cfg.successors[block].iter().copied().filter(move |&next| liveness.is_live_into(value, next))
         };
-        // The last block that wrote each value, and the last instruction that got a definition of it.
-        let mut latest = EntityVec::filled(function.values.len(), (None, None));
-        for block in function.blocks() {
-            let starts_unwritten =
-                |value| !self.cfg.is_reachable[block] || on_entry.binary_search(&(block, value)).is_ok();
-            for instruction in std::mem::take(&mut function.blocks[block].instructions) {
-                let origin = match instruction.index() < self.original.instructions.len() {
-                    true => Place::Instruction(instruction),
-                    false => self.block_origins[block],
-                };
-                for index in function.instructions[instruction].operands.clone() {
-                    if let Some(value) = function.operands[index].read
-                        && latest[value].0 != Some(block)
-                        && starts_unwritten(value)
-                        && latest[value].1.replace(instruction) != Some(instruction)
-                    {
-                        define(function, block, value, origin);
-                    }
-                }
-                for value in function.operands(instruction).iter().filter_map(Operand::written) {
-                    latest[value].0 = Some(block);
-                }
-                function.blocks[block].instructions.push(instruction);
+        for &block in &writers[value] {
+            if marks[block].writes.replace(value) != Some(value) {
+                waiting.push(block);
             }
         }
-        for (block, value) in before_join {
-            define(function, block, value, self.block_origins[block]);
+        while let Some(block) = waiting.pop() {
+            let is_new = |&next: &Block| marks[next].reached_by_write.replace(value) != Some(value);
+            waiting.extend(live_successors(block).filter(is_new));
         }
-    }
-
-    fn find_unwritten(&self, unset: &[Value], liveness: &ValueLiveness) -> Unwritten {
-        let function = &*self.function;
-        let writes = function.blocks.iter().flat_map(|(block, data)| {
-            let operands = data.instructions.iter().flat_map(|&instruction| function.operands(instruction));
-            operands.filter_map(move |operand| Some((operand.written?, block)))
-        });
-        let mut writers = Lists::default();
-        writers.group(function.values.len(), writes);
-        let mut marks = EntityVec::filled(function.blocks.len(), Marks::default());
-
-        let (mut found, mut waiting) = (Unwritten::default(), Vec::new());
-        for &value in unset {
-            let live_successors = |block: Block| {
-                self.cfg.successors[block]
-                    .iter()
-                    .copied()
-                    .filter(move |&next| liveness.is_live_into(value, next))
-            };
-            for &block in &writers[value] {
-                if marks[block].writes.replace(value) != Some(value) {
-                    waiting.push(block);
-                }
+        waiting.push(Block::new(0));
+        while let Some(block) = waiting.pop() {
+            found.on_entry.push((block, value));
+            if marks[block].writes == Some(value) {
+                continue;
             }
-            while let Some(block) = waiting.pop() {
-                let is_new = |&next: &Block| marks[next].reached_by_write.replace(value) != Some(value);
-                waiting.extend(live_successors(block).filter(is_new));
-            }
-            waiting.push(Block::new(0));
-            while let Some(block) = waiting.pop() {
-                found.on_entry.push((block, value));
-                if marks[block].writes == Some(value) {
-                    continue;
-                }
-                for next in live_successors(block) {
-                    if marks[next].reached_by_write == Some(value) {
-                        found.before_join.push((block, value));
-                    } else if marks[next].visited.replace(value) != Some(value) {
-                        waiting.push(next);
-                    }
+            for next in live_successors(block) {
+                if marks[next].reached_by_write == Some(value) {
+                    found.before_join.push((block, value));
+                } else if marks[next].visited.replace(value) != Some(value) {
+                    waiting.push(next);
                 }
             }
         }
-        found
     }
+    found
 }
 
 /// A read of `value` that a path from the entry reaches without passing a write.

@@ -1,4 +1,4 @@
-//! Preferences that steer a walk without a plan, as in biased colouring.
+//! Preferences that guide a walk without a plan, as in biased colouring.
 //!
 //! ```text
 //! add out %next                %next flows into %i, so it prefers the register that %i was given
@@ -11,7 +11,7 @@
 use std::cell::Cell;
 
 use crate::Value;
-use crate::constraints::Input;
+use crate::constraints::input::Input;
 use crate::constraints::order::PhysReg;
 use crate::entity::EntityVec;
 
@@ -53,15 +53,13 @@ impl Biases {
         let mut is_clobbered = EntityVec::filled(order.len(), false);
         let (mut copies_of_live_values, mut last_clobbers) = (Vec::new(), &[][..]);
         for instruction in function.instructions.keys() {
-            for (operand, fate) in
-                function.operands(instruction).iter().zip(liveness.fates(function, instruction))
-            {
+            for (operand, live) in input.operands(instruction) {
                 if let Some(value) = operand.written {
                     *of_value[value].pending_writes.get_mut() += 1;
                 }
                 let Some(value) = operand.read else { continue };
                 let bias = &mut of_value[value];
-                if fate.lives_through {
+                if live.lives_through {
                     if let Some(copy) = operand.written
                         && function.is_copy(instruction)
                     {

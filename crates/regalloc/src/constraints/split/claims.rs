@@ -3,8 +3,8 @@
 //! Each register has two halves, before and after the instruction. An input takes the first, an output the second,
 //! and everything else both. Needs that read the same value may share a first half.
 
-use super::Site;
-use crate::constraints::Input;
+use super::guide::Site;
+use crate::constraints::input::Input;
 use crate::constraints::order::PhysReg;
 use crate::entity::EntityVec;
 use crate::{Constraint, Instruction, Value};
@@ -46,13 +46,11 @@ impl Need {
 /// The needs of an instruction: those that are fixed, and then the others by role.
 pub(super) fn list_needs(site: Site, claims: &mut Claims, needs: &mut Vec<Need>) {
     let Site { guide, instruction, .. } = site;
-    let Input { function, liveness, .. } = *guide.input;
-    let operands = function.operands(instruction);
+    let function = guide.input.function;
     needs.clear();
-    for (position, (operand, fate)) in operands.iter().zip(liveness.fates(function, instruction)).enumerate()
-    {
+    for (position, (operand, live)) in guide.input.operands(instruction).enumerate() {
         // A copy that nothing reads needs no register of its own.
-        let written = operand.written.filter(|_| fate.is_result_live || !function.is_copy(instruction));
+        let written = operand.written.filter(|_| live.is_result_live || !function.is_copy(instruction));
         let (role, value, result) = match (operand.read, written) {
             (Some(read), Some(written)) => (Role::InOut, read, written),
             (Some(read), None) => (Role::Input, read, read),
@@ -65,7 +63,7 @@ pub(super) fn list_needs(site: Site, claims: &mut Claims, needs: &mut Vec<Need>)
         needs.push(Need { role, value, result, constraint, position: Some(position), planned });
         let is_first_read =
             operand.read.is_some() && claims.reader[value].replace(instruction) != Some(instruction);
-        if is_first_read && fate.lives_through {
+        if is_first_read && live.lives_through {
             let (role, constraint, planned) = (Role::LiveThrough, Constraint::Any, guide.home(value));
             needs.push(Need { role, value, result: value, constraint, position: None, planned });
         }

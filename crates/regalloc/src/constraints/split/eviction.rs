@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Site;
 use super::claims::Claims;
+use super::guide::Site;
 use crate::constraints::order::PhysReg;
 use crate::{Class, Value};
 
@@ -61,7 +61,7 @@ impl Eviction<'_> {
         let Site { guide, placement, .. } = self.site;
         let is_free = |reg: PhysReg| self.claims.is_untouched(reg) && self.occupant(reg).is_none();
         let home = guide.home(value).filter(|&home| guide.input.order.class(home) == class && is_free(home));
-        home.or_else(|| placement.first_free(class, is_free))
+        home.or_else(|| placement.free(class).find(|&reg| is_free(reg)))
             .or_else(|| guide.input.order.regs(class).find(|&reg| is_free(reg)))
     }
 

@@ -1,8 +1,8 @@
 //! The fast path for an instruction that needs no move: its inputs are where it can read them, and its output, if it
 //! has one, finds a register free. Most instructions are such, and skip the search.
 
-use super::Site;
-use super::search::Solution;
+use super::guide::Site;
+use super::solution::Solution;
 use crate::constraints::order::PhysReg;
 use crate::{Constraint, Operand};
 
@@ -13,8 +13,7 @@ const MOST_OPERANDS: usize = 16;
 pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
     let Site { guide, placement, instruction, .. } = site;
     let input = guide.input;
-    let (operands, fates) =
-        (input.function.operands(instruction), input.liveness.fates(input.function, instruction));
+    let operands = input.function.operands(instruction);
     if operands.len() > MOST_OPERANDS || !input.function.clobbers(instruction).is_empty() {
         return false;
     }
@@ -31,13 +30,13 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
         regs.iter().zip(operands).any(|(&other, operand)| other == Some(reg) && operand.written.is_some())
     };
     let (mut output, mut has_tied) = (None, false);
-    for (position, (operand, fate)) in operands.iter().zip(fates).enumerate() {
+    for (position, (operand, live)) in input.operands(instruction).enumerate() {
         let mut reg = None;
         if let Some(value) = operand.read {
             let overwrites = operand.written.is_some();
             let is_usable = |&reg: &PhysReg| {
                 accepts(operand, reg)
-                    && !(overwrites && (fate.lives_through || is_tied(&solution.operands, reg)))
+                    && !(overwrites && (live.lives_through || is_tied(&solution.operands, reg)))
             };
             reg = placement.places(value).find(is_usable);
             has_tied |= overwrites;
@@ -55,9 +54,9 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
 
     // The registers of the inputs that die here, less those that are tied to another output.
     let (mut released, mut count) = ([None; MOST_OPERANDS], 0);
-    for (&reg, fate) in solution.operands.iter().zip(fates) {
+    for (&reg, (_, live)) in solution.operands.iter().zip(input.operands(instruction)) {
         if let Some(reg) =
-            reg.filter(|&reg| !(fate.lives_through || has_tied && is_tied(&solution.operands, reg)))
+            reg.filter(|&reg| !(live.lives_through || has_tied && is_tied(&solution.operands, reg)))
         {
             released[count] = Some(reg);
             count += 1;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::reg_set::RegSet;
-use crate::constraints::Input;
+use crate::constraints::input::Input;
+use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
-use crate::constraints::recolour::Contents;
+use crate::constraints::table::{Row, RowKind, Table};
 use crate::entity::{Entity, EntityVec};
-use crate::{Class, Value};
+use crate::{Block, Class, Value};
 
 #[derive(Default)]
 pub(super) struct Placement {
@@ -49,8 +50,9 @@ impl Placement {
         self.holders[reg]
     }
 
-    pub fn row(&self) -> Contents<'_> {
-        Contents { holders: self.holders.values(), has_duplicates: self.has_duplicates() }
+    #[inline(always)]
+    pub fn push_row(&self, table: &mut Table, block: Block, kind: RowKind) -> Row {
+        table.push(block, kind, self.holders.values(), self.has_duplicates())
     }
 
     pub fn places(&self, value: Value) -> impl Iterator<Item = PhysReg> {
@@ -66,6 +68,10 @@ impl Placement {
         nearest.expect("a value that passed validation is in a register wherever it is live")
     }
 
+    pub fn transfer(&self, value: Value, to: PhysReg) -> Transfer {
+        Transfer { value, from: self.nearest(value, to), to }
+    }
+
     #[inline]
     pub fn free(&self, class: Class) -> impl Iterator<Item = PhysReg> {
         self.free.range(self.bounds[class].clone())
@@ -74,10 +80,6 @@ impl Placement {
     /// Whether some value is in more than one register.
     pub fn has_duplicates(&self) -> bool {
         self.duplicates > 0
-    }
-
-    pub fn first_free(&self, class: Class, is_usable: impl Fn(PhysReg) -> bool) -> Option<PhysReg> {
-        self.free(class).find(|&reg| is_usable(reg))
     }
 
     #[inline(always)]

@@ -10,9 +10,6 @@ const BITS: usize = u64::BITS as usize;
 
 #[derive(Default)]
 pub(super) struct RegSet {
-    /// The first word, which is all that most functions need.
-    low: u64,
-    /// The other words, by their own numbers: the first entry is unused.
     words: Vec<u64>,
     nonempty_words: Vec<u64>,
 }
@@ -20,36 +17,25 @@ pub(super) struct RegSet {
 impl RegSet {
     /// Empties the set, and gives it room for `count` registers.
     pub fn reset(&mut self, count: usize) {
-        self.low = 0;
         self.words.clear();
+        self.words.resize(count / BITS + 1, 0);
         self.nonempty_words.clear();
-        if count >= BITS {
-            self.words.resize(count / BITS + 1, 0);
-            self.nonempty_words.resize(self.words.len() / BITS + 1, 0);
-        }
+        self.nonempty_words.resize(self.words.len() / BITS + 1, 0);
     }
 
     #[inline(always)]
     pub fn insert(&mut self, reg: PhysReg) {
-        let (word, bit) = (reg.index() / BITS, 1 << (reg.index() % BITS));
-        if word == 0 {
-            self.low |= bit;
-        } else {
-            self.words[word] |= bit;
-            self.nonempty_words[word / BITS] |= 1 << (word % BITS);
-        }
+        let word = reg.index() / BITS;
+        self.words[word] |= 1 << (reg.index() % BITS);
+        self.nonempty_words[word / BITS] |= 1 << (word % BITS);
     }
 
     #[inline(always)]
     pub fn remove(&mut self, reg: PhysReg) {
-        let (word, bit) = (reg.index() / BITS, 1 << (reg.index() % BITS));
-        if word == 0 {
-            self.low &= !bit;
-        } else {
-            self.words[word] &= !bit;
-            if self.words[word] == 0 {
-                self.nonempty_words[word / BITS] &= !(1 << (word % BITS));
-            }
+        let word = reg.index() / BITS;
+        self.words[word] &= !(1 << (reg.index() % BITS));
+        if self.words[word] == 0 {
+            self.nonempty_words[word / BITS] &= !(1 << (word % BITS));
         }
     }
 
@@ -68,7 +54,7 @@ impl RegSet {
     #[inline]
     pub fn iter_from(&self, start: usize) -> impl Iterator<Item = PhysReg> {
         let mut word = start / BITS;
-        let mut bits = if word == 0 { self.low } else { self.words[word] } & u64::MAX << (start % BITS);
+        let mut bits = self.words[word] & u64::MAX << (start % BITS);
         std::iter::from_fn(move || {
             if bits == 0 {
                 word = self.nonempty_word_from(word + 1)?;

@@ -1,21 +1,22 @@
 //! Decides where the values are on entry to a block, which is what places moves in light blocks.
 //!
 //! A block normally starts as its heaviest predecessor ends. A loop, or a block heavier than that predecessor,
-//! starts a region. There each value starts in its register of the plan, or out of the way of clobbers, or, in a second walk, where the first walk
-//! first needed it: in the block, or in those that follow and are as heavy.
+//! starts a region. There each value starts in its register of the plan, or out of the way of clobbers, or, in a second
+//! walk, where the first walk first needed it: in the block, or in those that follow and are as heavy.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use super::biases::Biases;
+use super::guide::Guide;
 use super::placement::Placement;
-use super::{Biases, Guide};
-use crate::constraints::Input;
+use crate::constraints::input::Input;
 use crate::constraints::order::PhysReg;
 use crate::entity::EntityVec;
 use crate::{Block, Value};
 
 /// For each block, the preferred registers of the values that are live into it, in the order of first use.
-pub(super) struct EntryPreferences {
+pub(in crate::constraints) struct EntryPreferences {
     of_block: EntityVec<Block, Vec<(Value, PhysReg)>>,
     /// The last block that has recorded a preference for each value.
     recorded_in: EntityVec<Value, Option<Block>>,
@@ -23,10 +24,8 @@ pub(super) struct EntryPreferences {
 
 impl EntryPreferences {
     pub fn new(input: &Input) -> Self {
-        let mut preferences = Self { of_block: EntityVec::default(), recorded_in: EntityVec::default() };
-        preferences.of_block.reset(input.function.blocks.len(), Vec::new());
-        preferences.recorded_in.reset(input.function.values.len(), None);
-        preferences
+        let of_block = EntityVec::filled(input.function.blocks.len(), Vec::new());
+        Self { of_block, recorded_in: EntityVec::filled(input.function.values.len(), None) }
     }
 
     /// Only the first preference of a block for a value counts.
@@ -171,8 +170,7 @@ fn rearrange(
         }
     }
     inherited.iter().all(|&(value, _)| {
-        let free =
-            || guide.input.classes_of(value).iter().find_map(|&class| placement.first_free(class, |_| true));
+        let free = || guide.input.classes_of(value).iter().find_map(|&class| placement.free(class).next());
         let reg = placement.places(value).next().or_else(free);
         reg.map(|reg| placement.put(reg, value)).is_some()
     })

@@ -1,19 +1,20 @@
 //! One walk over the blocks, which gives each operand a register and keeps track of where the values are.
 
+use super::guide::{Guide, Site};
 use super::placement::Placement;
 use super::regions::{self, EntryPreferences, Snapshots};
-use super::search::{self, SearchBuffers, Solution};
-use super::{Failure, Guide, Site, in_place};
-use crate::constraints::draft::{Builder, Draft, MovePoint};
+use super::search::SearchBuffers;
+use super::solution::Solution;
+use super::{in_place, search};
+use crate::constraints::draft::{Builder, Failure, MovePoint};
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
-use crate::constraints::recolour::{Effort, Table, TableBuffers};
+use crate::constraints::table::{RowKind, Table};
 use crate::{Block, Class, Instruction, Place, Value};
 
 /// The memory that one walk leaves to the next.
 #[derive(Default)]
 pub(in crate::constraints) struct WalkBuffers {
-    table: TableBuffers,
     placement: Placement,
     entries: Snapshots,
     exits: Snapshots,
@@ -23,37 +24,32 @@ pub(in crate::constraints) struct WalkBuffers {
     live: Vec<(Value, PhysReg)>,
 }
 
-pub(super) struct Walk<'a> {
-    guide: &'a Guide<'a>,
+pub(in crate::constraints) struct Walk<'w, 'a> {
+    pub guide: &'w Guide<'a>,
     /// The preferences that an earlier walk found.
-    pub follows: Option<EntryPreferences>,
+    pub follows: Option<&'w EntryPreferences>,
     /// The preferences that this walk finds, if another is to follow.
-    pub records: Option<&'a mut EntryPreferences>,
-    /// If there is a table, the walk fills it, and the moves are read from it after recolouring.
-    table: Option<Table<'a>>,
-    builder: Builder<'a>,
-    buffers: &'a mut WalkBuffers,
+    pub records: Option<&'w mut EntryPreferences>,
+    /// If there is a table, the walk fills it, and leaves the moves to be read from its rows.
+    pub table: Option<&'w mut Table<'a>>,
+    /// Gets the registers of the operands and, without a table, the moves.
+    pub builder: &'w mut Builder<'a>,
+    pub buffers: &'w mut WalkBuffers,
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(guide: &'a Guide<'a>, recolouring: Option<Effort>, buffers: &'a mut WalkBuffers) -> Self {
-        let input = guide.input;
-        buffers.placement.reset(input);
-        buffers.entries.reset(input);
-        buffers.exits.reset(input);
-        buffers.search.claims.reset(input);
-        let table = recolouring.map(|effort| Table::new(input, effort, std::mem::take(&mut buffers.table)));
-        Self { guide, follows: None, records: None, table, builder: Builder::new(input), buffers }
-    }
-
-    pub fn run(mut self) -> Result<Draft, Failure> {
+impl Walk<'_, '_> {
+    pub fn run(mut self) -> Result<(), Failure> {
         let input = self.guide.input;
+        self.buffers.placement.reset(input);
+        self.buffers.entries.reset(input);
+        self.buffers.exits.reset(input);
+        self.buffers.search.claims.reset(input);
         let unreachable = input.function.blocks().filter(|&block| !input.cfg.is_reachable[block]);
         for block in input.cfg.reverse_postorder.iter().copied().chain(unreachable) {
             let WalkBuffers { entries, exits, placement, live, .. } = self.buffers;
-            regions::enter(self.guide, block, exits, self.follows.as_ref(), placement, live);
+            regions::enter(self.guide, block, exits, self.follows, placement, live);
             match &mut self.table {
-                Some(table) => table.push_entry(block, placement.row()),
+                Some(table) => _ = placement.push_row(table, block, RowKind::Entry),
                 None => entries.record(block, placement),
             }
             for &instruction in input.function.instructions(block) {
@@ -62,13 +58,12 @@ impl<'a> Walk<'a> {
             }
             self.buffers.exits.record(block, &self.buffers.placement);
         }
-        if let Some(table) = self.table {
-            return table.recolour(self.builder, &mut self.buffers.table);
+        if self.table.is_none() {
+            for &to in &input.cfg.reverse_postorder {
+                self.resolve_edges(to).map_err(|class| Failure { place: Place::Block(to), class })?;
+            }
         }
-        for &to in &input.cfg.reverse_postorder {
-            self.resolve_edges(to).map_err(|class| Failure { place: Place::Block(to), class })?;
-        }
-        Ok(self.builder.finish())
+        Ok(())
     }
 
     fn step(&mut self, block: Block, instruction: Instruction) -> Result<(), Class> {
@@ -82,23 +77,23 @@ impl<'a> Walk<'a> {
         }
         let WalkBuffers { placement, solution, .. } = self.buffers;
         if let Some(table) = &mut self.table {
-            table.push_before(block, instruction, placement.row(), may_move);
+            let row = placement.push_row(table, block, RowKind::Before(instruction));
+            table.rows_after_moves.extend(may_move.then_some(row));
         }
 
         input.order.clobbered(function, instruction).for_each(|reg| placement.clear(reg));
-        let fates = input.liveness.fates(function, instruction);
         let regs = &solution.operands;
-        let operands = || function.operands(instruction).iter().zip(fates).zip(regs);
-        for (operand, fate) in function.operands(instruction).iter().zip(fates) {
+        let operands = || input.operands(instruction).zip(regs);
+        for (operand, live) in input.operands(instruction) {
             if let Some(value) = operand.read
-                && !fate.lives_through
+                && !live.lives_through
             {
                 placement.forget(value);
             }
         }
-        for ((operand, fate), &reg) in operands() {
+        for ((operand, live), &reg) in operands() {
             match operand.written.zip(reg) {
-                Some((value, reg)) if fate.is_result_live => {
+                Some((value, reg)) if live.is_result_live => {
                     placement.put(reg, value);
                     self.guide.biases().inspect(|biases| biases.record_write(value, reg));
                 }
@@ -108,13 +103,14 @@ impl<'a> Walk<'a> {
         }
         self.builder.operands[function.instructions[instruction].operands.clone()].copy_from_slice(regs);
         if let Some(table) = &mut self.table {
-            table.push_after(block, instruction, placement.row(), regs);
+            let row = placement.push_row(table, block, RowKind::After(instruction));
+            table.mark_operands(row, instruction, regs);
         }
 
         if let Some(preferences) = &mut self.records {
-            let reads = operands().filter_map(|((operand, fate), &reg)| {
+            let reads = operands().filter_map(|((operand, live), &reg)| {
                 let (value, reg) = operand.read.zip(reg)?;
-                Some((value, if fate.lives_through { placement.nearest(value, reg) } else { reg }))
+                Some((value, if live.lives_through { placement.nearest(value, reg) } else { reg }))
             });
             for (value, reg) in reads.chain(solution.evicted.iter().copied()) {
                 preferences.record(input, block, value, reg);
@@ -125,21 +121,16 @@ impl<'a> Walk<'a> {
 
     fn move_into_place(&mut self, block: Block, instruction: Instruction) -> Result<(), Class> {
         let WalkBuffers { solution, transfers, placement, .. } = self.buffers;
+        let wanted = solution.inputs.iter().chain(&solution.evicted);
         if self.table.is_some() {
-            // The table's rows will show the moves.
-            solution.inputs.iter().chain(&solution.evicted).for_each(|&(value, to)| placement.put(to, value));
+            wanted.for_each(|&(value, to)| placement.put(to, value));
             return Ok(());
         }
-        let wanted = solution.inputs.iter().chain(&solution.evicted);
         transfers.clear();
-        transfers.extend(wanted.map(|&(value, to)| Transfer {
-            value,
-            from: placement.nearest(value, to),
-            to,
-        }));
+        transfers.extend(wanted.map(|&(value, to)| placement.transfer(value, to)));
         transfers.iter().for_each(|transfer| placement.put(transfer.to, transfer.value));
         self.builder.add_moves(MovePoint::Before(block, instruction), transfers, |class| {
-            let free = placement.first_free(class, |_| true);
+            let free = placement.free(class).next();
             free.or_else(|| placement.drop_duplicate(class, |reg| solution.may_overwrite(reg)))
         })
     }
@@ -150,11 +141,10 @@ impl<'a> Walk<'a> {
         let entry = entries.get(to).unwrap_or_default();
         for &from in &self.guide.input.cfg.predecessors[to] {
             placement.restore(exits.get(from).unwrap_or_default());
-            let transfer = |&(value, to)| Transfer { value, from: placement.nearest(value, to), to };
             transfers.clear();
-            transfers.extend(entry.iter().map(transfer));
+            transfers.extend(entry.iter().map(|&(value, to)| placement.transfer(value, to)));
             placement.restore(entry);
-            let scratch = |class| placement.first_free(class, |_| true);
+            let scratch = |class| placement.free(class).next();
             self.builder.add_moves(MovePoint::Edge(from, to), transfers, scratch)?;
         }
         Ok(())

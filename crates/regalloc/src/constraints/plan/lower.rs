@@ -13,9 +13,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::Input;
-use super::order::{PhysReg, engine_class};
-use super::prepare::{edges_of, var_of};
+use crate::constraints::input::Input;
+use crate::constraints::order::{PhysReg, engine_class};
+use crate::constraints::prepare::{OperandLiveness, edges_of, var_of};
 use crate::engine::{ClassSet, LiveRange, ParallelCopy, Problem, Var, Variable};
 use crate::entity::{Entity, EntityVec};
 use crate::{Class, Instruction, Operand, Value};
@@ -38,14 +38,12 @@ pub(super) struct Lowered {
     /// In program order.
     pub groups: Vec<CopyGroup>,
     fixed: EntityVec<PhysReg, Option<Var>>,
-    /// The last instruction that reads each value, and the last that reads it from its own variable.
-    readers: EntityVec<Value, [Option<Instruction>; 2]>,
+    last_reader: EntityVec<Value, Option<Instruction>>,
+    /// The last instruction that reads each value from its own variable.
+    last_direct_reader: EntityVec<Value, Option<Instruction>>,
     /// The weight of the current block.
     weight: u64,
 }
-
-const READS: usize = 0;
-const READS_AT_HOME: usize = 1;
 
 impl Lowered {
     pub fn lower(&mut self, input: &Input) {
@@ -55,7 +53,8 @@ impl Lowered {
         self.groups.clear();
         self.fixed.reset(input.order.len(), None);
         self.operands.resize(function.operands.len(), Var::new(0));
-        self.readers.reset(function.values.len(), [None; 2]);
+        self.last_reader.reset(function.values.len(), None);
+        self.last_direct_reader.reset(function.values.len(), None);
         for value in function.values() {
             self.problem.variables.push(home_variable(input, value));
         }
@@ -92,15 +91,15 @@ impl Lowered {
 
     fn choose_variables(&mut self, input: &Input, instruction: Instruction) {
         for value in input.function.operands(instruction).iter().filter_map(Operand::read) {
-            self.readers[value][READS] = Some(instruction);
+            self.last_reader[value] = Some(instruction);
         }
         let mut converted = BTreeMap::new();
-        for (index, operand) in indexed_operands(input, instruction) {
+        for (index, operand, _) in indexed_operands(input, instruction) {
             let Some(value) = operand.written.or(operand.read) else { continue };
             let class = operand_class(input, operand, value);
             let fits_home = class == input.home_class(value)
                 && operand.read.is_none_or(|read| read == value)
-                && !(operand.early && self.readers[value][READS] == Some(instruction));
+                && !(operand.early && self.last_reader[value] == Some(instruction));
             self.operands[index] =
                 match operand.constraint.register().and_then(|fixed| input.order.reg(fixed)) {
                     Some(reg) => self.fixed_variable(input, reg),
@@ -109,19 +108,17 @@ impl Lowered {
                     None => *converted.entry((value, class)).or_insert_with(|| self.temporary(class)),
                 };
             if operand.read.is_some() && self.operands[index] == var_of(value) {
-                self.readers[value][READS_AT_HOME] = Some(instruction);
+                self.last_direct_reader[value] = Some(instruction);
             }
         }
     }
 
     fn copy_in(&mut self, input: &Input, instruction: Instruction) {
         let first = self.copies.len();
-        let fates = input.liveness.fates(input.function, instruction);
-        for ((index, operand), fate) in indexed_operands(input, instruction).zip(fates) {
+        for (index, operand, live) in indexed_operands(input, instruction) {
             let to = self.operands[index];
             if let Some(value) = operand.read.filter(|&value| var_of(value) != to) {
-                let source_stays =
-                    fate.lives_through || self.readers[value][READS_AT_HOME] == Some(instruction);
+                let source_stays = live.lives_through || self.last_direct_reader[value] == Some(instruction);
                 self.copies.push((value, ParallelCopy { from: var_of(value), to, source_stays }));
             }
         }
@@ -130,14 +127,14 @@ impl Lowered {
 
     fn execute(&mut self, input: &Input, instruction: Instruction) {
         let operands = || indexed_operands(input, instruction);
-        for (index, _) in operands().filter(|(_, operand)| operand.early) {
+        for (index, ..) in operands().filter(|(_, operand, _)| operand.early) {
             self.problem.write(self.operands[index]);
         }
-        for (index, _) in operands().filter(|(_, operand)| operand.read.is_some()) {
+        for (index, ..) in operands().filter(|(_, operand, _)| operand.read.is_some()) {
             self.problem.read(self.operands[index]);
         }
-        let outputs = || operands().filter(|(_, operand)| operand.written.is_some());
-        for (index, _) in outputs().filter(|(_, operand)| !operand.early) {
+        let outputs = || operands().filter(|(_, operand, _)| operand.written.is_some());
+        for (index, ..) in outputs().filter(|(_, operand, _)| !operand.early) {
             self.problem.write(self.operands[index]);
         }
         // Writing a register again that holds a fixed output changes nothing: it is taken either way.
@@ -146,17 +143,16 @@ impl Lowered {
             self.problem.write(var);
         }
         // These reads keep an output that nothing needs apart from the others, and from the clobbers.
-        for (index, _) in outputs() {
+        for (index, ..) in outputs() {
             self.problem.read(self.operands[index]);
         }
     }
 
     fn copy_out(&mut self, input: &Input, instruction: Instruction) {
         let first = self.copies.len();
-        let fates = input.liveness.fates(input.function, instruction);
-        for ((index, operand), fate) in indexed_operands(input, instruction).zip(fates) {
+        for (index, operand, live) in indexed_operands(input, instruction) {
             let from = self.operands[index];
-            let is_needed = |&value: &Value| var_of(value) != from && fate.is_result_live;
+            let is_needed = |&value: &Value| var_of(value) != from && live.is_result_live;
             if let Some(value) = operand.written.filter(is_needed) {
                 self.copies.push((value, ParallelCopy { from, to: var_of(value), source_stays: false }));
             }
@@ -166,11 +162,10 @@ impl Lowered {
 
     fn copy(&mut self, input: &Input, instruction: Instruction) {
         let first = self.copies.len();
-        let fates = input.liveness.fates(input.function, instruction);
-        for ((index, operand), fate) in indexed_operands(input, instruction).zip(fates) {
+        for (index, operand, live) in indexed_operands(input, instruction) {
             let Some((value, to)) = operand.read.zip(operand.written.map(var_of)) else { continue };
             self.operands[index] = to;
-            let source_stays = fate.lives_through;
+            let source_stays = live.lives_through;
             self.copies.push((value, ParallelCopy { from: var_of(value), to, source_stays }));
         }
         self.close_group(instruction, false, first);
@@ -194,8 +189,9 @@ impl Lowered {
 fn indexed_operands<'a>(
     input: &Input<'a>,
     instruction: Instruction,
-) -> impl Iterator<Item = (usize, &'a Operand)> + use<'a> {
-    input.function.instructions[instruction].operands.clone().zip(input.function.operands(instruction))
+) -> impl Iterator<Item = (usize, &'a Operand, &'a OperandLiveness)> + use<'a> {
+    let indices = input.function.instructions[instruction].operands.clone();
+    indices.zip(input.operands(instruction)).map(|(index, (operand, live))| (index, operand, live))
 }
 
 fn home_variable(input: &Input, value: Value) -> Variable {

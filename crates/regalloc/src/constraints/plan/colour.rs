@@ -1,19 +1,27 @@
 //! Runs the engine on the lowered function. Its result is the plan: one register for each variable.
 
-use super::Input;
 use super::lower::Lowered;
-use super::order::PhysReg;
-use crate::Strategy;
+use crate::constraints::input::Input;
+use crate::constraints::order::PhysReg;
+use crate::constraints::prepare::var_of;
 use crate::engine::{Assignment, Bundles, Coalescer, Colourer, Liveness, Scanner, Var};
 use crate::entity::EntityVec;
+use crate::{Strategy, Value};
 
 /// The engine's register for each variable, or `None` where the class has no room for it.
 pub(super) type Plan = EntityVec<Var, Option<PhysReg>>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::constraints) enum Colouring {
+    Once,
+    /// Other orders are tried, to come down to the pressure. That is worth its time only where no walk will follow.
+    Retried,
+}
+
 #[derive(Default)]
-pub(super) struct Planner {
-    pub lowered: Lowered,
-    pub liveness: Liveness,
+pub(in crate::constraints) struct Planner {
+    pub(super) lowered: Lowered,
+    pub(super) liveness: Liveness,
     pub plan: Plan,
     coalescer: Coalescer,
     bundles: Bundles,
@@ -23,9 +31,18 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    /// With `retry`, colouring tries other orders to come down to the pressure. That is worth its time only where
-    /// the splitter will not follow.
-    pub fn run(&mut self, input: &Input, strategy: Strategy, retry: bool) {
+    #[inline]
+    pub fn of_value(&self, value: Value) -> Option<PhysReg> {
+        self.plan[var_of(value)]
+    }
+
+    /// `index` counts all the operands of the function.
+    #[inline]
+    pub fn of_operand(&self, index: usize) -> Option<PhysReg> {
+        self.plan[self.lowered.operands[index]]
+    }
+
+    pub fn run(&mut self, input: &Input, strategy: Strategy, colouring: Colouring) {
         let Self { lowered, liveness, plan, coalescer, bundles, colourer, scanner, assignment } = self;
         lowered.lower(input);
         let problem = &lowered.problem;
@@ -34,7 +51,7 @@ impl Planner {
         let has_hints = || problem.variables.values().iter().any(|variable| variable.hint.is_some());
         match strategy {
             Strategy::Scan(reuse) => scanner.scan(bundles, reuse, assignment),
-            _ if retry && !has_hints() => colourer.colour(bundles, assignment),
+            _ if colouring == Colouring::Retried && !has_hints() => colourer.colour(bundles, assignment),
             _ => colourer.follow_hints(bundles, assignment),
         }
         plan.clear();

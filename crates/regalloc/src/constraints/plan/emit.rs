@@ -2,30 +2,27 @@
 
 use std::cell::LazyCell;
 
-use super::Input;
-use super::draft::{Builder, Draft, MovePoint};
+use super::colour::{Plan, Planner};
 use super::lower::CopyGroup;
-use super::moves::Transfer;
-use super::order::PhysReg;
-use super::plan::{Plan, Planner};
 use crate::Class;
+use crate::constraints::draft::{Builder, Draft, MovePoint};
+use crate::constraints::input::Input;
+use crate::constraints::moves::Transfer;
+use crate::constraints::order::PhysReg;
 use crate::engine::{LiveRange, Liveness};
 use crate::entity::EntityVec;
 
 /// `None` if the plan does not fit the registers.
-pub(super) fn emit(input: &Input, Planner { lowered, plan, liveness, .. }: &Planner) -> Option<Draft> {
+pub(in crate::constraints) fn emit(
+    input: &Input,
+    Planner { lowered, plan, liveness, .. }: &Planner,
+) -> Option<Draft> {
     let function = input.function;
-    if lowered
-        .operands
-        .iter()
-        .zip(&function.operands)
-        .any(|(&var, it)| it.values().next().is_some() && plan[var].is_none())
-    {
-        return None;
-    }
     let mut builder = Builder::new(input);
     for ((reg, &var), operand) in builder.operands.iter_mut().zip(&lowered.operands).zip(&function.operands) {
-        *reg = operand.values().next().and_then(|_| plan[var]);
+        if operand.reserved_register().is_none() {
+            *reg = Some(plan[var]?);
+        }
     }
     let (mut occupancy, mut transfers) =
         (LazyCell::new(|| Occupancy::new(input, plan, liveness)), Vec::new());
