@@ -20,13 +20,16 @@ pub struct Reporter<'a> {
     /// Standard output carries a file, so the table goes to standard error.
     stdout_taken: bool,
     waiting: Vec<Unmeasured>,
+    waiting_bytes: usize,
     document: Document,
     html_sections: String,
 }
 
 /// An input that is compacted, and not yet in the report.
 pub struct Unmeasured {
-    pub place: Place,
+    /// What the JSON calls it, and what people do.
+    pub path: String,
+    pub title: String,
     pub old: Vec<u8>,
     pub compacted: Compacted,
     pub options: Options,
@@ -42,13 +45,17 @@ impl<'a> Reporter<'a> {
             compression: if all.strategy.is_fast() { Compression::Fast } else { Compression::Best },
             stdout_taken: all.files_sent_to(Stream::Stdout) > 0,
             waiting: Vec::new(),
+            waiting_bytes: 0,
             document: Document::default(),
             html_sections: String::new(),
         })
     }
 
     pub fn add(&mut self, input: Unmeasured) {
-        self.waiting.extend(self.args.any().then_some(input));
+        if self.args.any() {
+            self.waiting_bytes += input.old.len();
+            self.waiting.push(input);
+        }
     }
 
     pub fn add_failure(&mut self, place: &Place, error: &anyhow::Error) {
@@ -57,21 +64,22 @@ impl<'a> Reporter<'a> {
 
     /// Measures the waiting inputs, if there are enough of them.
     pub fn measure_full_batch(&mut self) -> Result<()> {
-        let bytes: usize = self.waiting.iter().map(|input| input.old.len()).sum();
-        if bytes >= BATCH_BYTES { self.measure() } else { Ok(()) }
+        if self.waiting_bytes >= BATCH_BYTES { self.measure() } else { Ok(()) }
     }
 
     fn measure(&mut self) -> Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
+        self.waiting_bytes = 0;
         let Some(first) = waiting.first() else { return Ok(()) };
-        let progress = Progress::start("measuring", &first.place.input_name(), self.quiet);
-        let measure = |(position, Unmeasured { place, old, compacted, options }): (usize, &Unmeasured)| {
-            let mut input = Input::new(&place.to_string(), old, compacted, self.compression);
-            input.title = place.input_name();
-            let position = self.document.inputs.len() + position;
-            let section = self.args.html.as_ref().map(|_| html_section(position, &input, old, options));
-            Ok((section.transpose().with_context(|| place.input_name())?, input))
-        };
+        let progress = Progress::start("measuring", &first.title, self.quiet);
+        let measure =
+            |(position, Unmeasured { path, title, old, compacted, options }): (usize, &Unmeasured)| {
+                let mut input = Input::new(path, old, compacted, self.compression);
+                input.title.clone_from(title);
+                let position = self.document.inputs.len() + position;
+                let section = self.args.html.as_ref().map(|_| html_section(position, &input, old, options));
+                Ok((section.transpose().with_context(|| title.clone())?, input))
+            };
         let measured: Result<Vec<_>> = waiting.par_iter().enumerate().map(measure).collect();
         drop(progress);
 
@@ -96,13 +104,14 @@ impl<'a> Reporter<'a> {
             return Ok(files);
         }
         if let Some(place) = &self.args.json {
-            files.add(place, self.document.to_json().as_bytes(), Durability::Cached)?;
+            files.add(place, self.document.to_json().as_bytes(), Durability::Cached, None)?;
         }
         if let Some(place) = &self.args.html {
             files.add(
                 place,
                 html_page(&self.document, &self.html_sections).as_bytes(),
                 Durability::Cached,
+                None,
             )?;
         }
         Ok(files)

@@ -68,8 +68,9 @@ pub(crate) fn is_for_linker(name: &str) -> bool {
     name == "linking" || name.starts_with("reloc.")
 }
 
+/// The sections of the proposed convention, of wasmsign and of wasmCloud. Each holds a hash of the code.
 fn is_signature(name: &str) -> bool {
-    matches!(name, "signature" | "signature_delimiter")
+    matches!(name, "signature" | "signature_delimiter" | "signature_wasmsign" | "wasmcloud_jwt" | "jwt")
 }
 
 pub(crate) fn check_unsigned(section: &CustomSection<'_>, options: &Options) -> Result<(), Error> {

@@ -28,7 +28,7 @@ const LONGEST_MEDIA_TYPE: usize = 100;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct EmbeddedModule {
-    /// Its base64 in the script, with any padding.
+    /// Its base64 in the script, with any padding. Empty if it is not in base64.
     pub range: Range<usize>,
     /// Its bytes. Empty if it is [`Obstacle::Partial`].
     pub wasm: Vec<u8>,
@@ -42,7 +42,7 @@ pub struct EmbeddedModule {
 pub enum Obstacle {
     /// It is only there for an engine to validate. Without its dead code, every engine would pass the test.
     FeatureTest,
-    /// The literal has only its start, or has escapes.
+    /// The literal has only its start, has escapes, or is not in base64.
     Partial,
     /// The script has its length as a number, and may rely on that.
     Length,
@@ -69,7 +69,31 @@ impl EmbeddedModule {
 /// Each string literal in `script` that starts a module, in order.
 pub fn embedded_modules(script: &[u8]) -> Vec<EmbeddedModule> {
     let starts = memchr::memmem::find_iter(script, MAGIC);
-    starts.filter_map(|start| Some(read(script, start, opening_quote(&script[..start])?))).collect()
+    let in_base64 = starts.filter_map(|start| Some(read(script, start, opening_quote(&script[..start])?)));
+    let mut modules: Vec<_> = in_base64.chain(binary_literals(script)).collect();
+    modules.sort_by_key(|module| module.range.start);
+    modules
+}
+
+/// The literals with a character for each byte of a module, as Emscripten can write. They are only named.
+fn binary_literals(script: &[u8]) -> impl Iterator<Item = EmbeddedModule> {
+    const ZEROS: [&[u8]; 4] = [b"\0", br"\0", br"\x00", br"\u0000"];
+    const ONES: [&[u8]; 3] = [b"\x01", br"\x01", br"\u0001"];
+    // A script that only compares a file's header with a literal closes it sooner.
+    const SHORTEST: usize = 32;
+
+    memchr::memmem::find_iter(script, "asm").filter_map(|at| {
+        let before = ZEROS.iter().find_map(|zero| script[..at].strip_suffix(*zero))?;
+        let after = ONES.iter().find_map(|one| script[at + "asm".len()..].strip_prefix(*one))?;
+        let quote = before.last().filter(|last| QUOTES.contains(last))?;
+        let (range, obstacle) = (before.len()..before.len(), Some(Obstacle::Partial));
+        (!after.get(..SHORTEST)?.contains(quote)).then(|| EmbeddedModule {
+            range,
+            wasm: Vec::new(),
+            obstacle,
+            lacks_padding: false,
+        })
+    })
 }
 
 /// The quote at the end of `before`, or before the start of a `data:` URL there.

@@ -14,9 +14,9 @@ const LINK: &str = "sourceMappingURL";
 const BASE64: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// Segments as lists of absolute values, with the offset first.
-type Segments = Vec<Vec<i64>>;
+pub type Segments = Vec<Vec<i64>>;
 
-fn encode(segments: &Segments) -> String {
+pub fn encode(segments: &Segments) -> String {
     let mut state = [0; 5];
     let mut texts = Vec::new();
     for segment in segments {
@@ -36,7 +36,7 @@ fn encode(segments: &Segments) -> String {
     texts.join(",")
 }
 
-fn decode(map: &[u8]) -> Segments {
+pub fn decode(map: &[u8]) -> Segments {
     let map: Value = serde_json::from_slice(map).unwrap();
     let mut state = [0; 5];
     let segment = |text: &str| {

@@ -105,7 +105,8 @@ fn parse_jobs(word: &str) -> Result<NonZeroUsize, &'static str> {
 #[derive(Args)]
 #[command(group = ArgGroup::new("destination"))]
 pub struct CompactArgs {
-    /// A module or component, binary or text, or a folder of .wasm files; - is standard input
+    /// A module or component (binary, text or compressed), a script that holds one in base64, or a folder;
+    /// - is standard input
     #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<Place>,
     /// Write the result here; - is standard output
@@ -119,6 +120,8 @@ pub struct CompactArgs {
     pub out_dir: Option<PathBuf>,
     #[command(flatten)]
     pub strategy: StrategyArgs,
+    #[command(flatten)]
+    pub hashes: HashArgs,
     #[command(flatten)]
     pub reports: ReportArgs,
     #[command(flatten)]
@@ -186,6 +189,23 @@ pub fn reuse_order_parser() -> impl TypedValueParser<Value = ReuseOrder> {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Sites that are already hashed")]
+pub struct HashArgs {
+    /// Replace the SHA-2 hashes of changed files in the pages, scripts and manifests around them
+    #[arg(long, requires = "destination")]
+    pub update_hashes: bool,
+    /// Replace a file even if a page, script or manifest holds its hash
+    #[arg(long, conflicts_with = "update_hashes")]
+    pub ignore_hashes: bool,
+}
+
+impl HashArgs {
+    pub fn any(&self) -> bool {
+        self.update_hashes || self.ignore_hashes
+    }
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Reports (these need no output)")]
 pub struct ReportArgs {
     /// Print sizes and locals before and after, and the functions that stand out
@@ -247,7 +267,7 @@ pub struct SectionArgs {
     /// Drop the relocations that wasm-ld --emit-relocs leaves in a linked module
     #[arg(long)]
     pub strip_relocations: bool,
-    /// Drop embedded signatures, which no rewrite can keep valid
+    /// Drop embedded signatures and give up detached ones, which no rewrite can keep valid
     #[arg(long)]
     pub strip_signatures: bool,
     /// Name this tool in the producers section, at the cost of a few bytes

@@ -1,7 +1,8 @@
 //! Reads inputs, assembles the text format, and says what a file is when it is not WebAssembly.
 
 use crate::failure::Failure;
-use crate::files::place::Place;
+use crate::files::compression::{Compression, plain_path};
+use crate::files::place::{Place, has_extension};
 use crate::terminal::text::shorten;
 use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
@@ -9,16 +10,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-const MAGIC: &[u8] = b"\0asm";
+pub(super) const MAGIC: &[u8] = b"\0asm";
 
 /// Twice what engines accept. It also ends the reading of an endless stream.
 const LARGEST_INPUT: u64 = 2 << 30;
 
 /// The start of a file that is read to tell its kind.
-const SNIFFED_BYTES: u64 = 4096;
+pub(super) const SNIFFED_BYTES: u64 = 4096;
 
 /// The parser quotes no line whose mistake is further to the right than this.
 const LONGEST_QUOTE: usize = 520;
+
+/// The files that may hold a module in base64.
+const SCRIPT_EXTENSIONS: [&str; 10] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "html", "htm"];
 
 /// A module or component in the binary format.
 pub struct Input {
@@ -45,13 +49,34 @@ pub fn read_pair(first: &Place, second: &Place) -> Result<(Vec<u8>, Vec<u8>)> {
     Ok((read_wasm(first)?.wasm, read_wasm(second)?.wasm))
 }
 
-/// Whether a file starts as a source map does, or cannot be read. A linker's map of symbols often has the
-/// name of a source map.
+/// Reads a script or a page that holds a module. An error names the file.
+pub fn read_script(place: &Place) -> Result<Vec<u8>> {
+    let script = read(place)?;
+    ensure!(
+        !wasm_regcompact::site::embedded_modules(&script).is_empty(),
+        "{place}: not WebAssembly but a script or an HTML page, which holds no module in base64"
+    );
+    Ok(script)
+}
+
+/// Whether its name is that of a script or a page, compressed or not.
+pub fn is_script(path: &Path) -> bool {
+    let path = plain_path(path);
+    SCRIPT_EXTENSIONS.iter().any(|extension| has_extension(&path, extension))
+}
+
+/// Whether a file starts as a source map does, or cannot be read.
 pub fn may_be_source_map(path: &Path) -> bool {
+    read_start(path).map_or(true, |start| wasm_regcompact::site::is_source_map(&start))
+}
+
+/// Enough of a file to tell its kind. A pipe or a device gives nothing, as its bytes can be read only once.
+pub(super) fn read_start(path: &Path) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut start));
-    let (text, ..) = encoding_rs::UTF_8.decode(&start);
-    read.is_err() || ["{", ")]}'"].iter().any(|opening| text.trim_start().starts_with(opening))
+    if path.metadata()?.is_file() {
+        File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    }
+    Ok(start)
 }
 
 /// Reads a text file. An error names the file.
@@ -60,7 +85,7 @@ pub fn read_text(place: &Place) -> Result<String> {
     Ok(decode(&bytes).with_context(|| format!("{}: not UTF-8 text", place.input_name()))?.into_owned())
 }
 
-/// Reads any file. An error names the file.
+/// Reads any file, and decompresses it if its name says so. An error names the file.
 pub fn read(place: &Place) -> Result<Vec<u8>> {
     read_if(place, |_| true)
 }
@@ -72,7 +97,9 @@ fn read_if(place: &Place, is_wanted: fn(&[u8]) -> bool) -> Result<Vec<u8>> {
         Some(path) if path.is_dir() => bail!("{place}: this is a folder; name a file in it"),
         Some(path) => File::open(path).map_err(Into::into).and_then(|file| {
             let size = file.metadata()?.len();
-            read_all(file, size, is_wanted)
+            let Some(format) = Compression::of(path) else { return read_all(file, size, is_wanted) };
+            let contents = read_all(format.decoder(file)?, 0, is_wanted);
+            contents.with_context(|| format!("in the {} data", format.name()))
         }),
     };
     bytes.with_context(|| format!("cannot read {}", place.input_name()))
@@ -127,8 +154,6 @@ fn assemble(place: &Place, bytes: &[u8]) -> Result<Vec<u8>> {
     if let Some(what) = wasm_regcompact::lookalike(content) {
         bail!("not WebAssembly but {what}");
     }
-    // Brotli has no signature.
-    ensure!(!place.has_extension("br"), "not WebAssembly but brotli data; decompress it first");
     ensure!(
         content.starts_with(b"(") || content.starts_with(b";;"),
         "not WebAssembly: a binary starts with \\0asm, and the text format with a parenthesis"

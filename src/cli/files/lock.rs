@@ -45,6 +45,7 @@ pub fn lock_folders<'a>(files: impl Iterator<Item = &'a Path>, access: Access) -
 }
 
 /// The version of a file that was read.
+#[derive(Clone)]
 pub struct Stamp {
     path: PathBuf,
     version: Option<(u64, Option<SystemTime>, u64)>,

@@ -1,5 +1,6 @@
 //! A path from the command line, where `-` is a standard stream, and the file that a path leads to.
 
+use super::case;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
@@ -38,7 +39,7 @@ impl Place {
     }
 
     pub fn has_extension(&self, wanted: &str) -> bool {
-        self.path().and_then(Path::extension).is_some_and(|found| found.eq_ignore_ascii_case(wanted))
+        self.path().is_some_and(|path| has_extension(path, wanted))
     }
 
     /// What to call this place in a message about reading it.
@@ -100,6 +101,10 @@ fn follow_links(path: &Path) -> impl Iterator<Item = PathBuf> {
     std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS)
 }
 
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(wanted))
+}
+
 /// The folder that holds `path`, which is `.` for a bare name.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -109,7 +114,8 @@ pub fn folder_of(path: &Path) -> &Path {
 pub fn resolve(path: &Path) -> PathBuf {
     let path = follow_links(path).last().unwrap_or_default();
     let path = std::path::absolute(&path).unwrap_or(path);
-    let existing = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    let existing =
+        |start: &Path| Some(case::as_listed(start.canonicalize().ok()?).join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(existing).map_or_else(|| path.clone(), |found| simplify(&found))
 }
 

@@ -5,10 +5,12 @@
 
 use super::cleanup::defer_signals;
 use super::lock::{Access, Stamp, lock_folders};
+use super::permissions;
 use super::place::{Place, Stream, folder_of, resolve};
 use crate::terminal;
 use anyhow::{Context, Result, ensure};
-use std::fs::{self, Metadata};
+use std::collections::BTreeSet;
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use tempfile::{Builder, TempPath};
@@ -26,6 +28,7 @@ pub enum Durability {
 #[derive(Default)]
 pub struct Transaction {
     staged: Vec<Staged>,
+    destinations: BTreeSet<PathBuf>,
     streams: Vec<(Place, Vec<u8>)>,
     inputs: Vec<Stamp>,
 }
@@ -38,20 +41,25 @@ struct Staged {
 }
 
 impl Transaction {
-    /// Adds a file, and makes its folder if need be. Two modules may add the same file, if they agree on it.
-    pub fn add(&mut self, place: &Place, bytes: &[u8], durability: Durability) -> Result<()> {
+    /// Adds a file, and makes its folder if need be. Nobody may read it who may not read `readers`. Modules that
+    /// share a file each add it, and the first counts.
+    pub fn add(
+        &mut self,
+        place: &Place,
+        bytes: &[u8],
+        durability: Durability,
+        readers: Option<&Path>,
+    ) -> Result<()> {
         let Some(path) = place.file() else {
             self.streams.push((place.clone(), bytes.to_vec()));
             return Ok(());
         };
         let destination = resolve(path);
-        if let Some(earlier) = self.staged.iter().find(|staged| staged.destination == destination) {
-            let same = fs::read(&earlier.temporary).with_context(|| cannot_write(place))? == bytes;
-            ensure!(same, "{place} belongs to several modules, which need different new versions of it");
+        if !self.destinations.insert(destination.clone()) {
             return Ok(());
         }
         let temporary = check_not_folder(path)
-            .and_then(|()| Ok(stage(&destination, bytes, durability)?))
+            .and_then(|()| Ok(stage(&destination, bytes, durability, readers)?))
             .with_context(|| cannot_write(place))?;
         self.staged.push(Staged { place: place.clone(), destination, temporary });
         Ok(())
@@ -64,6 +72,7 @@ impl Transaction {
 
     pub fn append(&mut self, other: Self) {
         self.staged.extend(other.staged);
+        self.destinations.extend(other.destinations);
         self.streams.extend(other.streams);
         self.inputs.extend(other.inputs);
     }
@@ -118,17 +127,19 @@ fn make_beside<T>(destination: &Path, make: impl FnMut(&Path) -> io::Result<T>) 
     Ok(Builder::new().prefix(".wasm-regcompact-").make_in(folder_of(destination), make)?.into_parts())
 }
 
-fn stage(destination: &Path, bytes: &[u8], durability: Durability) -> io::Result<TempPath> {
+fn stage(
+    destination: &Path,
+    bytes: &[u8],
+    durability: Durability,
+    readers: Option<&Path>,
+) -> io::Result<TempPath> {
     let mut leftovers = defer_signals()?;
     leftovers.make_folder(folder_of(destination))?;
-    let (mut file, temporary) = make_beside(destination, |path| fs::File::create_new(path))?;
+    let (mut file, temporary) =
+        make_beside(destination, |path| permissions::create(path, destination, readers))?;
     leftovers.add_file(&temporary);
     drop(leftovers);
 
-    if let Ok(old) = destination.metadata() {
-        keep_owner(&file, &old);
-        file.set_permissions(old.permissions())?;
-    }
     file.write_all(bytes)?;
     if durability == Durability::Synced {
         file.sync_all()?;
@@ -136,23 +147,20 @@ fn stage(destination: &Path, bytes: &[u8], durability: Durability) -> io::Result
     Ok(temporary)
 }
 
-#[cfg(unix)]
-fn keep_owner(file: &fs::File, old: &Metadata) {
-    use std::os::unix::fs::{MetadataExt, fchown};
-    // Only root may give a file away; for anyone else the new file is rightly their own.
-    let _ = fchown(file, Some(old.uid()), Some(old.gid()));
+/// tempfile's own `persist` would reset the file's attributes on Windows, and fail if the old file is open.
+fn persist(temporary: &mut TempPath, destination: &Path) -> io::Result<()> {
+    permissions::rename(temporary, destination)?;
+    temporary.disable_cleanup(true);
+    Ok(())
 }
-
-#[cfg(not(unix))]
-fn keep_owner(_: &fs::File, _: &Metadata) {}
 
 fn rename_all(staged: Vec<Staged>) -> Result<()> {
     let count = staged.len();
     let mut done: Vec<(PathBuf, Option<TempPath>)> = Vec::new();
-    for Staged { place, destination, temporary } in staged {
+    for Staged { place, destination, mut temporary } in staged {
         let may_be_undone = done.len() + 1 < count && destination.exists();
         let renamed = may_be_undone.then(|| back_up(&destination)).transpose().and_then(|backup| {
-            temporary.persist(&destination)?;
+            persist(&mut temporary, &destination)?;
             Ok(backup)
         });
         match renamed {
@@ -176,14 +184,15 @@ fn back_up(file: &Path) -> io::Result<TempPath> {
 
 fn undo(destination: &Path, backup: Option<TempPath>) {
     let name = destination.display();
-    match backup.map(|backup| backup.persist(destination)) {
-        Some(Ok(())) => {}
-        Some(Err(mut failed)) => {
-            failed.path.disable_cleanup(true);
-            terminal::warn(format_args!(
-                "cannot restore {name}; its old version is {}",
-                failed.path.display()
-            ));
+    match backup {
+        Some(mut backup) => {
+            backup.disable_cleanup(true);
+            if permissions::rename(&backup, destination).is_err() {
+                terminal::warn(format_args!(
+                    "cannot restore {name}; its old version is {}",
+                    backup.display()
+                ));
+            }
         }
         None => {
             if let Err(error) = fs::remove_file(destination) {

@@ -2,7 +2,8 @@
 
 use super::place::{folder_of, is_within, locations, simplify};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use std::path::{Component, Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf, Prefix};
 
 /// What must be escaped in one segment of a URL's path.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -88,12 +89,36 @@ pub fn is_in_folder_of(module: &Path, file: &Path) -> bool {
     locations(module).iter().any(|module| is_within(file, folder_of(module)))
 }
 
-/// The relative URL of `to` from the folder `from`. As in a browser, symbolic links are not followed.
-pub fn relative_url(from: &Path, to: &Path) -> String {
+/// The URL of `to` from the folder `from`. As in a browser, symbolic links are not followed. It is relative,
+/// unless the two are on different drives of Windows.
+pub fn url_between(from: &Path, to: &Path) -> String {
     let [from, to] = [from, to].map(|path| simplify(std::path::absolute(path).as_deref().unwrap_or(path)));
+    let [(from_root, from), (to_root, to)] = [&from, &to].map(|path| (root_url(path), segments(path)));
+    if !from_root.eq_ignore_ascii_case(&to_root) {
+        return format!("{to_root}/{}", to.join("/"));
+    }
     let shared = from.iter().zip(&to).take_while(|(left, right)| left == right).count();
-    let up = from.iter().skip(shared).map(|_| "..".to_owned());
-    let down =
-        to.iter().skip(shared).map(|name| percent_encode(name.as_encoded_bytes(), ESCAPED).to_string());
-    up.chain(down).collect::<Vec<_>>().join("/")
+    let up = from[shared..].iter().map(|_| "..");
+    up.chain(to[shared..].iter().map(String::as_str)).collect::<Vec<_>>().join("/")
+}
+
+fn escape(name: &OsStr) -> String {
+    percent_encode(name.as_encoded_bytes(), ESCAPED).to_string()
+}
+
+/// The URL of the drive or share that holds an absolute path.
+fn root_url(path: &Path) -> String {
+    let Some(Component::Prefix(prefix)) = path.components().next() else { return "file://".to_owned() };
+    match prefix.kind() {
+        Prefix::Disk(letter) | Prefix::VerbatimDisk(letter) => format!("file:///{}:", char::from(letter)),
+        Prefix::UNC(host, share) | Prefix::VerbatimUNC(host, share) => {
+            format!("file://{}/{}", escape(host), escape(share))
+        }
+        Prefix::Verbatim(device) | Prefix::DeviceNS(device) => format!("file:///{}", escape(device)),
+    }
+}
+
+fn segments(path: &Path) -> Vec<String> {
+    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    names.map(|name| escape(name.as_os_str())).collect()
 }

@@ -1,22 +1,21 @@
 //! The few lines that every run prints on standard error.
 
 use crate::terminal;
-use crate::terminal::text::{count, number, percent_change, skipped_functions};
+use crate::terminal::text::{count, number, percent_change, shorten, skipped_functions};
 use std::collections::BTreeSet;
-use wasm_regcompact::{NoteKind, Report};
+use std::path::PathBuf;
+use wasm_regcompact::report::gzip;
+use wasm_regcompact::{Note, NoteKind, Report};
+use wasmparser::{Parser, Payload};
 
-/// More skipped functions than this are only counted.
-const NAMED_FUNCTIONS: usize = 10;
+/// More functions, sections or warnings than this are only counted.
+const MOST_NAMED: usize = 10;
+const SECTION_NAME_WIDTH: usize = 60;
 
 /// Prints what was lost or left alone. `unfollowed_map` says why the link to a source map has no file.
 pub fn print_warnings(name: &str, report: &Report, unfollowed_map: Option<&str>) {
-    for note in report.notes.iter().filter(|note| note.is_warning()) {
-        match unfollowed_map.filter(|_| note.kind == NoteKind::SourceMapMissing) {
-            Some(why) => terminal::warn(format_args!("{name}: {note}: {why}")),
-            None => terminal::warn(format_args!("{name}: {note}")),
-        }
-    }
-    let (lines, others) = skipped_functions(report, NAMED_FUNCTIONS);
+    print_notes(name, &report.notes, unfollowed_map);
+    let (lines, others) = skipped_functions(report, MOST_NAMED);
     for line in lines {
         terminal::warn(format_args!("{name}: {line}"));
     }
@@ -25,56 +24,133 @@ pub fn print_warnings(name: &str, report: &Report, unfollowed_map: Option<&str>)
     }
 }
 
-/// Bytes and locals, each before and after.
-#[derive(Clone, Copy, Default)]
-struct Sizes {
-    bytes: [u64; 2],
-    locals: [u64; 2],
-}
-
-impl Sizes {
-    fn print(&self, label: &str, suffix: &str) {
-        let ([before, after], [old, new]) = (self.bytes.map(number), self.locals.map(number));
-        let change = percent_change(self.bytes[0], self.bytes[1]);
-        terminal::note(format_args!(
-            "{label}: {before} -> {after} bytes ({change}), {old} -> {new} locals{suffix}"
+/// Prints those of `notes` that are warnings.
+pub fn print_notes(name: &str, notes: &[Note], unfollowed_map: Option<&str>) {
+    let mut warnings = notes.iter().filter(|note| note.is_warning());
+    for note in warnings.by_ref().take(MOST_NAMED) {
+        match unfollowed_map.filter(|_| note.kind == NoteKind::SourceMapMissing) {
+            Some(why) => terminal::warn(format_args!("{name}: {note}: {why}")),
+            None => terminal::warn(format_args!("{name}: {note}")),
+        }
+    }
+    if let others @ 1.. = warnings.count() as u64 {
+        terminal::warn(format_args!(
+            "{name}: and so for {}; --json lists them",
+            count(others, "more section")
         ));
     }
 }
 
-/// What to say of one module once its files are written.
+/// How the compressed size is known.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Measure {
+    /// By running gzip on a script. The search knows nothing of base64.
+    Gzip,
+    /// By the search's estimate for brotli.
+    Estimate,
+    /// The same, where the custom sections that it leaves out are enough to matter.
+    EstimateWithoutCustomSections,
+}
+
+/// Each figure before and after.
+#[derive(Clone, Copy, Default)]
+struct Sizes {
+    compressed: Option<(Measure, [u64; 2])>,
+    bytes: [u64; 2],
+    locals: [u64; 2],
+}
+
+fn sum(left: [u64; 2], right: [u64; 2]) -> [u64; 2] {
+    [left[0] + right[0], left[1] + right[1]]
+}
+
+impl Sizes {
+    fn add(self, other: Self) -> Self {
+        let compressed = self.compressed.zip(other.compressed).and_then(|((ours, left), (theirs, right))| {
+            ((ours == Measure::Gzip) == (theirs == Measure::Gzip))
+                .then(|| (ours.max(theirs), sum(left, right)))
+        });
+        Self { compressed, bytes: sum(self.bytes, other.bytes), locals: sum(self.locals, other.locals) }
+    }
+
+    fn print(&self, label: &str, suffix: &str) {
+        let lead = self.compressed.filter(|(_, [before, after])| *before > 0 && before != after);
+        let lead = lead.map_or_else(String::new, |(measure, [before, after])| {
+            let estimate =
+                format!("about {:+.1}% after brotli", 100.0 * (after as f64 / before as f64 - 1.0));
+            match measure {
+                Measure::Gzip => format!("{} after gzip; ", percent_change(before, after)),
+                Measure::Estimate => format!("{estimate}; "),
+                Measure::EstimateWithoutCustomSections => format!("{estimate}, custom sections aside; "),
+            }
+        });
+        let ([before, after], [old, new]) = (self.bytes.map(number), self.locals.map(number));
+        let change = percent_change(self.bytes[0], self.bytes[1]);
+        terminal::note(format_args!(
+            "{label}: {lead}{before} -> {after} bytes ({change}), {old} -> {new} locals{suffix}"
+        ));
+    }
+}
+
+/// What to say of one input once its files are written.
 pub struct Summary {
     name: String,
     sizes: Sizes,
-    /// The other files that were written for it, or `None` if no module was.
+    modules: u64,
+    /// The other files that were written for it, or `None` if it has no output.
     pub written_with: Option<Vec<String>>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
 }
 
 impl Summary {
-    pub fn new(name: String, report: &Report) -> Self {
+    pub fn new(name: String) -> Self {
+        let (warnings, notes) = (Vec::new(), Vec::new());
+        Self { name, sizes: Sizes::default(), modules: 0, written_with: None, warnings, notes }
+    }
+
+    pub fn of_module(name: String, input: &[u8], report: &Report) -> Self {
+        let mut summary = Self::new(name);
+        summary.add_module(report);
+        summary.sizes.bytes = [report.input_bytes as u64, report.output_bytes as u64];
+        if let Some((measure, _)) = &mut summary.sizes.compressed
+            && custom_section_bytes(input) > input.len() / 20
+        {
+            *measure = Measure::EstimateWithoutCustomSections;
+        }
+        summary
+    }
+
+    pub fn add_module(&mut self, report: &Report) {
         let kinds = [
             (NoteKind::IndexDropped, "dropped DWARF indexes"),
             (NoteKind::Unknown, "copied unknown sections"),
         ];
-        let notes = kinds.into_iter().filter_map(|(kind, what)| {
-            let sections: BTreeSet<_> = report
-                .notes
-                .iter()
-                .filter(|note| note.kind == kind)
-                .map(|note| note.section.as_str())
-                .collect();
-            (!sections.is_empty()).then(|| format!("{what}: {}", Vec::from_iter(sections).join(", ")))
+        for (kind, what) in kinds {
+            let notes = report.notes.iter().filter(|note| note.kind == kind);
+            self.notes.extend(
+                list(notes.map(|note| &*note.section).collect()).map(|list| format!("{what}: {list}")),
+            );
+        }
+        if report.modules.iter().any(|module| module.kept_for_download) {
+            self.notes
+                .push("kept code that compresses better as it is; --fast compacts it regardless".to_owned());
+        }
+        let (sizes, totals) = (&mut self.sizes, report.totals());
+        sizes.locals = sum(sizes.locals, [totals.before.locals, totals.after.locals]);
+        sizes.compressed = report
+            .download
+            .map(|download| (Measure::Estimate, [download.before.brotli, download.after.brotli]));
+        self.modules += 1;
+    }
+
+    /// Takes the sizes from the script that holds the modules.
+    pub fn measure_script(&mut self, old: &[u8], new: &[u8], quiet: bool) {
+        self.sizes.bytes = [old.len() as u64, new.len() as u64];
+        self.sizes.compressed = self.sizes.compressed.filter(|_| !quiet).map(|_| {
+            let (before, after) = rayon::join(|| gzip(old).len() as u64, || gzip(new).len() as u64);
+            (Measure::Gzip, [before, after])
         });
-        let kept = report.modules.iter().any(|module| module.kept_for_download);
-        let notes =
-            notes.chain(kept.then(|| {
-                "kept code that compresses better as it is; --fast compacts it regardless".to_owned()
-            }));
-        let (bytes, totals) = ([report.input_bytes as u64, report.output_bytes as u64], report.totals());
-        let sizes = Sizes { bytes, locals: [totals.before.locals, totals.after.locals] };
-        Self { name, sizes, written_with: None, warnings: Vec::new(), notes: notes.collect() }
     }
 
     pub fn print(&self, quiet: bool) {
@@ -82,7 +158,9 @@ impl Summary {
         if quiet {
             return;
         }
-        self.notes.iter().for_each(|note| terminal::note(format_args!("note: {}: {note}", self.name)));
+        for note in BTreeSet::from_iter(&self.notes) {
+            terminal::note(format_args!("note: {}: {note}", self.name));
+        }
         let suffix = match self.written_with.as_deref() {
             None => "; no module written".to_owned(),
             Some([]) => String::new(),
@@ -92,12 +170,36 @@ impl Summary {
     }
 }
 
+/// The first few names, and a count of the others.
+fn list(sections: BTreeSet<&str>) -> Option<String> {
+    let named: Vec<_> =
+        sections.iter().take(MOST_NAMED).map(|name| shorten(name, SECTION_NAME_WIDTH)).collect();
+    match sections.len() - named.len() {
+        _ if named.is_empty() => None,
+        0 => Some(named.join(", ")),
+        others => Some(format!("{} and {} more", named.join(", "), number(others as u64))),
+    }
+}
+
+fn custom_section_bytes(wasm: &[u8]) -> usize {
+    let size = |payload| if let Payload::CustomSection(section) = payload { section.data().len() } else { 0 };
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).map(size).sum()
+}
+
+/// Names the files whose hashes `--update-hashes` replaced.
+pub fn print_updated_hashes(texts: &[PathBuf]) {
+    texts.iter().for_each(|text| terminal::note(format_args!("{}: updated its hashes", text.display())));
+    if !texts.is_empty() {
+        terminal::note(
+            "note: each file keeps its name, so a cache that has the old bytes will fail the new hash",
+        );
+    }
+}
+
 /// Prints the sums over the modules that were done.
 pub fn print_total(summaries: &[Summary]) {
-    let mut total = Sizes::default();
-    for (Summary { sizes, .. }, side) in summaries.iter().flat_map(|summary| [(summary, 0), (summary, 1)]) {
-        total.bytes[side] += sizes.bytes[side];
-        total.locals[side] += sizes.locals[side];
+    let modules = count(summaries.iter().map(|summary| summary.modules).sum(), "module");
+    if let Some(total) = summaries.iter().map(|summary| summary.sizes).reduce(Sizes::add) {
+        total.print(&format!("total of {modules}"), "");
     }
-    total.print(&format!("total of {}", count(summaries.len() as u64, "module")), "");
 }

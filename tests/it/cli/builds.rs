@@ -1,12 +1,13 @@
 //! Folders, pairs and compressed copies: the files of one build change together or not at all.
 
+use super::compressed::unpack;
 use super::links::new_mappings;
 use super::side_files::{MAP, linked, with_link, with_map};
 use super::{Folder, compacted, puzzles};
 use crate::debug_info::synthetic::described;
 use crate::module::binary::{custom, sized, with_custom, without_custom};
 use crate::support::wasm;
-use std::io::Read;
+use wasm_regcompact::report::text::number;
 
 const LINK: &str = "external_debug_info";
 
@@ -41,11 +42,11 @@ fn a_folder_gives_every_module_under_it_and_a_total() {
     // The second run does not take the results of the first for inputs.
     for _ in 0..2 {
         let run = folder.run("dist --out-dir dist/small").exits(0);
-        let total = format!(
-            "total of 2 modules: {}",
-            wasm_regcompact::report::text::number(2 * puzzles().len() as u64)
+        let (total, bytes) = (run.stderr.lines().last().unwrap(), number(2 * puzzles().len() as u64));
+        assert!(
+            total.starts_with("total of 2 modules: ") && total.contains(&format!(" {bytes} -> ")),
+            "{total}"
         );
-        assert!(run.stderr.lines().last().unwrap().starts_with(&total), "{}", run.stderr);
     }
     assert_eq!(folder.read("dist/small/lib/deep/B.WASM"), compacted(&puzzles()));
     assert_eq!(folder.read("dist/a.wasm"), puzzles());
@@ -127,20 +128,30 @@ fn modules_that_share_a_map_change_together() {
 fn compressed_copies_are_refreshed_and_none_is_added() {
     let folder = with_map();
     folder.write("in.wasm.gz", "old").write("in.wasm.br", "old").write("in.wasm.map.gz", MAP);
-    folder.write("in.wasm.zst", "old").refuses("in.wasm --in-place").says("in.wasm.zst would keep the old");
-    std::fs::remove_file(folder.path("in.wasm.zst")).unwrap();
-    folder.run("in.wasm --in-place").exits(0);
-
-    for (name, extension) in [("in.wasm", "gz"), ("in.wasm", "br"), ("in.wasm.map", "gz")] {
-        let (copy, mut contents) = (folder.read(&format!("{name}.{extension}")), Vec::new());
-        match extension {
-            "gz" => flate2::read::GzDecoder::new(&copy[..]).read_to_end(&mut contents),
-            _ => brotli::Decompressor::new(&copy[..], 4096).read_to_end(&mut contents),
-        }
-        .unwrap();
-        assert_eq!(contents, folder.read(name), "{name}.{extension}");
+    folder.write("in.wasm.zst", "old").run("in.wasm --in-place").exits(0);
+    let copies = ["in.wasm.br", "in.wasm.gz", "in.wasm.map.gz", "in.wasm.zst"];
+    for copy in copies {
+        assert_eq!(unpack(&folder, copy), folder.read(copy.rsplit_once('.').unwrap().0), "{copy}");
     }
-    assert_eq!(folder.names(), ["in.wasm", "in.wasm.br", "in.wasm.gz", "in.wasm.map", "in.wasm.map.gz"]);
+    assert_eq!(folder.read("in.wasm.zst"), zstd::bulk::compress(&folder.read("in.wasm"), 19).unwrap());
+    assert_eq!(folder.names().len(), copies.len() + 2);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn two_copies_whose_names_differ_only_in_case_are_both_refreshed() {
+    let folder = Folder::new();
+    folder
+        .write("in.wasm.gz", "old")
+        .write("in.wasm.GZ", "old")
+        .write("IN.WASM.GZ", "")
+        .write("IN.WASM", "other");
+    folder.run("in.wasm --in-place").exits(0);
+    assert_eq!(
+        ["in.wasm.gz", "in.wasm.GZ"].map(|copy| unpack(&folder, copy)),
+        [0; 2].map(|_| compacted(&puzzles()))
+    );
+    assert_eq!([folder.read("IN.WASM"), folder.read("IN.WASM.GZ")], [&b"other"[..], b""]);
 }
 
 #[test]

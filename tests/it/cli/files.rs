@@ -126,7 +126,10 @@ mod unix {
     fn a_write_that_fails_half_way_leaves_the_old_file() {
         let folder = Folder::new();
         let script = r#"trap '' XFSZ; ulimit -f 1; exec "$0" in.wasm --in-place"#;
-        folder.write("in.wasm", wasm(&format!(r#"(module (memory 1) (data "{}"))"#, "x".repeat(5000))));
+        folder.write(
+            "in.wasm",
+            wasm(&format!(r#"(module (memory 1) (func (local i32)) (data "{}"))"#, "x".repeat(5000))),
+        );
         let before = folder.read("in.wasm");
         crate::cli::Run::of(folder.command("sh").args(["-c", script, TOOL]), b"")
             .exits(1)

@@ -1,18 +1,42 @@
 //! What is accepted as input, and what is said about the rest.
 
 use super::{DOUBLE, Folder, Run, TOOL, compacted, puzzles};
+use crate::module::binary::{with_custom, without_custom};
 use crate::support::{files_under, fixture, wasm};
 use std::fs;
 
 #[test]
 fn one_line_gives_bytes_and_locals() {
     let (folder, input) = (Folder::new(), wasm(DOUBLE));
-    let run = folder.write("in.wasm", &input).run("in.wasm -o out.wasm").exits(0);
+    let run = folder.write("in.wasm", &input).run("in.wasm -o out.wasm --fast").exits(0);
     let (before, after) = (input.len(), folder.read("out.wasm").len());
     let percent = 100.0 * (before - after) as f64 / before as f64;
     assert_eq!(run.stderr, format!("in.wasm: {before} -> {after} bytes (-{percent:.1}%), 2 -> 0 locals\n"));
     assert_eq!(run.text(), "");
     assert_eq!(folder.run("in.wasm -o out.wasm -q").exits(0).stderr, "");
+}
+
+#[test]
+fn after_a_search_the_line_leads_with_the_compressed_size() {
+    let plain = without_custom(&puzzles(), "");
+    let download = wasm_regcompact::compact(&plain, &Default::default()).unwrap().report.download.unwrap();
+    let percent = 100.0 - 100.0 * download.after.brotli as f64 / download.before.brotli as f64;
+    let folder = Folder::new();
+    let lead = format!("in.wasm: about -{percent:.1}% after brotli");
+    folder.write("in.wasm", &plain).run("in.wasm -o out.wasm").exits(0).says(&format!("{lead}; "));
+    folder.write("in.wasm", with_custom(plain, "notes", &[0; 1000]));
+    folder.run("in.wasm -o out.wasm").exits(0).says(&format!("{lead}, custom sections aside; "));
+}
+
+#[test]
+fn many_sections_do_not_flood_the_terminal() {
+    let add = |module, rank| {
+        with_custom(with_custom(module, &format!("s{rank:03}"), b""), &format!("metadata.code.s{rank}"), b"")
+    };
+    let folder = Folder::new();
+    let run = folder.write("in.wasm", (0..500).fold(puzzles(), add)).run("in.wasm -o out.wasm").exits(0);
+    let run = run.says("s008, s009 and 490 more\n").says("and so for 490 more sections");
+    assert!(run.stderr.len() < 3000, "{}", run.stderr);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A module's own links are followed, but not out of its folder, and nothing private is published.
 
 use super::side_files::{MAP, linked, map_url, with_link, with_map};
-use super::{Folder, Run, TOOL, puzzles};
+use super::{Folder, Run, TOOL, compacted, puzzles};
 use crate::module::binary::with_custom;
 use serde_json::Value;
 
@@ -130,12 +130,69 @@ fn a_link_cannot_choose_a_file_to_overwrite() {
 }
 
 #[test]
-fn a_detached_signature_counts_unless_it_is_from_an_earlier_build() {
+fn a_detached_signature_counts_whatever_its_date() {
     let folder = Folder::new();
-    folder.write("in.wasm.sig", "").refuses("in.wasm --in-place").says("--strip-signatures");
+    folder.write("in.wasm.sig", "");
     let signature = std::fs::File::options().write(true).open(folder.path("in.wasm.sig")).unwrap();
     signature.set_modified(std::time::UNIX_EPOCH).unwrap();
-    folder.run("in.wasm --in-place").exits(0);
+    folder.refuses("in.wasm --in-place").says("--strip-signatures");
+    folder.run("in.wasm --in-place --strip-signatures").exits(0);
+}
+
+#[test]
+fn each_kind_of_signature_refuses_the_run() {
+    for section in ["signature_wasmsign", "wasmcloud_jwt", "jwt"] {
+        let folder = Folder::new();
+        folder
+            .write("in.wasm", with_custom(puzzles(), section, b""))
+            .refuses("in.wasm -o out.wasm")
+            .says("signed");
+        assert_eq!(folder.run("in.wasm -o - --strip-signatures").exits(0).stdout, compacted(&puzzles()));
+    }
+    for signature in ["in.wasm.p7s", "in.wasm.sigstore", "in.wasm.sigstore.json"] {
+        Folder::new().write(signature, "").refuses("in.wasm --in-place").says(signature);
+    }
+}
+
+#[test]
+fn a_map_that_the_link_does_not_lead_to_stays_in_its_folder_unless_asked() {
+    for url in ["https://symbols.example/in.wasm.map", "/in.wasm.map", "renamed.map"] {
+        let folder = Folder::new();
+        folder.write("in.wasm", linking(url)).write("in.wasm.map", MAP);
+        folder.run("in.wasm --out-dir public -q").exits(0).says("in.wasm.map is not copied");
+        assert_eq!(folder.path("public").read_dir().unwrap().count(), 1);
+        assert_eq!(map_url(&folder.read("public/in.wasm")), None);
+        folder.run("in.wasm --out-dir public --output-source-map new.map").exits(0);
+        assert_eq!(map_in(&folder, "new.map")["mappings"], new_mappings());
+    }
+}
+
+#[test]
+fn a_linker_s_map_is_not_overwritten_for_its_name() {
+    let folder = with_map();
+    folder.write("out.wasm.map", "    Addr      Off     Size Out     In      Symbol\n");
+    folder.refuses("in.wasm -o out.wasm").says("out.wasm.map, which is another kind of file");
+    folder.write("out.wasm.map", MAP).run("in.wasm -o out.wasm").exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_new_side_file_is_no_more_readable_than_the_old() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = with_map();
+    let mode = |name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    let set_mode =
+        |name, mode| std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(mode)).unwrap();
+    set_mode("in.wasm.map", 0o600);
+    folder.run("in.wasm -o new.wasm").exits(0);
+    assert_eq!([mode("new.wasm.map"), mode("new.wasm")], [0o600, mode("in.wasm")]);
+
+    folder.write("old.wasm.map", MAP).write("old.wasm.map.gz", "");
+    for (name, mode) in [("in.wasm.map", 0o440), ("old.wasm.map", 0o664), ("old.wasm.map.gz", 0o644)] {
+        set_mode(name, mode);
+    }
+    folder.run("in.wasm -o old.wasm").exits(0);
+    assert_eq!([mode("old.wasm.map"), mode("old.wasm.map.gz")], [0o660, 0o640]);
 }
 
 #[test]

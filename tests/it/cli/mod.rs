@@ -1,9 +1,12 @@
 //! The command, run as a user would run it.
 
 mod builds;
+mod compressed;
 mod files;
+mod hashes;
 mod inputs;
 mod links;
+mod scripts;
 mod side_files;
 #[cfg(target_os = "linux")]
 mod streams;
@@ -41,17 +44,19 @@ pub fn compacted(wasm: &[u8]) -> Vec<u8> {
 }
 
 /// A folder to run the command in. It starts with [`puzzles`] as `in.wasm`.
-pub struct Folder(TempDir);
+pub struct Folder(PathBuf, #[expect(dead_code, reason = "it is removed when dropped")] TempDir);
 
 impl Folder {
     pub fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
+        // The command looks into the folder above, which must not be one that others use.
+        let above = TempDir::new().unwrap();
+        let folder = Self(above.path().join("work"), above);
         folder.write("in.wasm", puzzles());
         folder
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.0.join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
@@ -76,7 +81,7 @@ impl Folder {
 
     /// The contents of every file in it, at any depth.
     pub fn snapshot(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let files = crate::support::files_under(self.0.path(), "").into_iter().filter(|path| path.is_file());
+        let files = crate::support::files_under(&self.0, "").into_iter().filter(|path| path.is_file());
         files.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
     }
 

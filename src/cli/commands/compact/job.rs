@@ -1,55 +1,123 @@
-//! One module: read it with its side files, compact it, check the result, and stage the new files.
+//! One input: read it with its side files, compact it, check the result, and make the new files.
 
 use super::Run;
-use crate::args::GlobalArgs;
+use super::advice::{advise, with_way_out};
 use crate::commands::compare;
 use crate::failure::Failure;
-use crate::files::copies;
-use crate::files::load::load;
-use crate::files::place::Place;
+use crate::files::load::{load, load_script};
+use crate::files::lock::Stamp;
+use crate::files::output::Output;
 use crate::files::plan::Job;
-use crate::files::transaction::{Durability, Transaction};
 use crate::reporter::Unmeasured;
 use crate::terminal::progress::Progress;
 use crate::terminal::summary::{self, Summary};
 use crate::terminal::text::{count, function_label, number};
 use anyhow::{Context, Result};
-use rayon::prelude::*;
 use std::cmp::Reverse;
-use wasm_regcompact::{Compacted, ErrorKind, Options, ProgressCallback, Report};
+use wasm_regcompact::site::{self, Obstacle};
+use wasm_regcompact::{Compacted, Error, Options, ProgressCallback, Report};
+
+/// A job whose files are ready to be written.
+pub(super) struct Done {
+    pub summary: Summary,
+    pub outputs: Vec<Output>,
+    /// The versions of the files that it replaces, from when they were read.
+    pub stamps: Vec<Stamp>,
+    pub build_id: Option<Vec<u8>>,
+}
+
+/// The new module or script, source map and debug file.
+type Contents = [Option<Vec<u8>>; 3];
 
 impl Run<'_> {
-    /// Adds a job's new files to `files`. Returns its summary and its new build id.
-    pub(super) fn run_job(
-        &mut self,
-        job: &mut Job,
-        files: &mut Transaction,
-    ) -> Result<(Summary, Option<Vec<u8>>)> {
+    pub(super) fn run_job(&mut self, job: &mut Job) -> Result<Done> {
+        let (mut done, contents) = if job.is_script { self.run_script(job) } else { self.run_module(job) }?;
+        done.summary.warnings.append(&mut job.warnings);
+        done.summary.notes.append(&mut job.notes);
+        let Some(own_place) = &job.output else { return Ok(done) };
+
+        let name = job.input.input_name();
+        let _progress = Progress::start("compressing", &name, self.global.quiet);
+        for (mut output, contents) in job.outputs().into_iter().zip(contents).filter_map(|(a, b)| a.zip(b)) {
+            output.set_contents(contents)?;
+            self.hashes.check(&output).with_context(|| name.clone())?;
+            done.outputs.push(output);
+        }
+        // The module follows its side files, as it is the file whose date a build system looks at.
+        done.outputs.rotate_left(1);
+        let places = done.outputs.iter().flat_map(Output::files).map(|(place, _)| place);
+        done.summary.written_with =
+            Some(places.filter(|&place| place != own_place).map(ToString::to_string).collect());
+        Ok(done)
+    }
+
+    fn run_module(&mut self, job: &mut Job) -> Result<(Done, Contents)> {
         let name = job.input.input_name();
         let mut options = self.options();
         let (input, stamps) = load(job, &mut options)?;
-        files.require_unchanged(stamps);
-
-        let progress = Progress::start("compacting", &name, self.global.quiet || self.pass_log.is_some());
-        options.progress =
-            progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
-        options.observer = self.pass_log.clone().map(|log| log as _);
-        let compacted = wasm_regcompact::compact(&input.wasm, &options)
+        let compacted = self
+            .compact(&name, &input.wasm, &mut options)
             .map_err(|error| with_way_out(&error, job, self.global))?;
-        (options.progress, options.observer) = (None, None);
-        drop(progress);
         summary::print_warnings(&name, &compacted.report, job.unfollowed_map.as_deref());
 
-        let mut summary = Summary::new(name.clone(), &compacted.report);
-        summary.warnings.append(&mut job.warnings);
-        summary.notes.append(&mut job.notes);
-        let new_id = wasm_regcompact::core_modules(&compacted.wasm)?.pop().and_then(|module| module.build_id);
-        let staged =
-            self.check(&name, &input.wasm, &compacted).and_then(|()| self.stage(job, &compacted, files));
-        // A report shows why a check failed, so it is made in any case.
-        self.reporter.add(Unmeasured { place: job.input.clone(), old: input.wasm, compacted, options });
-        summary.written_with = staged?;
-        Ok((summary, new_id))
+        let summary = Summary::of_module(name.clone(), &input.wasm, &compacted.report);
+        let build_id =
+            wasm_regcompact::core_modules(&compacted.wasm)?.pop().and_then(|module| module.build_id);
+        let Compacted { wasm, source_map, external_debug_info, .. } = &compacted;
+        let contents = [Some(wasm.clone()), source_map.clone(), external_debug_info.clone()];
+        self.check(Unmeasured {
+            path: job.input.to_string(),
+            title: name,
+            old: input.wasm,
+            compacted,
+            options,
+        })?;
+        Ok((Done { summary, outputs: Vec::new(), stamps, build_id }, contents))
+    }
+
+    fn run_script(&mut self, job: &mut Job) -> Result<(Done, Contents)> {
+        let name = job.input.input_name();
+        let mut script_options = self.options();
+        let (script, stamps) = load_script(job, &mut script_options)?;
+        let (modules, mut summary) = (site::embedded_modules(&script), Summary::new(name.clone()));
+        let mut replacements = Vec::new();
+        for (position, module) in modules.iter().enumerate() {
+            let title =
+                if modules.len() > 1 { format!("{name}, module {}", position + 1) } else { name.clone() };
+            if let Some(obstacle) = module.obstacle {
+                let line = format!("a module is left as it is, as {obstacle}");
+                match obstacle {
+                    Obstacle::FeatureTest => summary.notes.push(line),
+                    _ => summary.warnings.push(format!("{title}: {line}")),
+                }
+                continue;
+            }
+            let mut options = self.options();
+            options.replaces_input = job.replaces_input;
+            let compacted = self
+                .compact(&title, &module.wasm, &mut options)
+                .map_err(|error| advise(Failure::new(format!("{title}: {error}")), &error, self.global))?;
+            summary::print_warnings(&title, &compacted.report, None);
+            summary.add_module(&compacted.report);
+            replacements.push((module, compacted.wasm.clone()));
+            self.check(Unmeasured {
+                path: job.input.to_string(),
+                title,
+                old: module.wasm.clone(),
+                compacted,
+                options,
+            })?;
+        }
+
+        let replacements: Vec<_> = replacements.iter().map(|(old, new)| (*old, &new[..])).collect();
+        let new = site::replace_modules(&script, &replacements, &script_options)
+            .map_err(|error| with_way_out(&error, job, self.global))?;
+        summary::print_notes(&name, &new.notes, job.unfollowed_map.as_deref());
+        summary.measure_script(&script, &new.text, self.global.quiet);
+        Ok((
+            Done { summary, outputs: Vec::new(), stamps, build_id: None },
+            [Some(new.text), new.source_map, None],
+        ))
     }
 
     fn options(&self) -> Options {
@@ -65,91 +133,30 @@ impl Run<'_> {
         options
     }
 
-    fn check(&self, name: &str, old: &[u8], compacted: &Compacted) -> Result<()> {
-        let checks = &self.args.checks;
+    fn compact(&self, name: &str, wasm: &[u8], options: &mut Options) -> Result<Compacted, Error> {
+        let progress = Progress::start("compacting", name, self.global.quiet || self.pass_log.is_some());
+        options.progress =
+            progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
+        options.observer = self.pass_log.clone().map(|log| log as _);
+        let compacted = wasm_regcompact::compact(wasm, options);
+        (options.progress, options.observer) = (None, None);
+        compacted
+    }
+
+    /// Runs the checks that the flags ask for. The module goes into the reports in any case, as they show why
+    /// a check failed.
+    fn check(&mut self, module: Unmeasured) -> Result<()> {
+        let (checks, Unmeasured { title, old, compacted, .. }) = (&self.args.checks, &module);
+        let mut checked = Ok(());
         if let Some(limit) = checks.max_locals {
-            check_locals(&compacted.report, limit).context(name.to_owned())?;
+            checked = check_locals(&compacted.report, limit).with_context(|| title.clone());
         }
-        if checks.verify {
-            compare::verify(name, old, &compacted.wasm, &checks.calls, self.global)?;
+        if checks.verify && checked.is_ok() {
+            checked = compare::verify(title, old, &compacted.wasm, &checks.calls, self.global);
         }
-        Ok(())
+        self.reporter.add(module);
+        checked
     }
-
-    /// Returns the names of the files other than the module, or `None` if the job has no output.
-    fn stage(
-        &self,
-        job: &Job,
-        compacted: &Compacted,
-        files: &mut Transaction,
-    ) -> Result<Option<Vec<String>>> {
-        let Some(module) = &job.output else { return Ok(None) };
-        let durability = if job.replaces_input { Durability::Synced } else { Durability::Cached };
-        let sides =
-            [(&job.source_map, &compacted.source_map), (&job.debug_file, &compacted.external_debug_info)];
-        let sides = sides
-            .into_iter()
-            .filter_map(|(side, bytes)| side.as_ref()?.output.as_ref().zip(bytes.as_deref()));
-
-        // The module follows its side files, as it is the file whose date a build system looks at.
-        let (mut names, mut copies) = (Vec::new(), Vec::new());
-        for (place, bytes) in sides.chain([(module, &compacted.wasm[..])]) {
-            files.add(place, bytes, durability)?;
-            names.extend((place != module).then(|| place.to_string()));
-            let found = place.file().map(copies::find).transpose()?;
-            copies.extend(found.into_iter().flatten().map(|copy| (copy, bytes)));
-        }
-
-        let progress =
-            Progress::start("compressing", &job.input.input_name(), self.global.quiet || copies.is_empty());
-        let compressed: Vec<_> = copies
-            .into_par_iter()
-            .map(|(copy, bytes)| (Place::File(copy.path), (copy.compress)(bytes)))
-            .collect();
-        drop(progress);
-        for (place, bytes) in compressed {
-            files.add(&place, &bytes, durability)?;
-            names.push(place.to_string());
-        }
-        Ok(Some(names))
-    }
-}
-
-/// Names the file that is at fault, and the flags that get past the error.
-pub fn with_way_out(error: &wasm_regcompact::Error, job: &Job, global: &GlobalArgs) -> Failure {
-    let (side_file, unfollowed) = match error.kind() {
-        ErrorKind::SourceMap => (job.source_map.as_ref(), None),
-        ErrorKind::ExternalDebugInfo => (job.debug_file.as_ref(), None),
-        ErrorKind::SourceMapMissing => (None, job.unfollowed_map.as_ref()),
-        ErrorKind::ExternalDebugInfoMissing => (None, job.unfollowed_debug_file.as_ref()),
-        _ => (None, None),
-    };
-    let name = job.input.input_name();
-    let failure = Failure::new(match side_file.and_then(|file| file.input.as_ref()) {
-        Some(side_file) => format!("{name}, with {side_file}: {error}"),
-        None => format!("{name}: {error}"),
-    });
-    let help = match error.kind() {
-        ErrorKind::Dwarf | ErrorKind::ExternalDebugInfo => {
-            "--strip-debug drops the DWARF and keeps the names"
-        }
-        ErrorKind::ExternalDebugInfoMissing => {
-            "rewrite that file too with --input-debug-file OLD --output-debug-file NEW, \
-             or drop the link with --strip-debug"
-        }
-        ErrorKind::SourceMap => {
-            "name the right map with --input-source-map, or drop the link with --strip-debug"
-        }
-        ErrorKind::SourceMapMissing => "write the result elsewhere, or drop the link with --strip-debug",
-        ErrorKind::DebugDataLoss => "--strip-debug gives it up, with the other debug data",
-        ErrorKind::Relocations => "--strip-relocations drops them",
-        ErrorKind::Signed => "sign after this step; --strip-signatures drops the old signature",
-        ErrorKind::Unproved | ErrorKind::OverBudget if global.strict => {
-            "without --strict, a function that engines accept keeps its original code"
-        }
-        _ => return failure,
-    };
-    failure.with_details(unfollowed).with_help(help)
 }
 
 fn check_locals(report: &Report, limit: u64) -> Result<(), Failure> {

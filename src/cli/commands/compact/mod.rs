@@ -1,16 +1,18 @@
 //! The main job: plan the builds, compact each, and write each whole or not at all.
 
+mod advice;
 mod job;
 
-pub use job::with_way_out;
+pub use advice::with_way_out;
 
 use super::compare;
 use crate::args::{CompactArgs, GlobalArgs};
 use crate::failure::Status;
-use crate::files::cleanup;
-use crate::files::place::{Place, Stream};
+use crate::files::output::Output;
+use crate::files::place::{Place, Stream, resolve};
 use crate::files::plan::{Build, plan};
 use crate::files::transaction::Transaction;
+use crate::files::{cleanup, hashes};
 use crate::reporter::Reporter;
 use crate::terminal;
 use crate::terminal::passes::PassLog;
@@ -25,6 +27,11 @@ struct Run<'a> {
     global: &'a GlobalArgs,
     reporter: Reporter<'a>,
     pass_log: Option<Arc<PassLog>>,
+    hashes: hashes::Guard,
+    /// What is written only at the end of the run.
+    waiting: Transaction,
+    /// The outputs whose hashes are still to be updated.
+    unhashed: Vec<Output>,
     status: Status,
     failures: usize,
 }
@@ -46,22 +53,27 @@ pub fn run(args: &CompactArgs, global: &GlobalArgs) -> Result<Status> {
     let builds = plan(args)?;
     let inputs: usize = builds.iter().map(Vec::len).sum();
     let reporter = Reporter::new(args, global)?;
-    let mut run = Run { args, global, reporter, pass_log, status: Status::Success, failures: 0 };
+    let hashes = if args.hashes.any() { hashes::Guard::default() } else { hashes::Guard::new(args, &builds) };
+    let (waiting, unhashed, status) = (Transaction::default(), Vec::new(), Status::Success);
+    let mut run = Run { args, global, reporter, pass_log, hashes, waiting, unhashed, status, failures: 0 };
 
-    // With a report, the modules wait for it: a report that cannot be written leaves them unwritten.
-    let (mut waiting, mut summaries, mut printed) = (Transaction::default(), Vec::new(), 0);
+    let (mut summaries, mut printed) = (Vec::new(), 0);
     for build in builds {
-        summaries.extend(run.run_build(build, args.reports.any().then_some(&mut waiting)));
+        summaries.extend(run.run_build(build));
         run.reporter.measure_full_batch()?;
-        if !args.reports.any() {
+        if !writes_at_end(args) {
             summaries[printed..].iter().for_each(|summary| summary.print(global.quiet));
             printed = summaries.len();
         }
     }
     let mut files = run.reporter.finish()?;
-    files.append(waiting);
+    files.append(run.waiting);
+    let updated = hashes::update(args, run.unhashed, &mut files)?;
     files.commit()?;
     summaries[printed..].iter().for_each(|summary| summary.print(global.quiet));
+    if !global.quiet {
+        summary::print_updated_hashes(&updated);
+    }
 
     run.pass_log.inspect(|log| log.print_results());
     if run.failures > 0 && inputs > 1 {
@@ -73,36 +85,66 @@ pub fn run(args: &CompactArgs, global: &GlobalArgs) -> Result<Status> {
     Ok(run.status)
 }
 
+/// A report that cannot be written, or a hash that cannot be updated, leaves every module unwritten.
+fn writes_at_end(args: &CompactArgs) -> bool {
+    args.reports.any() || args.hashes.update_hashes
+}
+
+/// Modules that share a side file must agree on its new contents.
+fn check_shared_files(outputs: &[Output]) -> Result<()> {
+    let mut contents = BTreeMap::new();
+    for (path, output) in outputs.iter().filter_map(|output| Some((output.place.file()?, output))) {
+        let first = *contents.entry(resolve(path)).or_insert(output.contents());
+        let place = &output.place;
+        ensure!(
+            first == output.contents(),
+            "{place} belongs to several modules, which need different new versions of it"
+        );
+    }
+    Ok(())
+}
+
 impl Run<'_> {
-    /// Writes a build, or adds it to `waiting`. After a failure, which is reported, it returns no summary.
-    fn run_build(&mut self, build: Build, waiting: Option<&mut Transaction>) -> Vec<Summary> {
+    /// After a failure, which is reported, it returns no summary.
+    fn run_build(&mut self, build: Build) -> Vec<Summary> {
         let inputs: Vec<_> = build.iter().map(|job| job.input.clone()).collect();
-        let (mut files, mut summaries, mut new_ids) = (Transaction::default(), Vec::new(), BTreeMap::new());
+        let (mut files, mut outputs) = (Transaction::default(), Vec::new());
+        let (mut summaries, mut new_ids) = (Vec::new(), BTreeMap::new());
         for (position, mut job) in build.into_iter().enumerate() {
-            let done = self.run_job(&mut job, &mut files).and_then(|(summary, new_id)| {
-                let Some(identity) = job.identity.take() else { return Ok(summary) };
-                let (first, id) = new_ids.entry(identity).or_insert((position, new_id.clone()));
+            let done = self.run_job(&mut job).and_then(|done| {
+                let Some(identity) = job.identity.take() else { return Ok(done) };
+                let (first, id) = new_ids.entry(identity).or_insert((position, done.build_id.clone()));
                 let (name, other) = (job.input.input_name(), &inputs[*first]);
                 ensure!(
-                    *id == new_id,
+                    *id == done.build_id,
                     "{name}: it has the build id of {other}, and would get different code"
                 );
-                Ok(summary)
+                Ok(done)
             });
             match done {
-                Ok(summary) => summaries.push(summary),
+                Ok(done) => {
+                    summaries.push(done.summary);
+                    outputs.extend(done.outputs);
+                    files.require_unchanged(done.stamps);
+                }
                 Err(error) => return self.fail(&inputs, position, &error),
             }
         }
-        match waiting {
-            Some(waiting) => waiting.append(files),
-            None => {
-                if let Err(error) = files.commit() {
-                    return self.fail(&inputs, 0, &error);
-                }
-            }
+        self.write(outputs, files).map_or_else(|error| self.fail(&inputs, 0, &error), |()| summaries)
+    }
+
+    /// Writes a build, or keeps it for the end of the run.
+    fn write(&mut self, mut outputs: Vec<Output>, mut files: Transaction) -> Result<()> {
+        check_shared_files(&outputs)?;
+        if self.args.hashes.update_hashes {
+            self.unhashed.append(&mut outputs);
         }
-        summaries
+        outputs.iter().try_for_each(|output| output.stage(&mut files))?;
+        if !writes_at_end(self.args) {
+            return files.commit();
+        }
+        self.waiting.append(files);
+        Ok(())
     }
 
     /// Reports that one input of a build failed, and with it the others.

@@ -54,7 +54,7 @@ impl Claims {
             let what = format!("the new {} for {}", file.kind, job.input);
             let copies = file.output.and_then(Place::file).and_then(|path| copies::find(path).ok());
             for copy in copies.into_iter().flatten() {
-                self.add(format!("a copy of {what}"), real_path(file.input), Some(&Place::File(copy.path)))?;
+                self.add(format!("a copy of {what}"), real_path(file.input), Some(&Place::File(copy)))?;
             }
             self.add(what, real_path(file.input), file.output)?;
         }

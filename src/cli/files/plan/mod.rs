@@ -12,6 +12,7 @@ mod clashes;
 mod folders;
 mod module;
 mod neighbours;
+mod pairs;
 mod side_files;
 mod stale;
 
@@ -19,14 +20,16 @@ pub use side_files::SideFile;
 
 use super::input::Input;
 use super::lock::Stamp;
+use super::output::{Output, Replaces};
 use super::place::{Place, resolve};
 use super::{copies, transaction};
 use crate::args::{CompactArgs, SectionArgs};
 use anyhow::Result;
 use module::Module;
 use neighbours::Neighbours;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 
 /// Jobs that share a file or a build id, so that all are written or none.
 pub type Build = Vec<Job>;
@@ -37,6 +40,8 @@ pub struct Job {
     /// `None` when only reports or checks are wanted.
     pub output: Option<Place>,
     pub replaces_input: bool,
+    /// The input is a script or a page, with modules in base64.
+    pub is_script: bool,
     pub source_map: Option<SideFile>,
     /// The relative URL from the map's new folder to its old one, if the two differ.
     pub source_map_base: Option<String>,
@@ -62,22 +67,57 @@ pub struct JobFile<'j> {
     pub kind: &'static str,
     pub input: Option<&'j Place>,
     pub output: Option<&'j Place>,
+    /// It replaces its input in a way that the two paths do not show.
+    is_replaced: bool,
+}
+
+impl<'j> JobFile<'j> {
+    fn of(kind: &'static str, side: &'j SideFile) -> Self {
+        Self { kind, input: side.input.as_ref(), output: side.output.as_ref(), is_replaced: false }
+    }
+
+    pub fn replaces(&self) -> Replaces {
+        let size = |file: &Path| file.metadata().ok().map(|file| file.len());
+        let is_copy = |old, new| {
+            size(old) == size(new) && fs::read(old).is_ok_and(|old| fs::read(new).is_ok_and(|new| old == new))
+        };
+        match self.input.and_then(Place::file).zip(self.output.and_then(Place::file)) {
+            _ if self.is_replaced => Replaces::Source,
+            Some((old, new)) if resolve(old) == resolve(new) => Replaces::Source,
+            Some((old, new)) if is_copy(old, new) => Replaces::CopyOfSource,
+            _ => Replaces::Nothing,
+        }
+    }
 }
 
 impl Job {
     /// The module, and then its side files.
     pub fn files(&self) -> impl Iterator<Item = JobFile<'_>> {
-        let sides = [("source map", &self.source_map), ("debug file", &self.debug_file)];
-        let sides = sides.into_iter().filter_map(|(kind, side)| {
-            side.as_ref().map(|side| JobFile {
-                kind,
-                input: side.input.as_ref(),
-                output: side.output.as_ref(),
-            })
-        });
-        [JobFile { kind: "module", input: Some(&self.input), output: self.output.as_ref() }]
-            .into_iter()
-            .chain(sides)
+        self.files_by_kind().into_iter().flatten()
+    }
+
+    fn files_by_kind(&self) -> [Option<JobFile<'_>>; 3] {
+        let kind = if self.is_script { "script" } else { "module" };
+        let (input, output) = (Some(&self.input), self.output.as_ref());
+        [
+            Some(JobFile { kind, input, output, is_replaced: self.replaces_input }),
+            self.source_map.as_ref().map(|map| JobFile::of("source map", map)),
+            self.debug_file.as_ref().map(|file| JobFile::of("debug file", file)),
+        ]
+    }
+
+    /// Where its new module, source map and debug file go.
+    pub fn outputs(&self) -> [Option<Output>; 3] {
+        self.files_by_kind().map(|file| {
+            let (file, module) = (file?, Some(&self.input));
+            // A map that was inside its link is made from the module.
+            let source = file.input.or(module).and_then(Place::file);
+            Some(Output::new(file.output?.clone(), source, file.replaces(), file.input != module))
+        })
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.refusal.is_none()
     }
 
     /// The resolved path of each file that it writes.
@@ -95,6 +135,7 @@ impl Job {
             input: module.input.clone(),
             output: module.output.clone(),
             replaces_input: module.is_replaced,
+            is_script: module.is_script,
             source_map: None,
             source_map_base: None,
             debug_file: None,
@@ -121,11 +162,12 @@ impl Job {
 pub fn plan(args: &CompactArgs) -> Result<Vec<Build>> {
     let sections = &args.sections;
     let mut modules = folders::expand(args);
-    let debug_inputs = module::pair_debug_files(&modules, sections);
+    let debug_inputs = pairs::debug_files(&modules, sections);
+    let is_debug_file: BTreeSet<_> = debug_inputs.iter().flatten().collect();
     let outputs = modules.iter().filter_map(|module| module.output.as_ref()?.file().map(resolve)).collect();
     let mut jobs = Vec::new();
     let mut neighbours = Neighbours::new(&modules);
-    for index in (0..modules.len()).filter(|&index| !debug_inputs.contains(&Some(index))) {
+    for index in (0..modules.len()).filter(|index| !is_debug_file.contains(index)) {
         let mut job = Job::new(&mut modules[index]);
         let (module, debug_input) = (&modules[index], debug_inputs[index].map(|other| &modules[other]));
         job.try_step(|job| side_files::add(job, module, debug_input, sections));

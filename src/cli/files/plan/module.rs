@@ -1,7 +1,8 @@
 //! What a module's section headers say about the other files of its build.
 
-use crate::args::SectionArgs;
 use crate::failure::Failure;
+use crate::files::compression::plain_path;
+use crate::files::copies;
 use crate::files::input::{self, Input};
 use crate::files::lock::Stamp;
 use crate::files::place::{Place, resolve};
@@ -13,9 +14,9 @@ use std::path::{Path, PathBuf};
 pub struct Module {
     pub input: Place,
     pub output: Option<Place>,
-    /// Where its side files are looked for. A stream has no path.
+    /// Where its side files are looked for: `app.wasm`, for `app.wasm.gz` too. A stream has no path.
     pub path: Option<PathBuf>,
-    /// That path, through any symbolic links.
+    /// The file's own path, through any symbolic links.
     pub real_path: Option<PathBuf>,
     pub is_replaced: bool,
     /// The error if it is refused, or else its bytes if it cannot be read again.
@@ -23,6 +24,7 @@ pub struct Module {
     /// The bytes of a file, with its version from before they were read.
     pub cached: Option<(Stamp, Input)>,
     pub file_bytes: usize,
+    pub is_script: bool,
     pub is_component: bool,
     // The rest is empty for a component: no convention ties a file to a module inside one.
     pub code_bytes: usize,
@@ -31,17 +33,21 @@ pub struct Module {
     pub map_link: Option<Link>,
     pub debug_link: Option<Link>,
     /// The real path of the file that `debug_link` names.
-    debug_target: Option<PathBuf>,
+    pub debug_target: Option<PathBuf>,
     /// A hash of all sections but the custom ones, if it is replaced and has no build id.
-    program_hash: Option<u64>,
+    pub program_hash: Option<u64>,
 }
 
 impl Module {
     fn unread(input: Place, output: Option<Place>) -> Self {
         // Standard input may be open on the very file that is written.
         let source = resolve(input.path().unwrap_or(Path::new("/dev/stdin")));
-        let replaced = output.as_ref().and_then(Place::file).filter(|output| resolve(output) == source);
-        let path = input.file().or(replaced).map(Path::to_owned);
+        // So may a compressed copy of it be.
+        let is_source = |file: &Path| resolve(file) == source;
+        let replaced = output.as_ref().and_then(Place::file);
+        let replaced =
+            replaced.filter(|output| is_source(output) || copies::paths(output).any(|copy| is_source(&copy)));
+        let path = input.file().or(replaced).map(plain_path);
         Self {
             real_path: path.is_some().then_some(source),
             is_replaced: replaced.is_some(),
@@ -51,6 +57,7 @@ impl Module {
             contents: None,
             cached: None,
             file_bytes: 0,
+            is_script: false,
             is_component: false,
             code_bytes: 0,
             has_dwarf: false,
@@ -95,6 +102,19 @@ impl Module {
             }
             Err(error) => Some(Err(error)),
         };
+        module
+    }
+
+    /// A script stands for the modules in it, and its own source map is its only side file.
+    pub fn read_script(input: Place, output: Option<Place>) -> Self {
+        let mut module = Self { is_script: true, ..Self::unread(input, output) };
+        match input::read_script(&module.input) {
+            Ok(script) => {
+                let url = wasm_regcompact::site::script_map_url(&script);
+                module.map_link = url.map(|url| Link::new(url.to_owned(), module.path.as_deref()));
+            }
+            Err(error) => module.contents = Some(Err(error)),
+        }
         module
     }
 
@@ -166,19 +186,4 @@ fn hash_program(wasm: &[u8]) -> u64 {
         (id, wasm.get(range.start as usize..range.end as usize)).hash(&mut hasher);
     }
     hasher.finish()
-}
-
-/// For each input, the other input that is its debug file. Such an input gets no job of its own.
-pub fn pair_debug_files(modules: &[Module], sections: &SectionArgs) -> Vec<Option<usize>> {
-    let mut pairs = vec![None; modules.len()];
-    let with_dwarf: Vec<_> = (0..modules.len()).filter(|&index| modules[index].has_dwarf).collect();
-    for (index, module) in modules.iter().enumerate().filter(|_| !sections.strip_debug) {
-        // No input is both a debug file and the owner of one, so a cycle of links leaves a job.
-        if !pairs.contains(&Some(index)) {
-            let is_its_file =
-                |&other: &usize| pairs[other].is_none() && module.has_debug_file(&modules[other]);
-            pairs[index] = with_dwarf.iter().copied().find(is_its_file);
-        }
-    }
-    pairs
 }

@@ -1,9 +1,12 @@
 //! Refuses to replace half of a pair: a module that is not an input may depend on the same files.
 
 use super::module::Module;
+use super::pairs::{Index, Key};
 use super::{Job, SideFile};
 use crate::failure::Failure;
-use crate::files::place::{Place, folder_of, resolve};
+use crate::files::compression::{original_of, plain_path};
+use crate::files::place::{Place, folder_of, has_extension, resolve};
+use crate::files::walk;
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,13 +14,14 @@ use std::path::{Path, PathBuf};
 /// The modules that lie near the inputs and are not inputs themselves.
 pub struct Neighbours {
     inputs: BTreeSet<PathBuf>,
-    by_folder: BTreeMap<PathBuf, Vec<Module>>,
+    working_directory: PathBuf,
+    by_folder: BTreeMap<PathBuf, (Vec<Module>, Index)>,
 }
 
 impl Neighbours {
     pub fn new(inputs: &[Module]) -> Self {
         let inputs = inputs.iter().filter_map(|module| module.real_path.clone()).collect();
-        Self { inputs, by_folder: BTreeMap::new() }
+        Self { inputs, working_directory: resolve(Path::new(".")), by_folder: BTreeMap::new() }
     }
 
     /// Searches the folder of a replaced module for links and build ids, and the folders above it for links.
@@ -31,31 +35,30 @@ impl Neighbours {
             return Ok(());
         }
         let own: Vec<_> = sides.filter_map(|side| side.input.as_ref()?.file().map(resolve)).collect();
+        let mut keys = module.keys_as_debug_file();
+        keys.extend(replaced.iter().cloned().map(Key::File));
 
-        let working_directory = resolve(Path::new("."));
-        let is_near =
-            |&(distance, folder): &(usize, &Path)| distance < 2 || folder.starts_with(&working_directory);
+        let is_near = |&(distance, folder): &(usize, &Path)| {
+            distance < 2 || folder.starts_with(&self.working_directory)
+        };
         for (distance, folder) in folder_of(path).ancestors().enumerate().take_while(is_near) {
-            let others = self.in_folder(folder).iter();
+            let (others, index) =
+                self.by_folder.entry(folder.to_owned()).or_insert_with(|| modules_in(folder, &self.inputs));
+            let others = index.find(&keys).into_iter().map(|position| &others[position]);
             for other in
                 others.filter(|other| other.real_path.as_ref().is_none_or(|path| !own.contains(path)))
             {
-                let links = [&other.map_link, &other.debug_link].into_iter().flatten();
-                let mut targets = links.filter_map(|link| link.target.as_deref());
                 // A file of the same size is a plain copy, which does not depend on its original.
-                let is_twin = other.is_same_build(module) && other.file_bytes != module.file_bytes;
-                let cause = match targets.find(|target| replaced.contains(&resolve(target))) {
+                let is_same_build = other.is_same_build(module) && other.file_bytes != module.file_bytes;
+                let cause = match link_targets(other).find(|target| replaced.contains(&resolve(target))) {
                     Some(target) => format!("links to {}", target.file_name().unwrap_or_default().display()),
-                    None if distance == 0 && (is_twin || other.has_debug_file(module)) => {
+                    None if distance == 0 && (is_same_build || other.has_debug_file(module)) => {
                         "is of the same build".to_owned()
                     }
                     None => continue,
                 };
-                let message = format!(
-                    "{}: {} {cause}, and would be left with the old code",
-                    module.name(),
-                    other.name()
-                );
+                let (name, other) = (module.name(), other.name());
+                let message = format!("{name}: {other} {cause}, and would be left with the old code");
                 return Err(Failure::new(message)
                     .with_help("name both, or write the result elsewhere")
                     .into());
@@ -63,17 +66,24 @@ impl Neighbours {
         }
         Ok(())
     }
+}
 
-    fn in_folder(&mut self, folder: &Path) -> &[Module] {
-        self.by_folder.entry(folder.to_owned()).or_insert_with(|| {
-            let paths: BTreeSet<_> =
-                folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-            let places = paths.into_iter().map(Place::File);
-            let is_other_module = |place: &Place| {
-                (place.has_extension("wasm") || place.has_extension("debug"))
-                    && place.file().is_some_and(|path| !self.inputs.contains(&resolve(path)))
-            };
-            places.filter(is_other_module).map(|place| Module::read(place, None)).collect()
-        })
+fn link_targets(module: &Module) -> impl Iterator<Item = &Path> {
+    [&module.map_link, &module.debug_link].into_iter().flatten().filter_map(|link| link.target.as_deref())
+}
+
+fn modules_in(folder: &Path, inputs: &BTreeSet<PathBuf>) -> (Vec<Module>, Index) {
+    let is_other_module = |path: &PathBuf| {
+        ["wasm", "debug"].iter().any(|extension| has_extension(&plain_path(path), extension))
+            && path.is_file()
+            && original_of(path).is_none()
+            && !inputs.contains(&resolve(path))
+    };
+    let paths = walk::entries_in(folder).into_iter().filter(is_other_module);
+    let modules: Vec<_> = paths.map(|path| Module::read(Place::File(path), None)).collect();
+    let mut index = Index::default();
+    for (position, module) in modules.iter().enumerate() {
+        index.add(position, link_targets(module).map(resolve).map(Key::File).chain(module.keys_as_owner()));
     }
+    (modules, index)
 }

@@ -4,9 +4,10 @@ use super::Job;
 use super::module::Module;
 use crate::args::SectionArgs;
 use crate::failure::Failure;
-use crate::files::input::may_be_source_map;
+use crate::files::compression::plain_path;
+use crate::files::input::{self, may_be_source_map};
 use crate::files::place::{Place, beside, folder_of, is_within, resolve};
-use crate::files::url::{Link, is_in_folder_of, relative_url};
+use crate::files::url::{Link, is_in_folder_of, url_between};
 use crate::terminal::text::shorten;
 use anyhow::Result;
 use std::path::{Path, PathBuf};
@@ -65,7 +66,11 @@ pub fn add(job: &mut Job, module: &Module, debug_input: Option<&Module>, args: &
         output: args.output_debug_file.as_ref().or(debug_input.and_then(|input| input.output.as_ref())),
         url: args.output_debug_file_url.as_ref(),
     };
-    let old = debug.input.cloned().or(debug_input.and_then(|input| input.path.clone())).or(debug.followed());
+    let old = debug
+        .input
+        .cloned()
+        .or(debug_input.and_then(|input| input.input.file().map(Path::to_owned)))
+        .or(debug.followed());
     job.debug_file = debug.plan(old.as_deref())?;
     job.unfollowed_debug_file = debug.why_unfollowed(old.is_some());
     Ok(())
@@ -88,14 +93,14 @@ fn add_source_map(job: &mut Job, request: &Request<'_>) -> Result<()> {
             found => found,
         };
         job.source_map = request.plan(old.as_deref())?;
-        job.unfollowed_map = request.why_unfollowed(old.is_some());
+        job.unfollowed_map = job.unfollowed_map.take().or(request.why_unfollowed(old.is_some()));
         old
     };
 
     let new = job.source_map.as_ref().and_then(|map| map.output.as_ref().or(module.output.as_ref())?.file());
     let folders = old.as_deref().zip(new).map(|(old, new)| (folder_of(old), folder_of(new)));
     job.source_map_base =
-        folders.filter(|(old, new)| resolve(old) != resolve(new)).map(|(old, new)| relative_url(new, old));
+        folders.filter(|(old, new)| resolve(old) != resolve(new)).map(|(old, new)| url_between(new, old));
     Ok(())
 }
 
@@ -115,15 +120,22 @@ fn map_beside(job: &mut Job, request: &Request<'_>) -> Result<Option<PathBuf>> {
             Ok(None)
         };
     }
-    if request.link.is_some() || request.output.is_some() || request.url.is_some() || module.is_replaced {
+    if request.output.is_some() || request.url.is_some() || module.is_replaced {
         return Ok(Some(map));
     }
-    // A map that the module does not link to may be private, so it stays in its folder.
+    // A map that no link leads to may be private, so it stays in its folder.
     let Some(output) = module.output.as_ref().and_then(Place::file).filter(|_| !module.is_component) else {
-        return Ok(None);
+        return Ok(request.link.map(|_| map));
     };
     if resolve(folder_of(output)) == resolve(folder_of(&map)) {
         return Ok(Some(map));
+    }
+    if request.link.is_some() {
+        job.unfollowed_map = Some(format!(
+            "{} is not copied, as the link does not lead to it; --output-source-map writes a new one",
+            map.display()
+        ));
+        return Ok(None);
     }
     job.notes.push(format!(
         "{} is not copied, as the module does not link to it; --output-source-map writes a new one",
@@ -176,7 +188,7 @@ impl Request<'_> {
         let new = match (self.output, module_output.file()) {
             (Some(named), _) => named.clone(),
             (None, Some(_)) if self.module.is_replaced => Place::File(old.to_owned()),
-            (None, Some(output)) => Place::File(self.default_output(old, output)?),
+            (None, Some(output)) => Place::File(self.default_output(old, &plain_path(output))?),
             (None, None) => return Ok(None),
         };
         Ok(Some(SideFile { input, url: self.new_url(Some(old), &new)?, output: Some(new) }))
@@ -190,12 +202,12 @@ impl Request<'_> {
         let linked = link.and_then(|link| link.path_from(output));
         let new = linked.clone().unwrap_or_else(|| output.with_added_extension(self.extension));
 
-        // The link is untrusted, so it must not choose an unrelated file to overwrite.
+        // Nobody named this file, so it must not be an unrelated one.
         let cause = if resolve(&new) == resolve(old) {
             "which the input still needs"
         } else if linked.is_some() && !is_within(&new, folder_of(output)) {
             "which a symbolic link puts outside the output's folder"
-        } else if linked.is_some() && new.exists() && !self.is_same_kind(&new) {
+        } else if new.exists() && !self.is_same_kind(&new) {
             "which is another kind of file"
         } else {
             return Ok(new);
@@ -205,9 +217,12 @@ impl Request<'_> {
     }
 
     fn is_same_kind(&self, file: &Path) -> bool {
-        let bytes = if file.is_file() { std::fs::read(file).unwrap_or_default() } else { Vec::new() };
-        if self.extension == "map" {
-            return String::from_utf8_lossy(&bytes).contains("\"mappings\"");
+        let Some(Ok(bytes)) = file.is_file().then(|| input::read(&Place::File(file.to_owned()))) else {
+            return false;
+        };
+        // An empty file has nothing to lose.
+        if self.extension == "map" || bytes.is_empty() {
+            return bytes.is_empty() || memchr::memmem::find(&bytes, b"\"mappings\"").is_some();
         }
         wasm_regcompact::core_modules(&bytes)
             .is_ok_and(|modules| modules.iter().any(|module| module.has_dwarf))
@@ -231,8 +246,8 @@ impl Request<'_> {
         if stays {
             return Ok(None);
         }
-        let url = relative_url(folder_of(module.unwrap_or(new)), new);
-        if !url.starts_with("../") {
+        let url = url_between(folder_of(module.unwrap_or(new)), new);
+        if !url.starts_with("../") && !url.starts_with("file:") {
             return Ok(Some(url));
         }
         // A link that leaves the module's folder would name the folders of this machine.
@@ -241,6 +256,6 @@ impl Request<'_> {
             let cause = format!("a link by file name to {} would lead to {}", new.display(), other.display());
             return Err(self.refuse(&cause, &format!("give the link with --output-{}-url", self.kind)));
         }
-        Ok(Some(relative_url(folder_of(new), new)))
+        Ok(Some(url_between(folder_of(new), new)))
     }
 }

@@ -4,38 +4,23 @@ use super::module::Module;
 use super::{Job, SideFile};
 use crate::args::SectionArgs;
 use crate::failure::Failure;
-use crate::files::copies;
+use crate::files::compression::plain_path;
 use crate::files::input::may_be_source_map;
+use crate::files::output::Replaces;
 use crate::files::place::{Place, beside, resolve};
-use anyhow::Result;
+use crate::files::{copies, signatures};
+use anyhow::{Context, Result};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-const SIGNATURE_EXTENSIONS: [&str; 3] = ["sig", "asc", "minisig"];
-
-/// Refuses to replace a module, or a file that goes with it, that has a detached signature. One older than
-/// its file is from an earlier build.
+/// Refuses to replace a module, or a file that goes with it, that has a detached signature.
 pub fn check_signatures(job: &Job, module: &Module, sections: &SectionArgs) -> Result<()> {
-    let Some(path) = module.path.as_deref().filter(|_| module.is_replaced && !sections.strip_signatures)
-    else {
-        return Ok(());
-    };
-    let date = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
-    let signature_of = |file: PathBuf| {
-        let mut signatures = SIGNATURE_EXTENSIONS.iter().flat_map(|extension| beside(&file, extension));
-        signatures.find(|signature| date(signature) >= date(&file))
-    };
-    let sides = [&job.source_map, &job.debug_file].into_iter().flatten().filter_map(SideFile::replaced_file);
-    let with_copies = |file| std::iter::once(Path::to_owned(file)).chain(copies::paths(file));
-    let Some(signature) = sides.chain([path]).flat_map(with_copies).find_map(signature_of) else {
-        return Ok(());
-    };
-    let failure = Failure::new(format!(
-        "{}: any change would break its signature {}",
-        module.name(),
-        signature.display()
-    ));
-    Err(failure.with_help("sign after this step; --strip-signatures gives up the old signature").into())
+    let replaced =
+        job.files().filter(|file| !sections.strip_signatures && file.replaces() != Replaces::Nothing);
+    let paths = replaced.filter_map(|file| file.output?.file());
+    // What was signed may be the module before it was compressed.
+    let mut paths = paths.flat_map(|path| BTreeSet::from([path.to_owned(), plain_path(path)]));
+    paths.try_for_each(|path| signatures::check_unsigned(&path)).with_context(|| module.name())
 }
 
 /// Refuses a run that would make a file stale unasked. Adds a warning for each that the flags give up, or
@@ -47,6 +32,7 @@ pub fn check_debug_data(
     sections: &SectionArgs,
 ) -> Result<()> {
     let Some(output) = module.output.as_ref().and_then(Place::file) else { return Ok(()) };
+    let output = &*plain_path(output);
     let written: Vec<_> = job.destinations().collect();
     let is_left = |file: &PathBuf| !written.contains(&resolve(file));
     let mut needed = beside(output, "teadbg").chain(dependent_files(job, module).into_iter().filter(is_left));

@@ -1,0 +1,33 @@
+//! Lists the files of a folder's tree.
+
+use super::place::resolve;
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+
+/// The path from `root` of each entry under it that is no folder, sorted. It enters no symbolic link, and not
+/// the folder whose real path is `excluded`.
+pub fn entries_under(root: &Path, excluded: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+    while let Some(folder) = pending.pop() {
+        let path = root.join(&folder);
+        let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        for entry in entries.with_context(|| format!("cannot read {}", path.display()))? {
+            let relative = folder.join(entry.file_name());
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                found.push(relative);
+            } else if excluded.is_none_or(|excluded| resolve(&entry.path()) != excluded) {
+                pending.push(relative);
+            }
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// The entries of one folder, sorted. There are none if it cannot be read.
+pub fn entries_in(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
