@@ -46,12 +46,13 @@ pub mod site;
 pub mod verify;
 
 pub use common::{
-    CompressedSize, Download, Effort, Error, ErrorKind, FunctionReport, ModuleReport, Note, NoteKind,
-    Options, Outcome, Progress, ProgressCallback, Report, Statistics, Totals, printable,
+    Effort, Error, ErrorKind, FunctionReport, Note, NoteKind, Options, Outcome, Progress, ProgressCallback,
+    Statistics, Totals, printable,
 };
 pub use module::{
-    Compacted, CompactedFunction, CoreModule, FunctionCompactor, Inspection, Inspector, Lifetime, Occupant,
-    Origin, Proof, compact, compact_function, core_modules, prove,
+    Compacted, CompactedFunction, CompressedSize, CoreModule, Download, FunctionCompactor, Inspection,
+    Inspector, Lifetime, ModuleReport, Occupant, Origin, Proof, Report, compact, compact_function,
+    core_modules, prove,
 };
 
 #[doc(hidden)]

@@ -15,6 +15,4 @@ pub(crate) use escape::needs_escape;
 pub use escape::printable;
 pub use note::{Note, NoteKind};
 pub use options::{Effort, Options, Progress, ProgressCallback};
-pub use outcome::{
-    CompressedSize, Download, FunctionReport, ModuleReport, Outcome, Report, Statistics, Totals,
-};
+pub use outcome::{FunctionReport, Outcome, Statistics, Totals};

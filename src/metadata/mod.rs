@@ -34,7 +34,7 @@ pub(crate) use links::{
     BASE64, DEBUG_FILE_LINK, SOURCE_MAP_LINK, append_inline_map, data_url, is_data_url, url,
 };
 pub(crate) use names::{NameMap, function_names, module_name, name_of, name_slots};
-pub(crate) use needs::Needs;
+pub(crate) use needs::{Need, Needs};
 pub(crate) use sections::{
     CustomSection, Metadata, Role, check_nothing_lost, check_unsigned, dropped_from_component, is_for_linker,
 };

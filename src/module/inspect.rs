@@ -1,28 +1,26 @@
 //! Shows what becomes of one function, for explanations and charts.
 
-use super::candidates::{self, Searched};
-use super::input::Input;
-use super::progress::Meter;
-use super::proposal::Version;
-use super::worker::Worker;
+use super::new_body::NewBody;
+use super::pipeline::{self, Decisions, Task};
+use super::read::{BodyId, Input};
 use crate::common::index::LocalIndex;
 use crate::common::{Error, ErrorKind, FunctionReport, Options, pool};
-use crate::function::{Function, LocalLifetime, Maps};
+use crate::function::{Compactor, Function, LocalLifetime, Maps};
 use crate::metadata::{self, NameMap};
 use std::fmt;
 use std::ops::Range;
+use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{BinaryReader, FunctionBody};
 
 /// Shows what [`compact`](crate::compact) does to chosen functions. It reads the module once, and
 /// proves only the functions that it is asked about.
 ///
-/// The slots of one function depend on all the others, so the first question about a core module runs its
-/// search. With [`Effort::Fast`](crate::Effort::Fast) only the chosen functions are looked at.
+/// The slots of one function depend on all the others, so the first question runs the search. With
+/// [`Effort::Fast`](crate::Effort::Fast) only the chosen functions are looked at.
 pub struct Inspector<'a> {
     input: Input<'a>,
-    worker: Worker,
-    /// For each core module, the result of its search once that has run.
-    searched: Vec<Option<Searched>>,
+    /// Empty until the search has run.
+    decisions: Decisions,
 }
 
 impl<'a> Inspector<'a> {
@@ -33,8 +31,13 @@ impl<'a> Inspector<'a> {
     /// As for [`compact`](crate::compact), but that no function body is looked at yet.
     pub fn new(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
         let input = pool::with_threads(options.jobs, || Input::read(wasm, options))?;
-        let searched = input.modules.iter().map(|_| None).collect();
-        Ok(Self { input, worker: Worker::default(), searched })
+        Ok(Self { input, decisions: Decisions::default() })
+    }
+
+    /// Takes over the decisions of a run on the same input, so that there is no search.
+    #[cfg(feature = "report")]
+    pub(crate) fn with_decisions(self, decisions: Decisions) -> Self {
+        Self { decisions, ..self }
     }
 
     /// The core module, index and name of each function with a body.
@@ -50,45 +53,55 @@ impl<'a> Inspector<'a> {
     /// # Errors
     ///
     /// If there is no such body, or [`compact`](crate::compact) would fail on it or, unless there is no
-    /// search, would find another body of that module invalid.
+    /// search, would find another body invalid.
     pub fn inspect(&mut self, module: usize, index: u32) -> Result<Inspection, Error> {
         let Some(core) = self.input.modules.get(module) else {
             return Err(Error::new(ErrorKind::NoSuchFunction, format!("there is no core module {module}")));
         };
-        let position = core.code.declarations.position(index)?;
-        let (input, old) = (&self.input, self.input.body(module, position));
-        if let (Some(schedule), unknown @ None) = (input.schedule(), &mut self.searched[module]) {
-            let code_bytes = core.code.bodies.iter().map(|body| body.len()).sum();
-            let meter = Meter::new(input.options, code_bytes, candidates::rounds(&schedule));
-            let search = || candidates::choose(input, module, &schedule, &meter);
-            *unknown = Some(pool::with_threads(input.options.jobs, search)?);
-        }
-        let searched = self.searched[module].as_ref();
-        let version = searched.map_or(Version::Rewritten, |searched| searched.version);
-        let mut proposal = input.propose(&mut self.worker, module, position, version, true)?;
-        searched.inspect(|searched| proposal.adopt(&searched.proposals[position]));
-        let finished = input.finish(&mut self.worker, module, position, proposal)?;
-        let new_body = finished.body.as_deref().unwrap_or(old.function.body);
-        let before = self.worker.lifetimes(old.function);
-        let after = self.worker.lifetimes(Function { body: new_body, ..old.function });
-
-        let old_names = core.metadata.local_names(index);
-        let (origins, occupants, new_names) = match finished.maps {
-            Some(maps) => {
-                let new_names = metadata::name_slots(old_names, &maps, old.parameters());
-                (origins(&maps), occupants(&maps, old_names), new_names)
-            }
-            None => (own_origins(new_body), own_occupants(&before, old_names), old_names.to_vec()),
+        let (input, id) =
+            (&self.input, BodyId::new(core.code.first_id + core.code.declarations.position(index)?));
+        let decision = self.decisions.get(id.index());
+        let run = || {
+            let task = Task { inspected: Some(id), decision };
+            pipeline::run(input, task, |mut proved| {
+                Ok((describe(input, proved.bodies.remove(0)), proved.decisions))
+            })
         };
-        Ok(Inspection {
-            report: FunctionReport { name: old.name.map(String::from), ..finished.report },
-            old_body: core.code.bodies[position].clone(),
-            new_body: new_body.to_vec(),
-            origins,
-            occupants,
-            before: named_lifetimes(before, old_names),
-            after: named_lifetimes(after, &new_names),
-        })
+        if decision.is_some() {
+            return Ok(run()?.0);
+        }
+        let inspection;
+        (inspection, self.decisions) = pool::with_threads(input.options.jobs, run)?;
+        Ok(inspection)
+    }
+}
+
+fn describe(input: &Input<'_>, new: NewBody) -> Inspection {
+    let old = input.body(new.id);
+    let new_body = new.bytes_or(old).to_vec();
+    // A body that cannot be analysed has none.
+    let lifetimes = |body| {
+        let lifetimes =
+            pool::catch_panic(|| Compactor::default().lifetimes(Function { body, ..old.function }));
+        lifetimes.ok().and_then(Result::ok).unwrap_or_default()
+    };
+    let (before, after) = (lifetimes(old.function.body), lifetimes(&new_body));
+    let old_names = input.module_of(new.id).metadata.local_names(old.function.index);
+    let (origins, occupants, new_names) = match new.maps {
+        Some(maps) => {
+            let new_names = metadata::name_slots(old_names, &maps, old.parameters());
+            (origins(&maps), occupants(&maps, old_names), new_names)
+        }
+        None => (own_origins(&new_body), own_occupants(&before, old_names), old_names.to_vec()),
+    };
+    Inspection {
+        report: FunctionReport { name: old.name.map(String::from), ..new.report },
+        old_body: old.offset..old.offset + old.function.body.len(),
+        new_body,
+        origins,
+        occupants,
+        before: named_lifetimes(before, old_names),
+        after: named_lifetimes(after, &new_names),
     }
 }
 

@@ -1,34 +1,32 @@
-//! Splits a module or component, compacts its functions in parallel, and reassembles it.
+//! Takes a module or component from its bytes to its compacted bytes.
 //!
 //! ```text
-//! file ─► layout ─► declarations ─► rewrite ─► search ─► prove ─► assemble ─► file
-//!            └─► metadata: its needs ─┘                   └► metadata ─┘
+//! file ─► read ─► rewrite ─► search ─► judge ─► prove ─► write ─► file
+//!                    ▲───── another version ─┘
 //! ```
 //!
-//! All that is not a function body or points into one is copied as bytes. Apart from the functions,
-//! the cost is one pass over the declarations and one copy of the file. The input and the output are
-//! in memory at once; a function's maps are kept only if some metadata needs them.
+//! `pipeline` is the one driver of these stages. `compact`, `inspect`, `single` and `prove` are the public calls.
+//!
+//! All that is not a function body or points into one is copied as bytes. The input, the new bodies and the output
+//! are in memory at once; a function's maps are kept only if some metadata needs them.
 
-mod assemble;
-mod candidates;
 mod compact;
-mod declarations;
-mod exports;
-mod functions;
-mod input;
 mod inspect;
-mod layout;
-mod lookalikes;
+mod judge;
+mod new_body;
+mod pipeline;
 mod progress;
-mod proposal;
 mod prove;
+mod read;
+mod report;
 mod single;
-mod staging;
-mod worker;
+mod write;
 
 pub use compact::{Compacted, compact};
 pub use inspect::{Inspection, Inspector, Lifetime, Occupant, Origin};
-pub use layout::{CoreModule, core_modules};
-pub use lookalikes::lookalike;
+#[cfg(feature = "report")]
+pub(crate) use pipeline::Decisions;
 pub use prove::{Proof, prove};
+pub use read::{CoreModule, core_modules, lookalike};
+pub use report::{CompressedSize, Download, ModuleReport, Report};
 pub use single::{CompactedFunction, FunctionCompactor, compact_function};

@@ -13,17 +13,8 @@ pub(super) struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(options: &'a Options, code_bytes: usize, rounds: usize) -> Self {
-        Self {
-            callback: options.progress.as_ref(),
-            code_bytes: code_bytes as u64,
-            rounds: rounds as u64,
-            covered: AtomicU64::new(0),
-        }
-    }
-
-    /// For work that was not foreseen.
-    pub fn silent() -> Self {
-        Self { callback: None, code_bytes: 0, rounds: 1, covered: AtomicU64::new(0) }
+        let (code_bytes, rounds) = (code_bytes as u64, rounds as u64);
+        Self { callback: options.progress.as_ref(), code_bytes, rounds, covered: AtomicU64::new(0) }
     }
 
     /// One round is done with this many bytes of the input's code.

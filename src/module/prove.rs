@@ -1,12 +1,13 @@
 //! Proves two files alike: the same sections, and bodies that the checker accepts.
 
-use super::declarations::{Code, every_body};
-use super::layout::{Layout, Part, Section};
-use super::worker::Worker;
+use super::new_body::{failure_at_start, validate};
+use super::read::{Code, Layout, Part, Section};
 use crate::common::{Error, ErrorKind, pool};
+use crate::function::Compactor;
 use crate::metadata;
 use std::ops::Range;
 use wasm_encoder::SectionId;
+use wasm_regcompact_prove::Prover;
 
 /// What [`prove`] established.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,27 +39,29 @@ pub fn prove(original: &[u8], rewritten: &[u8]) -> Result<Proof, Error> {
         .map(|(code, layout)| code.names(&metadata::function_names(&layout.custom_sections())))
         .collect();
 
-    let prove_one = |worker: &mut Worker, module: usize, position: usize| {
+    let prove_one = |(compactor, prover): &mut (Compactor, Prover), (module, position): (usize, usize)| {
         let old = old_code[module].body(original, position, names[module][position]);
         let new = new_code[module].body(rewritten, position, old.name);
         old.check_size()?;
         new.check_size().map_err(Error::of_rewritten)?;
-        worker.validate(old)?;
+        validate(compactor, old)?;
         if old.function.body == new.function.body {
             return Ok(None);
         }
-        worker.prove(old, new.function.body).map(Some).map_err(|failure| {
+        let proof = pool::guarded(prover, |prover| prover.prove(old.obligation(new.function.body)));
+        proof.map_err(failure_at_start).flatten().map(Some).map_err(|failure| {
             let error = old.error(ErrorKind::Unproved, failure.original_offset, failure.reason);
             error.at_rewritten(new.offset + failure.rewritten_offset as usize)
         })
     };
+    let bodies = old_code
+        .iter()
+        .enumerate()
+        .flat_map(|(module, code)| (0..code.bodies.len()).map(move |position| (module, position)));
     let steps = pool::largest_first(
-        &every_body(old_code.iter()),
-        |job| job.size,
-        |worker, job| {
-            prove_one(worker, job.module, job.position)
-                .map_err(|error| error.in_module(old_layout.label(job.module)))
-        },
+        bodies,
+        |&(module, position)| old_code[module].bodies[position].len(),
+        prove_one,
     )?;
     let proved = steps.iter().flatten().count();
     Ok(Proof { proved, identical: steps.len() - proved, steps: steps.iter().flatten().sum() })

@@ -1,12 +1,13 @@
 //! Compacts one body at a time, for compilers that have not finished their module yet.
 
-use super::declarations::{Body, Declarations};
-use super::proposal::Version;
-use super::worker::Worker;
+use super::new_body::{NewBody, Version};
+use super::read::{Body, BodyId, Declarations};
 use crate::common::{Effort, Error, FunctionReport, Options};
-use crate::function::Request;
+use crate::function::{Compactor, Request};
 use crate::regalloc::ReuseOrder;
 use std::fmt;
+use wasm_regcompact_prove::Prover;
+use wasm_regcompact_regalloc::entity::Entity;
 
 /// A body from [`compact_function`] or a [`FunctionCompactor`].
 #[derive(Clone, Debug)]
@@ -52,7 +53,8 @@ pub fn compact_function(declarations: &[u8], index: u32, body: &[u8]) -> Result<
 /// Compacts the bodies of one module one at a time, reading its declarations once and reusing buffers.
 pub struct FunctionCompactor {
     declarations: Declarations,
-    worker: Worker,
+    compactor: Compactor,
+    prover: Prover,
     linear_scan: Option<ReuseOrder>,
     effort: Effort,
     strict: bool,
@@ -69,7 +71,8 @@ impl FunctionCompactor {
     pub fn new(declarations: &[u8], options: &Options) -> Result<Self, Error> {
         Ok(Self {
             declarations: Declarations::read_unfinished(declarations)?,
-            worker: Worker::default(),
+            compactor: Compactor::default(),
+            prover: Prover::default(),
             linear_scan: options.linear_scan,
             effort: options.effort,
             strict: options.strict,
@@ -87,13 +90,10 @@ impl FunctionCompactor {
         let function = self.declarations.function(self.declarations.position(index)?, body);
         let request =
             Request { scan: self.linear_scan, fast: self.effort == Effort::Fast, ..Request::default() };
-        let old = Body { function, name: None, offset: 0 };
-        let proposal = self.worker.propose(old, request, Version::Rewritten)?;
-        let finished = self.worker.finish(old, proposal, self.strict)?;
-        Ok(CompactedFunction {
-            body: finished.body.map_or_else(|| body.to_vec(), Vec::from),
-            report: finished.report,
-        })
+        let old = Body { id: BodyId::new(0), function, module: None, name: None, offset: 0 };
+        let mut new = NewBody::rewrite(&mut self.compactor, old, request, Version::Rewritten)?;
+        new.prove(&mut self.prover, old, self.strict)?;
+        Ok(CompactedFunction { body: new.bytes_or(old).to_vec(), report: new.report })
     }
 }
 

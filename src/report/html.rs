@@ -8,7 +8,6 @@ use super::text::{count, number, shorten_name};
 use super::totals::{self, TOTALS_HEADER};
 use super::{chart, savings};
 use crate::common::{Error, Options, printable};
-use crate::module::Inspector;
 use serde_json::json;
 
 /// Charts are drawn for this many of the largest functions, and of those left with most locals.
@@ -71,7 +70,7 @@ pub fn html_page(document: &Document, sections: &str) -> String {
 ///
 /// # Errors
 ///
-/// As for [`Inspector::new`].
+/// As for [`Inspector::new`](crate::Inspector::new).
 pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Options) -> Result<String, Error> {
     let mut charted =
         input.top(CHARTED_BY_BYTES, |code| code.code_bytes.before * code.accesses.before.min(1));
@@ -85,7 +84,7 @@ pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Optio
         charted.iter().any(|&other| std::ptr::eq(other, function)).then(|| anchor(function))
     };
 
-    let mut inspector = Inspector::new(wasm, options)?;
+    let mut inspector = input.inspector(wasm, options)?;
     let mut charts = String::new();
     for function in &charted {
         let pair = chart::before_and_after(&inspector.inspect(function.module, function.index)?);

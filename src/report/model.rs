@@ -4,10 +4,8 @@
 
 use super::compression::{Compressed, Compression};
 use super::text::{count, demangle, number};
-use crate::common::{
-    self, FunctionReport, ModuleReport, NoteKind, Outcome, Report, Statistics, needs_escape,
-};
-use crate::module::Compacted;
+use crate::common::{self, Error, FunctionReport, NoteKind, Options, Outcome, Statistics, needs_escape};
+use crate::module::{Compacted, Decisions, Inspector, ModuleReport, Report};
 use serde::Serialize;
 
 const SCHEMA_VERSION: u32 = 1;
@@ -96,6 +94,8 @@ pub struct Input {
     pub notes: Vec<Note>,
     /// Every function with a body.
     pub functions: Vec<Function>,
+    #[serde(skip)]
+    decisions: Decisions,
 }
 
 /// The statistics of one function body, or the sums over all.
@@ -172,7 +172,13 @@ impl Input {
             code: Code::new(totals.before, totals.after, totals.padding, totals.lower_bound),
             notes: report.notes.iter().map(Note::new).collect(),
             functions: report.modules.iter().enumerate().flat_map(Function::all_of).collect(),
+            decisions: report.decisions.clone(),
         }
+    }
+
+    /// Inspects the run that this describes, which was given `wasm` and `options`. It does not search again.
+    pub(crate) fn inspector<'a>(&self, wasm: &'a [u8], options: &'a Options) -> Result<Inspector<'a>, Error> {
+        Inspector::new(wasm, options).map(|inspector| inspector.with_decisions(self.decisions.clone()))
     }
 
     /// At most `limit` functions, by falling `key`, leaving out those for which it is zero.

@@ -1,6 +1,6 @@
 //! Turns names and numbers into text for people.
 
-use crate::common::Report;
+use crate::module::Report;
 use std::borrow::Cow;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 

@@ -5,58 +5,68 @@
 //! g:  get 0  i32.load  tee 5  br_if 0  get 5    ─►    g:  get 0  i32.load  tee 2  br_if 0  get 2
 //! ```
 //!
-//! It works on encoded bodies, after the rewrite and before the proof, and changes no length.
+//! It reads encoded bodies, after the rewrite and before the proof, and changes none of them. [`search`]
+//! returns the [`Choices`] for each body, and [`Applier::apply`] turns those into bytes and maps.
 //!
 //! | Folder or file | Job |
 //! |---|---|
-//! | `analysis/` | Bytes to webs and their interference |
-//! | `model/` | Counts of byte sequences in the module, and the price of a change |
-//! | `moves/` | Anneals one body |
-//! | `passes` | Takes all bodies through that, on threads |
-//! | `maps` | Makes debug data follow |
-//! | `download` | Says whether the result compresses to less than the input |
+//! | `analysis/` | Bytes to a graph of webs and their interference |
+//! | `choices` | What can be decided about one body, and the bytes that each decision gives |
+//! | `cost/` | The price of a move, and the estimate of a whole download |
+//! | `colouring` | Kempe chains, along which webs can change slots |
+//! | `moves/` | Anneals the choices of one body, with a file for each kind of move |
+//! | `batches` | Takes all bodies through the annealer, on threads |
+//! | `apply`, `locations` | Give the new bytes, and bring the maps for debug data up to date |
+//! | `print` | The choices as text |
 //!
-//! The cost is linear in the code, and step budgets keep it so. All costs are integers, so the result is
+//! The cost is linear in the code, and step budgets keep it so. All prices are integers, so the result is
 //! the same on every machine.
 
 mod analysis;
-mod download;
+mod apply;
+mod batches;
+mod choices;
+mod colouring;
+mod cost;
 mod hash;
-mod maps;
-mod model;
+mod locations;
 mod moves;
-mod passes;
+mod print;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use download::{Care, Download};
-pub(crate) use maps::Follower;
-pub(crate) use passes::search;
+pub(crate) use apply::Applier;
+pub(crate) use batches::search;
+pub(crate) use choices::Choices;
+pub(crate) use cost::{Estimate, Precision};
 pub(crate) use schedule::Schedule;
 
 use crate::common::index::SlotIndex;
 use crate::function::Function;
+use analysis::Graph;
+use std::sync::Arc;
 
-/// A body to search, and what the search has done to it.
-pub(crate) struct Subject<'a> {
-    /// The function as the input has it.
-    pub original: Function<'a>,
-    /// A valid body for that function, which is changed in place.
-    pub body: &'a mut [u8],
+/// A body to search. It is valid, and its LEBs are as short as they can be.
+#[derive(Clone, Copy)]
+pub(crate) struct Body<'a> {
+    pub function: Function<'a>,
     /// Slots that keep their webs and take no others.
     pub pinned: &'a [SlotIndex],
-    pub swaps: &'a mut Swaps,
-    /// The work done on it is added to this.
-    pub steps: &'a mut u64,
 }
 
-impl Subject<'_> {
-    fn function(&self) -> Function<'_> {
-        Function { body: self.body, ..self.original }
+/// What the search found for one body.
+#[derive(Default)]
+pub(crate) struct Found {
+    /// `None` if the body cannot be analysed. Duplicates share one value.
+    pub choices: Option<Arc<Choices>>,
+    pub steps: u64,
+    /// Saves analysing the body again, if there was room to keep it.
+    graph: Option<Box<Graph>>,
+}
+
+impl From<Option<Arc<Choices>>> for Found {
+    fn from(choices: Option<Arc<Choices>>) -> Self {
+        Self { choices, ..Self::default() }
     }
 }
-
-/// For each pair of gets that could change places, whether they have.
-#[derive(Clone, Default)]
-pub(crate) struct Swaps(Box<[bool]>);

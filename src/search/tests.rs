@@ -1,7 +1,7 @@
 //! Tests of the search alone, on bodies that no rewrite has tidied.
 
-use super::analysis::{Analyser, Budget, Freedom, Graph};
-use super::{Follower, Schedule, Subject, Swaps, search};
+use super::analysis::{Analyser, Freedom, Graph};
+use super::{Applier, Body, Choices, Found, Schedule, search};
 use crate::common::Effort;
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
 use crate::function::{Function, LocationRange, Maps};
@@ -42,10 +42,9 @@ fn module(code: &str) -> Vec<u8> {
 }
 
 fn graph_of(code: &str) -> Graph {
-    let mut analyser = Analyser::default();
-    with_functions(&module(code), |functions| analyser.analyse(functions[0], &[], &mut Budget::unlimited()))
-        .unwrap();
-    analyser.graph
+    with_functions(&module(code), |functions| {
+        Analyser::default().analyse(Body { function: functions[0], pinned: &[] }).0.unwrap().clone()
+    })
 }
 
 /// The web of each access as a letter, then the pairs that interfere.
@@ -55,8 +54,8 @@ fn webs_of(code: &str) -> String {
     let mut text: String =
         graph.sites.values().iter().map(|site| letter(site.web.unwrap().index())).collect();
     for web in graph.webs.keys() {
-        let bits = graph.neighbours(web).iter().fold(0, |all, word| all | word.bits);
-        for other in (web.index()..graph.webs.len()).filter(|other| bits >> other & 1 != 0) {
+        for other in graph.neighbour_ids(web).map(|other| other.index()).filter(|&other| other >= web.index())
+        {
             text.extend([' ', letter(web.index()), '-', letter(other)]);
         }
     }
@@ -124,17 +123,17 @@ fn a_slot_of_references_moves_as_a_whole() {
 fn arguments_stay_and_default_zeros_keep_out_of_parameters() {
     let graph = graph_of("local.get 0 local.set 0 local.get 2 local.set 2");
     let freedoms = graph.webs.values().iter().map(|web| web.freedom);
-    assert!(freedoms.eq([Freedom::Fixed, Freedom::Any, Freedom::Declared, Freedom::Any]));
+    assert!(freedoms.eq([Freedom::Fixed, Freedom::Any, Freedom::NoParameter, Freedom::Any]));
 }
 
 fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedule) -> Vec<Vec<u8>> {
-    let mut states: Vec<_> = functions.iter().map(|each| (each.body.to_vec(), Swaps::default(), 0)).collect();
-    let subjects = functions.iter().zip(&mut states);
-    let mut subjects: Vec<_> = subjects
-        .map(|(&original, (body, swaps, steps))| Subject { original, body, pinned, swaps, steps })
-        .collect();
-    search(&mut subjects, schedule, &|_| {});
-    states.into_iter().map(|(body, ..)| body).collect()
+    let bodies: Vec<_> = functions.iter().map(|&function| Body { function, pinned }).collect();
+    let apply = |(found, body): (Found, &Body<'_>)| {
+        Applier::default()
+            .apply(*body, &found, None, None)
+            .map_or_else(|| body.function.body.to_vec(), Vec::from)
+    };
+    search(&bodies, schedule, &|_| {}).into_iter().zip(&bodies).map(apply).collect()
 }
 
 /// Takes nearly every move that it finds.
@@ -184,7 +183,7 @@ fn any_series_of_moves_is_proved_on_every_hazard() {
 
 #[test]
 fn many_webs_in_many_slots_are_proved() {
-    // Past 128 slots a page, and past 2,048 webs the lists of edges.
+    // Past 128 slots a bank, and past 2,048 webs the lists of edges.
     let step = |rank: usize| {
         let [a, b, c] = [7, 11, 13].map(|stride| rank * stride % 150);
         format!("(local.set {a} (call $f (local.get {b}) (local.get {c})))")
@@ -198,6 +197,29 @@ fn many_webs_in_many_slots_are_proved() {
     with_functions(&wasm, |functions| {
         let mut changes = functions[0].body.iter().zip(searched(functions, &[], &reckless(1)).remove(0));
         assert!(changes.any(|(&old, new)| old >= 0x80 && old != new), "no two-byte index changed");
+    });
+}
+
+#[test]
+fn code_whose_graphs_are_not_kept_comes_out_the_same() {
+    let function = |rank: usize| {
+        let step = |step: usize| {
+            let [a, b, c] = [3, 5, 7].map(|stride| 2 + (step + rank % 20) * stride % 11 % 4);
+            format!("(local.set {a} (call 0 (i32.lt_u (local.get {b}) (local.get {c})) (local.get 1)))")
+        };
+        let code: String = (0..5 + rank % 20).map(step).collect();
+        format!("(func (param i32 i32) (result i32) (local i32 i32 i32 i32 i64 f32) {code} i32.const {rank})")
+    };
+    let wasm = wat::parse_str(format!("(module {})", (0..30).map(function).collect::<String>())).unwrap();
+    with_functions(&wasm, |functions| {
+        let all_kept = searched(functions, &[], &reckless(3));
+        assert!(functions.iter().zip(&all_kept).all(|(old, new)| old.body != new));
+        for bytes_with_kept_graphs in [0, wasm.len() / 2] {
+            assert_eq!(
+                searched(functions, &[], &Schedule { bytes_with_kept_graphs, ..reckless(3) }),
+                all_kept
+            );
+        }
     });
 }
 
@@ -249,10 +271,8 @@ fn each_kind_of_move_makes_an_odd_function_like_the_others() {
 
 #[test]
 fn a_variable_is_shown_until_another_web_takes_its_slot() {
-    let code = |second: u32| {
-        module(&format!("{SET_2} {GET_2} i32.const 1 local.set {second} local.get {second} drop"))
-    };
-    let searched = with_functions(&code(2), |functions| functions[0].body.to_vec());
+    let code = format!("{SET_2} {GET_2} {SET_3} local.get 3 drop");
+    let choices = Choices { slots: [2, 2].into(), ..Choices::unchanged(&graph_of(&code)) };
     let location = |local, slot, start, end| LocationRange {
         local: LocalIndex(local),
         slot: SlotIndex(slot),
@@ -264,8 +284,9 @@ fn a_variable_is_shown_until_another_web_takes_its_slot() {
         ..Maps::default()
     };
     maps.owners = [8, 8, 9, 9].map(|local| Some(LocalIndex(local))).into();
-    with_functions(&code(3), |functions| {
-        Follower::default().follow(functions[0], &searched, &Swaps::default(), &mut maps)
+    with_functions(&module(&code), |functions| {
+        let (body, found) = (Body { function: functions[0], pinned: &[] }, Found::from(Some(choices.into())));
+        Applier::default().apply(body, &found, Some(&mut maps), None)
     });
     assert_eq!(maps.locations, [location(0, 0, 7, 22), location(8, 2, 11, 18), location(9, 2, 18, 22)]);
     let occupants = maps.occupants.iter().map(|each| (each.slot.0, each.local.0, each.accesses));

@@ -85,9 +85,13 @@ impl<'a> Dwarf<'a> {
     }
 
     pub fn rewrite(&self, code: &CodeMap<'_>, edits: &mut Edits) -> Result<(), Error> {
-        let mut batches = largest_first(&self.batches, Range::len, |(): &mut (), batch| {
-            catch_faults(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
-        })?;
+        let mut batches = largest_first(
+            &self.batches,
+            |batch| batch.len(),
+            |(): &mut (), batch| {
+                catch_faults(|| entries::convert(&self.reader(batch.clone()), batch.start, code))
+            },
+        )?;
         batches.extend(largest_first(
             &self.lone_tables,
             |_| 0,

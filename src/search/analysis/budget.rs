@@ -25,10 +25,6 @@ impl Budget {
         Self { spent: 0, limit: (FREE_STEPS + STEPS_PER_BYTE * body.len() as u64).min(MOST_STEPS) }
     }
 
-    pub fn unlimited() -> Self {
-        Self { spent: 0, limit: u64::MAX }
-    }
-
     pub fn spend(&mut self, steps: usize) -> Result<(), Unsearchable> {
         self.spent += steps as u64;
         if self.spent > self.limit { Err(Unsearchable) } else { Ok(()) }

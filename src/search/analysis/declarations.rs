@@ -6,17 +6,17 @@ use crate::function::Function;
 use crate::search::hash::mix;
 use wasmparser::{BinaryReader, ValType};
 
-/// Indices that differ only in their first byte form a page. A web stays in its page, so no length changes.
-pub const PAGE_SLOTS: usize = 128;
-/// Slots in later pages keep their webs.
-const MOST_SLOTS: usize = 8 * PAGE_SLOTS;
+/// Slots whose indices differ only in their first byte form a bank. A web stays in its bank, so no length changes.
+pub const BANK_SLOTS: usize = 128;
+/// Slots in later banks keep their webs.
+const MOST_SLOTS: usize = 8 * BANK_SLOTS;
 /// The longest group that is moved: a count, `ref null`, `shared` or `exact`, and a type index.
 const MOST_GROUP_BYTES: usize = 10;
 
-/// A set of the slots of one page.
+/// A set of the slots of one bank.
 pub type SlotSet = u128;
 
-/// Slots with the same class can exchange their webs.
+/// Stands for the type of a slot. Slots of one class, which are called peers, can exchange their webs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Class(u16);
 
@@ -38,6 +38,7 @@ impl Class {
 #[derive(Clone, Copy)]
 pub struct Group {
     pub slots: u8,
+    class: Class,
     len: u8,
     bytes: [u8; MOST_GROUP_BYTES],
 }
@@ -53,7 +54,7 @@ pub struct Declarations {
     pub params: usize,
     /// Of each slot that may be renamed, parameters first.
     pub classes: Vec<Class>,
-    /// The first groups, as far as they lie in the first page.
+    /// The first groups, as far as they lie in the first bank.
     pub groups: Vec<Group>,
     pub first_group: BodyOffset,
     pub first_instruction: BodyOffset,
@@ -89,12 +90,12 @@ impl Declarations {
             self.classes.extend(std::iter::repeat_n(class, slots.min(MOST_SLOTS - self.classes.len())));
             let encoded = &function.body[start..reader.original_position() as usize];
             if self.groups.len() == rank
-                && self.classes.len() <= PAGE_SLOTS
+                && self.classes.len() <= BANK_SLOTS
                 && encoded.len() <= MOST_GROUP_BYTES
             {
                 let mut bytes = [0; MOST_GROUP_BYTES];
                 bytes[..encoded.len()].copy_from_slice(encoded);
-                self.groups.push(Group { slots: slots as u8, len: encoded.len() as u8, bytes });
+                self.groups.push(Group { slots: slots as u8, class, len: encoded.len() as u8, bytes });
             }
         }
         self.first_instruction = BodyOffset(reader.original_position() as u32);
@@ -103,22 +104,35 @@ impl Declarations {
         Ok(())
     }
 
-    pub fn pages(&self) -> impl Iterator<Item = Page> + use<> {
-        (0..self.classes.len().div_ceil(PAGE_SLOTS)).map(Page)
+    pub fn banks(&self) -> impl Iterator<Item = Bank> + use<> {
+        (0..self.classes.len().div_ceil(BANK_SLOTS)).map(Bank)
     }
 
-    pub fn classes_in(&self, page: Page) -> &[Class] {
-        &self.classes[page.first_slot()..self.classes.len().min(page.first_slot() + PAGE_SLOTS)]
+    pub fn classes_in(&self, bank: Bank) -> &[Class] {
+        &self.classes[bank.first_slot()..self.classes.len().min(bank.first_slot() + BANK_SLOTS)]
     }
 
-    /// How many of the first slots of `page` are parameters.
-    pub fn params_in(&self, page: Page) -> usize {
-        self.params.saturating_sub(page.first_slot()).min(PAGE_SLOTS)
+    /// How many of the first slots of `bank` are parameters.
+    pub fn params_in(&self, bank: Bank) -> usize {
+        self.params.saturating_sub(bank.first_slot()).min(BANK_SLOTS)
     }
 
-    /// For each slot of `page`, the slots of its class there.
-    pub fn peers(&self, page: Page, peers: &mut Vec<SlotSet>) {
-        let classes = self.classes_in(page);
+    /// The groups with the ranks in `order`.
+    pub fn groups_in(&self, order: &[u8]) -> impl Iterator<Item = &Group> {
+        order.iter().map(|&rank| &self.groups[usize::from(rank)])
+    }
+
+    /// For each slot of `bank`, the slots of its class there, once the groups are in `order`. An empty order
+    /// leaves them as they are.
+    pub fn peers(&self, bank: Bank, order: &[u8], peers: &mut Vec<SlotSet>) {
+        let mut classes = [Class(0); BANK_SLOTS];
+        let classes = &mut classes[..self.classes_in(bank).len()];
+        classes.copy_from_slice(self.classes_in(bank));
+        if bank.is_first() {
+            let reordered =
+                self.groups_in(order).flat_map(|group| std::iter::repeat_n(group.class, group.slots.into()));
+            classes.iter_mut().skip(self.params).zip(reordered).for_each(|(class, new)| *class = new);
+        }
         peers.clear();
         for (slot, class) in classes.iter().enumerate() {
             let earlier = classes[..slot].iter().rposition(|other| other == class);
@@ -132,29 +146,34 @@ impl Declarations {
     }
 }
 
-/// The rank of a run of [`PAGE_SLOTS`] slots.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Page(usize);
+/// The rank of a run of [`BANK_SLOTS`] slots.
+#[derive(Clone, Copy)]
+pub struct Bank(usize);
 
-impl Page {
+impl Bank {
+    /// Whether its indices take one byte.
+    pub fn is_first(self) -> bool {
+        self.0 == 0
+    }
+
     fn first_slot(self) -> usize {
-        self.0 * PAGE_SLOTS
+        self.0 * BANK_SLOTS
     }
 
     /// The first byte of the index of the slot at `place`.
     #[inline]
     pub fn byte_of(self, place: u8) -> u8 {
-        if self.0 == 0 { place } else { place | 0x80 }
+        if self.is_first() { place } else { place | 0x80 }
     }
 
     pub fn slot_at(self, place: usize) -> SlotIndex {
         SlotIndex((self.first_slot() + place) as u32)
     }
 
-    /// The place of `slot` in this page.
+    /// The place of `slot` in this bank.
     #[inline]
     pub fn place_of(self, slot: SlotIndex) -> Option<usize> {
-        (slot.0 as usize).checked_sub(self.first_slot()).filter(|&place| place < PAGE_SLOTS)
+        (slot.0 as usize).checked_sub(self.first_slot()).filter(|&place| place < BANK_SLOTS)
     }
 }
 

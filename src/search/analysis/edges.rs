@@ -1,4 +1,4 @@
-//! Collects the interference edges of one page, and packs each web's neighbours into words of bits.
+//! Collects the interference edges of one bank, and packs each web's neighbours into words of bits.
 
 use super::graph::{WebId, WebWord};
 use std::ops::Range;

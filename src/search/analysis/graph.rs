@@ -11,18 +11,18 @@
 //! It costs a step for each live slot at each write.
 
 use super::budget::{Budget, Unsearchable};
-use super::declarations::{Declarations, PAGE_SLOTS, Page, SlotSet, members};
+use super::declarations::{BANK_SLOTS, Bank, Declarations, SlotSet, members};
 use super::edges::Edges;
 use super::scan::{AccessId, BlockId, Scan};
 use super::webs::{Node, Webs, node_of};
-use crate::common::index::{BodyOffset, SlotIndex};
-use crate::function::Function;
+use crate::common::index::BodyOffset;
+use crate::search::Body;
 use crate::search::hash::mix;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
 
 entity! {
-    /// A web of one body. Those of a page are consecutive.
+    /// A web of one body. Those of a bank are consecutive.
     pub struct WebId
 }
 
@@ -31,14 +31,14 @@ entity! {
 pub enum Freedom {
     Any,
     /// It reads a default value or holds references, so it takes no parameter's slot.
-    Declared,
+    NoParameter,
     /// It reads an argument, or its slot is pinned.
     Fixed,
 }
 
 #[derive(Clone, Copy)]
 pub struct Web {
-    /// The place of its slot in its page.
+    /// Its slot in the unsearched body, within its bank.
     pub slot: u8,
     pub freedom: Freedom,
     /// Its part of [`Graph::neighbours`] ends here.
@@ -56,30 +56,39 @@ pub struct WebWord {
 #[derive(Clone, Copy)]
 pub struct Site {
     pub at: BodyOffset,
-    /// None past the last page.
+    /// None past the last bank.
     pub web: Option<WebId>,
 }
 
-/// The webs of one page.
+impl Site {
+    /// The offset of its opcode.
+    pub fn start(self) -> BodyOffset {
+        BodyOffset(self.at.0 - 1)
+    }
+}
+
+/// The webs of one bank.
 #[derive(Clone)]
-pub struct PageWebs {
-    pub page: Page,
+pub struct BankWebs {
+    pub bank: Bank,
     pub range: Range<usize>,
     pub pinned: SlotSet,
 }
 
-impl PageWebs {
-    pub fn webs(&self) -> impl Iterator<Item = WebId> + use<> {
+impl BankWebs {
+    pub fn ids(&self) -> impl Iterator<Item = WebId> + use<> {
         self.range.clone().map(WebId::new)
     }
 }
 
+/// What the search may change in one body, and what limits it.
 #[derive(Clone, Default)]
 pub struct Graph {
     pub declarations: Declarations,
     pub sites: EntityVec<AccessId, Site>,
     pub webs: EntityVec<WebId, Web>,
-    pub pages: Vec<PageWebs>,
+    pub banks: Vec<BankWebs>,
+    /// See [`Scan::operand_pairs`].
     pub operand_pairs: Vec<AccessId>,
     /// See [`Scan::shape`].
     pub shape: u64,
@@ -87,31 +96,22 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// The opcode that follows an operand pair.
-    pub fn operator_of(&self, pair: AccessId) -> BodyOffset {
-        BodyOffset(self.sites[pair].at.0 + 3)
+    /// The offsets of the two indices and the opcode of the operand pair that starts with `first`.
+    #[inline]
+    pub fn bytes_of_pair(&self, first: AccessId) -> [BodyOffset; 3] {
+        [0, 2, 3].map(|distance| BodyOffset(self.sites[first].at.0 + distance))
     }
 
-    /// Turns the graph of an unsearched body into that of `searched`, with the same numbers for its webs.
-    pub fn catch_up(&mut self, searched: Function<'_>, swapped: &[bool]) {
-        let reader = &mut wasmparser::BinaryReader::new(searched.body, 0);
-        self.declarations.read(searched, reader).expect("the search keeps a body valid");
-        for (&first, _) in self.operand_pairs.iter().zip(swapped).filter(|(_, is_swapped)| **is_swapped) {
-            let second = AccessId::new(first.index() + 1);
-            (self.sites[first].web, self.sites[second].web) = (self.sites[second].web, self.sites[first].web);
-        }
-        for &Site { at, web } in self.sites.values() {
-            web.into_iter().for_each(|web| self.webs[web].slot = searched.body[at.0 as usize] & 0x7f);
-        }
+    /// The webs that interfere with `web`.
+    pub fn neighbour_ids(&self, web: WebId) -> impl Iterator<Item = WebId> {
+        let ids = |word: &WebWord| {
+            let first = word.word as usize * 32;
+            members(word.bits.into()).map(move |bit| WebId::new(first + bit))
+        };
+        self.neighbours(web).iter().flat_map(ids)
     }
 
-    /// The offset of each byte that a move may change.
-    pub fn variable_bytes(&self) -> impl Iterator<Item = usize> {
-        let operators = self.operand_pairs.iter().map(|&pair| self.operator_of(pair));
-        let in_code = self.sites.values().iter().map(|site| site.at).chain(operators);
-        (0..self.declarations.first_instruction.0).chain(in_code.map(|at| at.0)).map(|at| at as usize)
-    }
-
+    /// The same, as bits.
     #[inline]
     pub fn neighbours(&self, web: WebId) -> &[WebWord] {
         let start = web.index().checked_sub(1).map_or(0, |last| self.webs.values()[last].neighbours_end);
@@ -124,7 +124,7 @@ impl Graph {
 pub struct Analyser {
     scan: Scan,
     webs: Webs,
-    pub graph: Graph,
+    graph: Graph,
     web_of_root: EntityVec<Node, Option<WebId>>,
     peers: Vec<SlotSet>,
     is_live_after: Vec<bool>,
@@ -132,11 +132,15 @@ pub struct Analyser {
 }
 
 impl Analyser {
-    /// Leaves the graph of `function` in [`Self::graph`].
-    pub fn analyse(
+    /// Returns the graph of `body`, unless it cannot be searched, and the steps that were taken.
+    pub fn analyse(&mut self, body: Body<'_>) -> (Option<&Graph>, u64) {
+        let mut budget = Budget::for_body(body.function.body);
+        (self.build(body, &mut budget).ok().map(|()| &self.graph), budget.spent)
+    }
+
+    fn build(
         &mut self,
-        function: Function<'_>,
-        pinned: &[SlotIndex],
+        Body { function, pinned }: Body<'_>,
         budget: &mut Budget,
     ) -> Result<(), Unsearchable> {
         self.scan.read(function, budget)?;
@@ -150,33 +154,33 @@ impl Analyser {
             .iter()
             .for_each(|access| _ = graph.sites.push(Site { at: access.at, web: None }));
         graph.webs.clear();
-        graph.pages.clear();
+        graph.banks.clear();
         graph.neighbours.clear();
-        for page in self.scan.declarations.pages() {
-            self.webs.find(&self.scan, page, budget)?;
-            self.scan.declarations.peers(page, &mut self.peers);
-            self.join_waiting_operands(page, budget)?;
+        for bank in self.scan.declarations.banks() {
+            self.webs.find(&self.scan, bank, budget)?;
+            self.scan.declarations.peers(bank, &[], &mut self.peers);
+            self.join_waiting_operands(bank, budget)?;
             let pinned =
-                pinned.iter().filter_map(|&slot| page.place_of(slot)).fold(0, |set, slot| set | 1 << slot);
-            self.number_webs(page, pinned);
-            self.separate_waiting_operands(page);
-            self.separate_live_webs(page, budget)?;
+                pinned.iter().filter_map(|&slot| bank.place_of(slot)).fold(0, |set, slot| set | 1 << slot);
+            self.number_webs(bank, pinned);
+            self.separate_waiting_operands(bank);
+            self.separate_live_webs(bank, budget)?;
             let Graph { webs, neighbours, .. } = &mut self.graph;
             self.edges.pack(neighbours, |web, end| webs[web].neighbours_end = end as u32);
         }
         Ok(())
     }
 
-    /// Where a frame already writes the slot of a waiting operand, all writes of the slot since that operand
-    /// stay with it, so that the shape is neither added to nor exposed.
-    fn join_waiting_operands(&mut self, page: Page, budget: &mut Budget) -> Result<(), Unsearchable> {
+    /// If a frame already writes the slot of an operand that waits under it, every write of that slot since the
+    /// operand joins the operand's web. An earlier write may be what makes an interpreter copy the operand in time.
+    fn join_waiting_operands(&mut self, bank: Bank, budget: &mut Budget) -> Result<(), Unsearchable> {
         let accesses = &self.scan.accesses;
         for operand in &self.scan.waiting {
             let (slot, since) =
                 (accesses[operand.access].slot, operand.access.index()..operand.accesses_in_frame.end);
             budget.spend(since.len())?;
             let overwrites = |&access: &AccessId| accesses[access].is_write && accesses[access].slot == slot;
-            if page.place_of(slot).is_some()
+            if bank.place_of(slot).is_some()
                 && operand.accesses_in_frame.clone().map(AccessId::new).any(|access| overwrites(&access))
             {
                 for write in since.map(AccessId::new).filter(overwrites) {
@@ -187,28 +191,29 @@ impl Analyser {
         Ok(())
     }
 
-    fn separate_waiting_operands(&mut self, page: Page) {
+    /// A waiting operand interferes with each write of another slot inside its frame.
+    fn separate_waiting_operands(&mut self, bank: Bank) {
         let (accesses, sites) = (&self.scan.accesses, &self.graph.sites);
         for operand in &self.scan.waiting {
             let Some((slot, web)) =
-                page.place_of(accesses[operand.access].slot).zip(sites[operand.access].web)
+                bank.place_of(accesses[operand.access].slot).zip(sites[operand.access].web)
             else {
                 continue;
             };
-            let is_rival = |other: usize| other != slot && self.peers[slot] >> other & 1 != 0;
+            let is_peer = |other: usize| other != slot && self.peers[slot] >> other & 1 != 0;
             for write in operand.accesses_in_frame.clone().map(AccessId::new) {
-                if accesses[write].is_write && page.place_of(accesses[write].slot).is_some_and(is_rival) {
+                if accesses[write].is_write && bank.place_of(accesses[write].slot).is_some_and(is_peer) {
                     self.edges.add(web, sites[write].web);
                 }
             }
         }
     }
 
-    fn number_webs(&mut self, page: Page, pinned: SlotSet) {
+    fn number_webs(&mut self, bank: Bank, pinned: SlotSet) {
         let first = self.graph.webs.len();
         self.web_of_root.reset(self.webs.node_count, None);
         for (id, access) in self.scan.accesses.iter() {
-            let Some(slot) = page.place_of(access.slot) else { continue };
+            let Some(slot) = bank.place_of(access.slot) else { continue };
             let freedom = if pinned >> slot & 1 != 0 { Freedom::Fixed } else { Freedom::Any };
             let web = Web { slot: slot as u8, freedom, neighbours_end: 0 };
             let root = self.webs.nodes.find(node_of(id));
@@ -216,7 +221,7 @@ impl Analyser {
                 Some(*self.web_of_root[root].get_or_insert_with(|| self.graph.webs.push(web)));
         }
         self.edges.reset(first..self.graph.webs.len());
-        self.graph.pages.push(PageWebs { page, range: first..self.graph.webs.len(), pinned });
+        self.graph.banks.push(BankWebs { bank, range: first..self.graph.webs.len(), pinned });
     }
 
     /// The web of a value that is live.
@@ -224,17 +229,20 @@ impl Analyser {
         self.web_of_root[self.webs.nodes.find(node)].expect("a live value reaches a read")
     }
 
-    fn separate_live_webs(&mut self, page: Page, budget: &mut Budget) -> Result<(), Unsearchable> {
-        let mut current = [WebId::new(0); PAGE_SLOTS];
+    fn separate_live_webs(&mut self, bank: Bank, budget: &mut Budget) -> Result<(), Unsearchable> {
+        let mut current = [WebId::new(0); BANK_SLOTS];
         let mut defined: SlotSet = 0;
         for (slot, node) in self.webs.live_in(BlockId::new(0)) {
             current[slot] = self.web_of(node);
             self.edges.add(current[slot], members(defined & self.peers[slot]).map(|other| current[other]));
             defined |= 1 << slot;
             let freedom = &mut self.graph.webs[current[slot]].freedom;
-            let is_parameter = slot < self.scan.declarations.params_in(page);
-            *freedom =
-                if is_parameter || *freedom == Freedom::Fixed { Freedom::Fixed } else { Freedom::Declared };
+            let is_parameter = slot < self.scan.declarations.params_in(bank);
+            *freedom = if is_parameter || *freedom == Freedom::Fixed {
+                Freedom::Fixed
+            } else {
+                Freedom::NoParameter
+            };
         }
         for block in self.scan.blocks() {
             let range = self.scan.accesses_of(block);
@@ -245,7 +253,7 @@ impl Analyser {
             let accesses = range.map(AccessId::new).filter_map(|id| {
                 let (access, web) = (self.scan.accesses[id], self.graph.sites[id].web?);
                 let slot =
-                    page.place_of(access.slot).filter(|&slot| self.webs.references >> slot & 1 == 0)?;
+                    bank.place_of(access.slot).filter(|&slot| self.webs.references >> slot & 1 == 0)?;
                 Some((slot, access.is_write, web))
             });
             let mut live = self.webs.live_out(block);
@@ -257,9 +265,9 @@ impl Analyser {
             for ((slot, is_write, web), &stays_live) in accesses.zip(self.is_live_after.iter().rev()) {
                 live &= !(1 << slot);
                 if is_write {
-                    let rivals = live & self.peers[slot];
-                    budget.spend(rivals.count_ones() as usize)?;
-                    self.edges.add(web, members(rivals).map(|other| current[other]));
+                    let live_peers = live & self.peers[slot];
+                    budget.spend(live_peers.count_ones() as usize)?;
+                    self.edges.add(web, members(live_peers).map(|other| current[other]));
                     current[slot] = web;
                 }
                 live |= SlotSet::from(stays_live) << slot;

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! It starts from the final bytes, because some edits of the rewrite rely on the slots that it chose. Slots
-//! are taken 128 at a time, so a set of them is one integer. The cost is linear, under a step budget.
+//! are taken a bank of 128 at a time, so a set of them is one integer. The cost is linear, under a step budget.
 
 mod budget;
 mod control;
@@ -16,9 +16,9 @@ mod operands;
 mod scan;
 mod webs;
 
-pub use budget::{Budget, Unsearchable};
-pub use declarations::{Declarations, PAGE_SLOTS, Page, SlotSet, members};
-pub use graph::{Analyser, Freedom, Graph, PageWebs, WebId};
+pub use budget::Budget;
+pub use declarations::{BANK_SLOTS, Bank, SlotSet, members};
+pub use graph::{Analyser, BankWebs, Freedom, Graph, WebId};
 pub use operands::mirrored;
 pub use scan::{AccessId, Scan};
 pub use webs::{Node, Webs, node_of};

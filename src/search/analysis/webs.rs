@@ -1,4 +1,4 @@
-//! Finds the webs of one page of slots: the accesses that must keep sharing a slot.
+//! Finds the webs of one bank of slots: the accesses that must keep sharing a slot.
 //!
 //! ```text
 //! set 1  get 1  set 1  if  set 1  end  get 1    ─►    {set, get}  {set, set, get}
@@ -11,7 +11,7 @@
 //! It costs a few passes over the blocks, and a step for each live slot on each edge.
 
 use super::budget::{Budget, Unsearchable};
-use super::declarations::{PAGE_SLOTS, Page, SlotSet, members};
+use super::declarations::{BANK_SLOTS, Bank, SlotSet, members};
 use super::scan::{AccessId, BlockId, Scan};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, Lists, Partition, entity};
 
@@ -44,9 +44,9 @@ pub fn node_of(access: AccessId) -> Node {
 }
 
 impl Webs {
-    pub fn find(&mut self, scan: &Scan, page: Page, budget: &mut Budget) -> Result<(), Unsearchable> {
+    pub fn find(&mut self, scan: &Scan, bank: Bank, budget: &mut Budget) -> Result<(), Unsearchable> {
         self.successors.group(scan.blocks().len(), scan.edges.iter().copied());
-        self.summarise_blocks(scan, page);
+        self.summarise_blocks(scan, bank);
         self.solve_liveness(scan, budget)?;
         self.blocks[BlockId::new(0)].live_in |= self.references;
         self.node_count = scan.accesses.len();
@@ -57,11 +57,11 @@ impl Webs {
         budget.spend(self.node_count)?;
         self.nodes.reset(self.node_count);
 
-        let mut current = [Node::new(0); PAGE_SLOTS];
+        let mut current = [Node::new(0); BANK_SLOTS];
         for block in scan.blocks() {
             self.live_in(block).for_each(|(slot, node)| current[slot] = node);
             for access in scan.accesses_of(block).map(AccessId::new) {
-                let Some(slot) = page.place_of(scan.accesses[access].slot) else { continue };
+                let Some(slot) = bank.place_of(scan.accesses[access].slot) else { continue };
                 if scan.accesses[access].is_write && self.references >> slot & 1 == 0 {
                     current[slot] = node_of(access);
                 } else {
@@ -87,14 +87,14 @@ impl Webs {
         self.blocks[block].live_out
     }
 
-    fn summarise_blocks(&mut self, scan: &Scan, page: Page) {
-        let classes = scan.declarations.classes_in(page);
+    fn summarise_blocks(&mut self, scan: &Scan, bank: Bank) {
+        let classes = scan.declarations.classes_in(bank);
         self.references = 0;
         self.blocks.clear();
         for block in scan.blocks() {
             let mut liveness = Liveness::default();
             for access in &scan.accesses.values()[scan.accesses_of(block)] {
-                match page.place_of(access.slot) {
+                match bank.place_of(access.slot) {
                     None => {}
                     Some(slot) if classes[slot].is_reference() => self.references |= 1 << slot,
                     Some(slot) if access.is_write => liveness.written |= 1 << slot,

@@ -9,16 +9,16 @@
 
 use super::{Annealer, Buffers, STEPS_PER_BYTE, STEPS_PER_WRITE, Sweep};
 use crate::common::index::BodyOffset;
-use crate::search::analysis::{Declarations, PAGE_SLOTS};
+use crate::search::analysis::BANK_SLOTS;
+use crate::search::cost::LANES;
 use crate::search::hash::Random;
-use crate::search::model::LANES;
 use std::ops::Range;
 
 const ATTEMPTS_PER_GROUP: usize = 2;
 /// Of this many random orders, an attempt prices the one with the best scores.
 const PROPOSALS_PER_ATTEMPT: usize = 4;
-/// How much the scores may expect an order to lose. They do not see the declarations themselves.
-const SLACK: i64 = 1000;
+/// An order is priced unless the scores expect it to lose more than this. They do not see the declarations.
+const EXPECTED_LOSS: i64 = 1000;
 
 #[derive(Default)]
 pub struct Regrouping {
@@ -75,10 +75,8 @@ impl Reordering {
         }
     }
 
-    fn apply(self, starts: &[usize], declarations: &mut Declarations) {
-        let classes = declarations.classes.clone();
-        self.moved_slots(starts, |from, to| declarations.classes[to] = classes[from]);
-        let groups = &mut declarations.groups[self.first..=self.last];
+    fn apply(self, groups: &mut [u8]) {
+        let groups = &mut groups[self.first..=self.last];
         match self.kind {
             Kind::ExchangeEnds => groups.swap(0, self.last - self.first),
             Kind::FirstToBack => groups.rotate_left(1),
@@ -88,9 +86,12 @@ impl Reordering {
 }
 
 impl Annealer<'_> {
-    /// There must be two groups or more, and every slot must be scored for each web that can move.
+    pub(super) fn can_regroup(&self, sweep: &Sweep<'_>) -> bool {
+        sweep.webs.bank.is_first() && self.choices.groups.len() > 1
+    }
+
     pub(super) fn reorder_groups(&mut self, sweep: &Sweep<'_>) {
-        let (groups, lanes) = (self.graph.declarations.groups.len(), sweep.chunks * LANES);
+        let (groups, lanes) = (self.choices.groups.len(), sweep.chunks * LANES);
         self.sum_scores(sweep);
         for _ in 0..(groups - 1) * ATTEMPTS_PER_GROUP {
             let Regrouping { scores, starts } = &self.buffers.regrouping;
@@ -99,15 +100,15 @@ impl Annealer<'_> {
                 let (mut gain, mut moves_pinned) = (0, false);
                 reordering.moved_slots(starts, |from, to| {
                     gain += i64::from(scores[from * lanes + to].wrapping_sub(scores[from * lanes + from]));
-                    moves_pinned |= sweep.page.pinned >> from & 1 != 0;
+                    moves_pinned |= sweep.webs.pinned >> from & 1 != 0;
                 });
                 self.steps += (starts[reordering.last + 1] - starts[reordering.first]) as u64;
                 (!moves_pinned).then_some((gain, reordering))
             });
             let best = proposals.max_by_key(|&(gain, _)| gain);
-            let tolerance = i64::from(self.random.exponential(sweep.temperature));
+            let tolerance = self.tolerance(sweep);
             if let Some((gain, reordering)) = best
-                && gain + tolerance + SLACK > 0
+                && gain + tolerance + EXPECTED_LOSS > 0
             {
                 self.try_reordering(sweep, reordering, tolerance);
             }
@@ -123,51 +124,52 @@ impl Annealer<'_> {
         let (lanes, declarations) = (sweep.chunks * LANES, &self.graph.declarations);
         scores.clear();
         scores.resize(lanes * lanes, 0);
-        for web in sweep.page.webs() {
-            let of_slot = &mut scores[usize::from(self.graph.webs[web].slot) * lanes..][..lanes];
+        for web in sweep.webs.ids() {
+            let of_slot = &mut scores[usize::from(self.choices.slot(web)) * lanes..][..lanes];
             let of_web = of_webs[sweep.first_chunk(web)..].as_flattened();
             of_slot.iter_mut().zip(of_web).for_each(|(sum, score)| *sum = sum.wrapping_add(*score));
         }
-        self.steps += ((sweep.page.range.len() + lanes) * sweep.chunks) as u64;
+        self.steps += ((sweep.webs.range.len() + lanes) * sweep.chunks) as u64;
         starts.clear();
         starts.push(declarations.params);
-        declarations
-            .groups
-            .iter()
-            .for_each(|group| starts.push(starts[starts.len() - 1] + usize::from(group.slots)));
+        for group in declarations.groups_in(&self.choices.groups) {
+            starts.push(starts[starts.len() - 1] + usize::from(group.slots));
+        }
     }
 
     fn try_reordering(&mut self, sweep: &Sweep<'_>, reordering: Reordering, mut credit: i64) {
         let Buffers { draft, colouring, edits, regrouping, .. } = self.buffers;
-        let Declarations { groups, first_group, .. } = &self.graph.declarations;
-        let skipped: usize = groups[..reordering.first].iter().map(|group| group.encoded().len()).sum();
-        let bytes = reordering.order().flat_map(|group| groups[group].encoded());
-        for (at, &byte) in (first_group.0 + skipped as u32..).zip(bytes) {
+        let (declarations, groups) = (&self.graph.declarations, &self.choices.groups);
+        let skipped: usize =
+            declarations.groups_in(&groups[..reordering.first]).map(|group| group.encoded().len()).sum();
+        let bytes =
+            reordering.order().flat_map(|rank| declarations.groups[usize::from(groups[rank])].encoded());
+        for (at, &byte) in (declarations.first_group.0 + skipped as u32..).zip(bytes) {
             if draft.body()[at as usize] != byte {
                 credit += i64::from(draft.write(&self.model.grams, BodyOffset(at), byte));
                 self.steps += STEPS_PER_WRITE;
             }
         }
-        let mut new_slots = [None; PAGE_SLOTS];
+        let mut new_slots = [None; BANK_SLOTS];
         reordering.moved_slots(&regrouping.starts, |from, to| new_slots[from] = Some(to as u8));
         edits.clear();
-        for web in sweep.page.webs() {
-            if let Some(slot) = new_slots[usize::from(self.graph.webs[web].slot)] {
+        for web in sweep.webs.ids() {
+            if let Some(slot) = new_slots[usize::from(self.choices.slot(web))] {
                 edits.extend(colouring.accesses(web).iter().map(|&access| (access, slot)));
             }
         }
-        self.steps += (sweep.page.range.len() + edits.len()) as u64;
+        self.steps += (sweep.webs.range.len() + edits.len()) as u64;
         if !self.try_edits(credit) {
             return;
         }
-        let Buffers { colouring, regrouping, .. } = self.buffers;
-        for web in sweep.page.webs() {
-            if let Some(slot) = new_slots[usize::from(self.graph.webs[web].slot)] {
-                colouring.assign(self.graph, web, slot);
+        let Buffers { colouring, .. } = self.buffers;
+        for web in sweep.webs.ids() {
+            if let Some(slot) = new_slots[usize::from(self.choices.slot(web))] {
+                colouring.assign(self.choices, web, slot);
             }
         }
-        reordering.apply(&regrouping.starts, &mut self.graph.declarations);
-        self.graph.declarations.peers(sweep.page.page, &mut colouring.peers);
+        reordering.apply(&mut self.choices.groups);
+        colouring.find_peers(self.graph, self.choices, sweep.webs.bank);
         self.sum_scores(sweep);
     }
 }

@@ -77,8 +77,8 @@ fn progress_rises_to_the_size_of_the_code() {
             Some(ProgressCallback::new(move |at| record.lock().unwrap().push((at.done, at.total))));
     });
     let (seen, total) = (seen.lock().unwrap(), compacted.report.totals().before.bytes);
-    assert!(seen.len() == 3 && seen.is_sorted(), "{seen:?}");
-    assert_eq!(seen[2], (total, total));
+    assert!(seen.len() == 6 && seen.is_sorted(), "{seen:?}");
+    assert_eq!(seen[5], (total, total));
 }
 
 #[test]

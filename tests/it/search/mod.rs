@@ -7,8 +7,8 @@ use crate::support::{text, wasm};
 use modules::{inlined_helpers, long_repeats};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
-use wasm_regcompact::report::{brotli, gzip};
-use wasm_regcompact::{Compacted, Download, Effort, Inspector, ProgressCallback};
+use wasm_regcompact::report::{Input, brotli, gzip, html_section};
+use wasm_regcompact::{Compacted, Download, Effort, Inspector, Observer, ProgressCallback};
 
 const EFFORTS: [Effort; 3] = [Effort::Fast, Effort::Default, Effort::Best];
 
@@ -101,6 +101,31 @@ fn the_inspector_gives_what_compact_gives() {
             }
         }
     }
+}
+
+#[test]
+fn a_page_or_a_second_question_runs_no_second_search() {
+    #[derive(Default)]
+    struct Searched(Mutex<Vec<u32>>);
+    impl Observer for Searched {
+        fn finish(&self, phase: &'static str, ir: Option<(u32, &dyn std::fmt::Display)>) {
+            self.0.lock().unwrap().extend(ir.filter(|_| phase == "search").map(|(function, _)| function));
+        }
+    }
+    let (input, searched) = (inlined_helpers(100, 2), Arc::new(Searched::default()));
+    let options = options(|options| options.observer = Some(searched.clone()));
+    let take = || std::mem::take(&mut *searched.0.lock().unwrap());
+    let compacted = wasm_regcompact::compact(&input, &options).unwrap();
+    assert_eq!(take().len(), 100);
+
+    let page = html_section(0, &Input::unmeasured("a.wasm", &compacted.report), &input, &options).unwrap();
+    assert_eq!(take().len(), page.matches("<details id=\"chart-").count());
+
+    let mut inspector = Inspector::new(&input, &options).unwrap();
+    inspector.inspect(0, 1).unwrap();
+    assert_eq!(take().len(), 100);
+    inspector.inspect(0, 7).unwrap();
+    assert_eq!(take(), [7]);
 }
 
 #[test]

@@ -10,17 +10,17 @@ use wasmparser::{BinaryReader, Parser};
 const MAX_INPUT_BYTES: usize = 2 << 30;
 const MAX_COMPONENT_DEPTH: usize = 1_000;
 /// The magic number and the version.
-pub(super) const HEADER_BYTES: usize = 8;
+pub const HEADER_BYTES: usize = 8;
 
 /// A file as a flat list, so that nothing has to recurse on the nesting of components.
-pub(super) struct Layout<'a> {
+pub struct Layout<'a> {
     /// Empty if the file is a core module.
     pub parts: Vec<Part<'a>>,
     pub modules: Vec<ModuleLayout<'a>>,
 }
 
 /// A piece of a component.
-pub(super) enum Part<'a> {
+pub enum Part<'a> {
     /// A component starts, with its header at this offset. The first is the file itself.
     Open(usize),
     Close,
@@ -29,12 +29,12 @@ pub(super) enum Part<'a> {
     Section(Section<'a>),
 }
 
-pub(super) struct ModuleLayout<'a> {
+pub struct ModuleLayout<'a> {
     pub range: Range<usize>,
     pub sections: Vec<Section<'a>>,
 }
 
-pub(super) struct Section<'a> {
+pub struct Section<'a> {
     pub id: u8,
     /// The offset of the id.
     pub start: usize,
@@ -166,7 +166,7 @@ impl<'a> Section<'a> {
 }
 
 /// A reader of part of a file, whose errors have file offsets.
-pub(super) fn reader_of(wasm: &[u8], range: Range<usize>) -> BinaryReader<'_> {
+pub fn reader_of(wasm: &[u8], range: Range<usize>) -> BinaryReader<'_> {
     BinaryReader::new(&wasm[range.clone()], range.start as u64)
 }
 

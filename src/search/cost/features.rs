@@ -41,7 +41,7 @@ impl Text {
         let variable = &mut self.variable[MARGIN..];
         variable[..graph.declarations.first_instruction.0 as usize].fill(0xff);
         graph.sites.values().iter().for_each(|site| variable[site.at.0 as usize] = 0xff);
-        for operator in graph.operand_pairs.iter().map(|&pair| graph.operator_of(pair).0 as usize) {
+        for operator in graph.operand_pairs.iter().map(|&pair| graph.bytes_of_pair(pair)[2].0 as usize) {
             if mirrored(body[operator]) != Some(body[operator]) {
                 variable[operator] = 0xff;
             }
@@ -52,7 +52,7 @@ impl Text {
         &self.bytes[MARGIN..self.bytes.len() - MARGIN]
     }
 
-    /// The contexts of the index at `at`, each of so many bytes before it and after it.
+    /// The contexts of the index at `at`. Each is a few of the bytes before it and after it.
     #[inline]
     pub fn contexts(&self, at: usize) -> ContextKeys {
         let (bytes, variable) = (&self.bytes[at - 16..][..33], &self.variable[at - 16..][..33]);

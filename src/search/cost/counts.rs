@@ -1,13 +1,16 @@
-//! The module's counts of all features.
+//! How often each gram and each context occurs in all the code.
 //!
 //! Grams and contexts each have a hashed table without tags, so a rare feature may pass for a commoner
 //! one. Together the tables take 48 MiB at most.
 
-use super::features::Key;
+use super::draft::list_grams;
+use super::features::{Key, Text};
+use super::guide::list_contexts;
+use crate::search::analysis::Graph;
 use rayon::prelude::*;
 use std::ops::{AddAssign, SubAssign};
 
-/// A row starts at its key and has a count for each byte value, so it may run past the last key.
+/// A context has a row of counts, one for each index byte. It starts at its key, so it may run past the last key.
 const ROW_LENGTH: usize = 256;
 const MOST_KEYS: usize = 1 << 24;
 const MOST_KEYS_FOR_A_BODY: usize = 1 << 20;
@@ -35,7 +38,7 @@ impl<Count: Copy> Table<Count> {
         self.counts.resize(self.mask as usize + 1 + ROW_LENGTH, count);
     }
 
-    /// The count for each key, if it is a gram's, or else the part of its row that is for `byte`.
+    /// The counts for `byte` in every row. A gram has one count, which is that for byte 0.
     #[inline(always)]
     pub fn column(&mut self, byte: u8) -> Column<'_, Count> {
         Column { counts: &mut self.counts[byte.into()..][..self.mask as usize + 1], mask: self.mask as usize }
@@ -71,7 +74,7 @@ impl<Count: Copy + Send + Sync + PartialEq + From<u8> + AddAssign + SubAssign> T
     }
 }
 
-/// Part of a table, whose length shows that every key is in bounds.
+/// One count for each key. Its length lets the compiler drop the bounds checks.
 pub struct Column<'a, Count> {
     counts: &'a mut [Count],
     mask: usize,
@@ -118,6 +121,12 @@ impl Model {
         let bytes = code_bytes.min(MOST_KEYS);
         let keys = (4 * bytes).max((16 * bytes).min(1 << 21)).clamp(1 << 10, MOST_KEYS);
         Self { grams: Table::new(keys, 0), contexts: Table::new(keys, 0) }
+    }
+
+    /// Adds every gram and context of a body to `updates`.
+    pub fn count(&self, text: &Text, graph: &Graph, updates: &mut ModelUpdates) {
+        list_grams(text, &self.grams, &mut updates.grams);
+        list_contexts(text, graph, &self.contexts, &mut updates.contexts);
     }
 
     /// Applies and empties `updates`.

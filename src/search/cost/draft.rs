@@ -9,6 +9,7 @@
 use super::counts::{Table, Updates};
 use super::features::{Key, LONG_GRAM, MARGIN, SHORT_GRAM, Text, gram};
 use crate::common::index::BodyOffset;
+use crate::search::Choices;
 use crate::search::analysis::Graph;
 use crate::search::hash::word;
 
@@ -17,8 +18,8 @@ const GRAMS: usize = LONG_GRAM + SHORT_GRAM;
 /// What a doubling of a gram's count is worth.
 const SHORT_GRAM_WEIGHT: i32 = 32;
 const LONG_GRAM_WEIGHT: i32 = 20;
-/// The size of the table of differences, which keeps most of it zero.
-const DIFFERENCES_PER_BYTE: usize = 12;
+/// The entries in the table of deltas for each byte of the body: enough that few grams share one.
+const DELTAS_PER_BYTE: usize = 12;
 
 struct Write {
     position: u32,
@@ -31,19 +32,24 @@ struct Write {
 pub struct Draft {
     pub text: Text,
     original: Vec<u8>,
-    differences: Table<i16>,
+    deltas: Table<i16>,
     uncommitted: Vec<Write>,
 }
 
 impl Draft {
-    pub fn load(&mut self, body: &[u8], graph: &Graph) {
-        self.text.load(body, graph);
+    pub fn load(&mut self, unsearched: &[u8], graph: &Graph, choices: &Choices) {
+        self.text.load(unsearched, graph);
+        choices.write(graph, &mut self.text.bytes[MARGIN..]);
         self.original.clone_from(&self.text.bytes);
-        self.differences.reset(self.original.len() * DIFFERENCES_PER_BYTE, 0);
+        self.deltas.reset(self.original.len() * DELTAS_PER_BYTE, 0);
     }
 
     pub fn body(&self) -> &[u8] {
         self.text.body()
+    }
+
+    pub fn has_changed(&self) -> bool {
+        self.text.bytes != self.original
     }
 
     /// Adds what has changed since loading to `updates`.
@@ -78,7 +84,7 @@ impl Draft {
             }
         }
         window[LONG_GRAM - 1] = byte;
-        gain(&counts_of(&write.keys, grams), &exchange(&write.keys, &mut self.differences))
+        gain(&counts_of(&write.keys, grams), &recount(&write.keys, &mut self.deltas))
     }
 
     pub fn commit(&mut self) {
@@ -86,12 +92,12 @@ impl Draft {
     }
 
     pub fn roll_back(&mut self) {
-        let mut differences = self.differences.column(0);
+        let mut deltas = self.deltas.column(0);
         for write in self.uncommitted.iter().rev() {
             self.text.bytes[write.position as usize] = write.old;
             for (rank, &key) in write.keys.iter().enumerate() {
-                let difference = differences.at(key);
-                *difference = difference.wrapping_add(if rank < GRAMS { 1 } else { -1 });
+                let delta = deltas.at(key);
+                *delta = delta.wrapping_add(if rank < GRAMS { 1 } else { -1 });
             }
         }
         self.uncommitted.clear();
@@ -108,19 +114,19 @@ fn counts_of(keys: &[Key; 2 * GRAMS], grams: &Table<i16>) -> [i16; 2 * GRAMS] {
     counts
 }
 
-/// Counts the first half of `keys` out and the second half in. Returns each difference without that gram.
+/// Uncounts the removed grams and counts the added ones. Returns the delta of each, less its own occurrence.
 #[inline(never)]
-fn exchange(keys: &[Key; 2 * GRAMS], differences: &mut Table<i16>) -> [i16; 2 * GRAMS] {
-    let (mut differences, mut without) = (differences.column(0), [0; 2 * GRAMS]);
+fn recount(keys: &[Key; 2 * GRAMS], deltas: &mut Table<i16>) -> [i16; 2 * GRAMS] {
+    let (mut deltas, mut without) = (deltas.column(0), [0; 2 * GRAMS]);
     for rank in 0..GRAMS {
-        let difference = differences.at(keys[rank]);
-        *difference = difference.wrapping_sub(1);
-        without[rank] = *difference;
+        let delta = deltas.at(keys[rank]);
+        *delta = delta.wrapping_sub(1);
+        without[rank] = *delta;
     }
     for rank in GRAMS..2 * GRAMS {
-        let difference = differences.at(keys[rank]);
-        without[rank] = *difference;
-        *difference = difference.wrapping_add(1);
+        let delta = deltas.at(keys[rank]);
+        without[rank] = *delta;
+        *delta = delta.wrapping_add(1);
     }
     without
 }
@@ -134,8 +140,8 @@ pub fn list_grams(text: &Text, grams: &Table<i16>, updates: &mut Updates) {
     updates.added.extend(covering(SHORT_GRAM).map(|word| grams.place(gram::<SHORT_GRAM>(word), 0)));
 }
 
-/// A constant plus 256 log2(count + 1/16), interpolated between powers of two. The conversion is exact. It
-/// only finds the highest bit, which it can do for several counts at once.
+/// A constant plus 256 log2(count + 1/16), interpolated between powers of two. The bits of a float give that, for
+/// several counts at once. The conversion never rounds, so it is the same on every machine.
 #[inline(always)]
 fn worth(count: i16) -> i32 {
     (((i32::from(count.max(0)) << 16 | 4096) as f32).to_bits() >> 15) as i32

@@ -1,14 +1,16 @@
 //! Validates all of a core module but its function bodies, and keeps what those need.
 
-use super::exports;
+use super::BodyId;
 use super::layout::{Layout, ModuleLayout};
 use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
 use std::ops::Range;
+use wasm_regcompact_prove::Obligation;
+use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{
-    BinaryReader, Chunk, CompositeInnerType, FuncType, FunctionBody, Parser, Payload, TypeRef, Validator,
-    ValidatorResources, WasmFeatures,
+    BinaryReader, Chunk, CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload, TypeRef,
+    Validator, ValidatorResources, WasmFeatures,
 };
 
 /// About nine times what engines accept. A larger body would need gigabytes to analyse.
@@ -16,7 +18,7 @@ const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// What gives the bodies of one module their meaning. A body's position is its rank in the code section.
 #[derive(Default)]
-pub(super) struct Declarations {
+pub struct Declarations {
     /// Present once there is a body.
     resources: Option<ValidatorResources>,
     signatures: Vec<Option<FuncType>>,
@@ -29,37 +31,28 @@ pub(super) struct Declarations {
 
 /// The functions of one core module.
 #[derive(Default)]
-pub(super) struct Code<'a> {
+pub struct Code<'a> {
     pub declarations: Declarations,
     /// Where each body is in the file, from its local declarations on.
     pub bodies: Vec<Range<usize>>,
     /// The index and name of each exported function.
-    pub exports: Vec<(u32, &'a str)>,
+    exports: Vec<(u32, &'a str)>,
+    /// The [`BodyId`] of the first body.
+    pub first_id: usize,
+    /// The position of the core module, if it is in a component.
+    label: Option<usize>,
 }
 
 /// A function body and where it is.
 #[derive(Clone, Copy)]
-pub(super) struct Body<'a> {
+pub struct Body<'a> {
+    pub id: BodyId,
     pub function: Function<'a>,
+    /// The position of its core module, if that is in a component.
+    pub module: Option<usize>,
     pub name: Option<&'a str>,
     /// The file offset of its local declarations.
     pub offset: usize,
-}
-
-/// A body to work on.
-pub(super) struct BodyJob {
-    pub module: usize,
-    pub position: usize,
-    pub size: usize,
-}
-
-pub(super) fn every_body<'a>(modules: impl Iterator<Item = &'a Code<'a>>) -> Vec<BodyJob> {
-    let mut jobs = Vec::new();
-    for (module, code) in modules.enumerate() {
-        let bodies = code.bodies.iter().enumerate();
-        jobs.extend(bodies.map(|(position, body)| BodyJob { module, position, size: body.len() }));
-    }
-    jobs
 }
 
 impl Declarations {
@@ -128,8 +121,16 @@ impl<'a> Code<'a> {
     /// A component's own sections are not validated. They are copied as they are, and engines differ in
     /// what they accept there.
     pub fn read_all(wasm: &'a [u8], layout: &Layout<'_>) -> Result<Vec<Self>, Error> {
+        let mut next_id = 0;
         let read = |(position, module)| {
-            Self::read(wasm, module).map_err(|error| error.in_module(layout.label(position)))
+            let label = layout.label(position);
+            let code = Self {
+                first_id: next_id,
+                label,
+                ..Self::read(wasm, module).map_err(|error| error.in_module(label))?
+            };
+            next_id += code.bodies.len();
+            Ok(code)
         };
         layout.modules.iter().enumerate().map(read).collect()
     }
@@ -142,9 +143,6 @@ impl<'a> Code<'a> {
             match &payload {
                 Payload::CodeSectionEntry(_) => {
                     code.declarations.add_body(&mut validator).map_err(Error::invalid)?
-                }
-                Payload::ExportSection(section) => {
-                    exports::validate(section, &wasm[layout.code()], &mut validator)?
                 }
                 _ => _ = validator.payload(&payload).map_err(Error::invalid)?,
             }
@@ -175,7 +173,7 @@ impl<'a> Code<'a> {
             Payload::ExportSection(section) => {
                 for export in section.clone() {
                     let export = export?;
-                    if exports::is_function(&export) {
+                    if matches!(export.kind, ExternalKind::Func | ExternalKind::FuncExact) {
                         self.exports.push((export.index, export.name));
                     }
                 }
@@ -199,11 +197,24 @@ impl<'a> Code<'a> {
 
     pub fn body(&'a self, wasm: &'a [u8], position: usize, name: Option<&'a str>) -> Body<'a> {
         let range = self.bodies[position].clone();
-        Body { offset: range.start, name, function: self.declarations.function(position, &wasm[range]) }
+        let function = self.declarations.function(position, &wasm[range.clone()]);
+        Body {
+            id: BodyId::new(self.first_id + position),
+            function,
+            module: self.label,
+            name,
+            offset: range.start,
+        }
     }
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// What the checker must show for `rewritten` to take this body's place.
+    pub fn obligation(&self, rewritten: &'a [u8]) -> Obligation<'a> {
+        let Function { resources, imported_globals, index, type_index, body: original, .. } = self.function;
+        Obligation { resources, imported_globals, index, type_index, original, rewritten }
+    }
+
     pub fn parameters(&self) -> u32 {
         let signature = &self.function.signatures[self.function.type_index as usize];
         signature.as_ref().map_or(0, |signature| signature.params().len() as u32)
@@ -212,6 +223,7 @@ impl Body<'_> {
     /// An error at `offset` from the start of this body.
     pub fn error(&self, kind: ErrorKind, offset: u32, message: impl std::fmt::Display) -> Error {
         Error::new(kind, message)
+            .in_module(self.module)
             .in_function(self.function.index, self.name)
             .at(self.offset + offset as usize)
     }

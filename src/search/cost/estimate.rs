@@ -4,14 +4,13 @@
 //! The sizes are some percent off, but the error is much the same for two versions of one module. It costs
 //! a few table reads for each byte outside long copies.
 
-use super::hash::{log2, low_bytes, mix, word};
-use crate::common::CompressedSize;
+use crate::search::hash::{log2, low_bytes, mix, word};
 
 /// Below this size the estimates are too rough to judge by, and little is at stake.
 const SMALLEST_JUDGED_BYTES: u64 = 4 << 10;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Care {
+pub(crate) enum Precision {
     /// A greedy parse, in less than half the time.
     Quick,
     Thorough,
@@ -19,21 +18,19 @@ pub(crate) enum Care {
 
 /// The estimated bytes of some code after compression.
 #[derive(Clone, Copy)]
-pub(crate) struct Download {
-    gzip: u64,
-    brotli: u64,
-    care: Care,
+pub(crate) struct Estimate {
+    pub gzip: u64,
+    pub brotli: u64,
+    precision: Precision,
 }
 
-impl Download {
-    pub fn of(code: &[u8], care: Care) -> Self {
-        let (gzip, brotli) =
-            rayon::join(|| compressed_bytes(code, &GZIP, care), || compressed_bytes(code, &BROTLI, care));
-        Self { gzip, brotli, care }
-    }
-
-    pub fn size(self) -> CompressedSize {
-        CompressedSize { gzip: self.gzip, brotli: self.brotli }
+impl Estimate {
+    pub fn of(code: &[u8], precision: Precision) -> Self {
+        let (gzip, brotli) = rayon::join(
+            || compressed_bytes(code, &GZIP, precision),
+            || compressed_bytes(code, &BROTLI, precision),
+        );
+        Self { gzip, brotli, precision }
     }
 
     pub fn total(self) -> u64 {
@@ -51,9 +48,9 @@ impl Download {
 
     /// Whether both sizes are below those of `other` by more than the estimates are likely to err.
     pub fn is_below(self, other: Self) -> bool {
-        let error_per_mille = match self.care {
-            Care::Quick => 15,
-            Care::Thorough => 4,
+        let error_per_mille = match self.precision {
+            Precision::Quick => 15,
+            Precision::Thorough => 4,
         };
         let is_below =
             |ours: u64, theirs: u64| ours + theirs * error_per_mille / 1000 + theirs.isqrt() <= theirs;
@@ -105,11 +102,11 @@ struct Symbols {
     extra_bits: u64,
 }
 
-fn compressed_bytes(code: &[u8], format: &Format, care: Care) -> u64 {
-    match care {
-        Care::Quick if !format.has_contexts => parse(code, format, [5], false),
-        Care::Quick => parse(code, format, [5, 12], false),
-        Care::Thorough => parse(code, format, [4, 6, 10, 24], true),
+fn compressed_bytes(code: &[u8], format: &Format, precision: Precision) -> u64 {
+    match precision {
+        Precision::Quick if !format.has_contexts => parse(code, format, [5], false),
+        Precision::Quick => parse(code, format, [5, 12], false),
+        Precision::Thorough => parse(code, format, [4, 6, 10, 24], true),
     }
 }
 

@@ -1,19 +1,33 @@
-//! A file that is read and accepted: all that is known before any function is rewritten.
+//! Reads a file and its side files, and refuses what cannot be compacted. Nothing changes the result afterwards.
 
-use super::declarations::{Body, Code};
-use super::layout::{Layout, ModuleLayout, Part, reader_of};
-use super::proposal::{Finished, Proposal, Version};
-use super::worker::Worker;
-use crate::common::{Effort, Error, ErrorKind, Options};
-use crate::function::Request;
-use crate::metadata::{self, CodeLayout, Metadata, Needs, Role, SourceMap};
+mod declarations;
+mod layout;
+mod lookalikes;
+
+pub(super) use declarations::{Body, Code, Declarations};
+pub use layout::{CoreModule, core_modules};
+pub(super) use layout::{HEADER_BYTES, Layout, ModuleLayout, Part, Section};
+pub use lookalikes::lookalike;
+
+use crate::common::{Error, ErrorKind, Options};
+use crate::metadata::{self, CodeLayout, Metadata, Need, Needs, Role, SourceMap};
 use crate::search::Schedule;
+use layout::reader_of;
+use std::ops::Range;
 use wasm_encoder::SectionId;
+use wasm_regcompact_regalloc::entity::{Entity, entity};
 use wasmparser::ImportSectionReader;
+
+entity! {
+    /// The rank of a body among those of all the core modules in its file.
+    pub struct BodyId
+}
 
 pub(super) struct Input<'a> {
     pub wasm: &'a [u8],
     pub options: &'a Options,
+    /// `None` if there is to be no search.
+    pub schedule: Option<Schedule>,
     pub layout: Layout<'a>,
     pub modules: Vec<Module<'a>>,
 }
@@ -39,6 +53,7 @@ pub(super) struct DebugFile<'a> {
 
 impl<'a> Input<'a> {
     pub fn read(wasm: &'a [u8], options: &'a Options) -> Result<Self, Error> {
+        options.observer.as_deref().inspect(|observer| observer.start());
         let layout = Layout::read(wasm)?;
         if layout.is_component() {
             check_component(&layout, options)?;
@@ -49,63 +64,52 @@ impl<'a> Input<'a> {
             let module = Module::read(wasm, &layout.modules[position], role, code, options);
             modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
         }
-        Ok(Self { wasm, options, layout, modules })
+        let schedule = Schedule::of(options.effort).filter(|_| options.linear_scan.is_none());
+        let input = Self { wasm, options, schedule, layout, modules };
+        input.finish_phase("read");
+        Ok(input)
     }
 
-    pub fn body(&self, module: usize, position: usize) -> Body<'_> {
-        let module = &self.modules[module];
+    pub fn body_count(&self) -> usize {
+        self.modules.last().map_or(0, |module| module.ids().end)
+    }
+
+    pub fn module_of(&self, id: BodyId) -> &Module<'a> {
+        &self.modules[self.modules.partition_point(|module| module.ids().end <= id.index())]
+    }
+
+    pub fn body(&self, id: BodyId) -> Body<'_> {
+        let module = self.module_of(id);
+        let position = id.index() - module.code.first_id;
         module.code.body(self.wasm, position, module.names[position])
     }
 
-    /// None if there is to be no search.
-    pub fn schedule(&self) -> Option<Schedule> {
-        Schedule::of(self.options.effort).filter(|_| self.options.linear_scan.is_none())
+    pub fn size(&self, id: BodyId) -> usize {
+        let code = &self.module_of(id).code;
+        code.bodies[id.index() - code.first_id].len()
     }
 
-    /// Makes one version of a body. Its maps are cut down to what metadata needs, unless `whole_maps`.
-    pub fn propose(
-        &self,
-        worker: &mut Worker,
-        module: usize,
-        position: usize,
-        version: Version,
-        whole_maps: bool,
-    ) -> Result<Proposal, Error> {
-        let need = self.modules[module].needs.of(position);
-        let request = Request {
-            scan: self.options.linear_scan,
-            fast: self.options.effort == Effort::Fast,
-            keeps_widths: version == Version::WidthsKept,
-            maps: whole_maps || need.maps(),
-            pinned: need.pinned,
-            tracked: need.tracked,
-            observer: self.options.observer.as_deref(),
-        };
-        let proposal = worker.propose(self.body(module, position), request, version);
-        let mut proposal = proposal.map_err(|error| error.in_module(self.layout.label(module)))?;
-        if let Some(maps) = proposal.unproved.maps.as_mut().filter(|_| !whole_maps) {
-            need.trim(maps);
-        }
-        Ok(proposal)
+    /// What metadata requires of the rewrite of a body.
+    pub fn need(&self, id: BodyId) -> Need<'_> {
+        let module = self.module_of(id);
+        module.needs.of(id.index() - module.code.first_id)
     }
 
-    /// Proves a proposal, or else keeps the original.
-    pub fn finish(
-        &self,
-        worker: &mut Worker,
-        module: usize,
-        position: usize,
-        proposal: Proposal,
-    ) -> Result<Finished, Error> {
-        let observer = self.options.observer.as_deref();
-        observer.inspect(|observer| observer.start());
-        let finished = worker.finish(self.body(module, position), proposal, self.options.strict);
-        observer.inspect(|observer| observer.finish("prove", None));
-        finished.map_err(|error| error.in_module(self.layout.label(module)))
+    pub fn start_phase(&self) {
+        self.options.observer.as_deref().inspect(|observer| observer.start());
+    }
+
+    pub fn finish_phase(&self, phase: &'static str) {
+        self.options.observer.as_deref().inspect(|observer| observer.finish(phase, None));
     }
 }
 
 impl<'a> Module<'a> {
+    /// The ids of its bodies.
+    pub fn ids(&self) -> Range<usize> {
+        self.code.first_id..self.code.first_id + self.code.bodies.len()
+    }
+
     fn read(
         wasm: &'a [u8],
         layout: &ModuleLayout<'a>,

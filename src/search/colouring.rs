@@ -1,4 +1,4 @@
-//! The slots of one page's webs, and the Kempe chains along which they can change.
+//! The slots of one bank's webs, and the Kempe chains along which they can change.
 //!
 //! ```text
 //! a ── b ── c    d            To move a from slot 1 to slot 2, b must take 1 and so c must take 2.
@@ -8,7 +8,8 @@
 //! Exchanging two slots over a chain needs no free slot, and always leaves a valid colouring. Finding the
 //! chain costs a step for each 32 neighbours of each member.
 
-use crate::search::analysis::{AccessId, Freedom, Graph, PageWebs, SlotSet, WebId, members};
+use super::Choices;
+use super::analysis::{AccessId, Bank, BankWebs, Freedom, Graph, SlotSet, WebId};
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
@@ -17,11 +18,12 @@ pub struct Colouring {
     /// The latest chain.
     pub chain: Vec<WebId>,
     /// For each slot, the slots of its class.
-    pub peers: Vec<SlotSet>,
+    peers: Vec<SlotSet>,
     /// The slots that each web can never take.
     barred: EntityVec<WebId, SlotSet>,
-    /// For each slot, a bit for each web.
+    /// For each slot, a bit for each web that is in it.
     holders: Vec<u32>,
+    /// A bit for each web, which is set while it is in the chain being found.
     in_chain: Vec<u32>,
     /// The accesses of each web in turn, in the order of the code.
     accesses: Vec<AccessId>,
@@ -29,7 +31,7 @@ pub struct Colouring {
 }
 
 impl Colouring {
-    pub fn load(&mut self, graph: &Graph) {
+    pub fn load(&mut self, graph: &Graph, choices: &Choices) {
         self.first_access.clear();
         self.first_access.resize(graph.webs.len() + 2, 0);
         let accesses = graph.sites.iter().filter_map(|(access, site)| Some((site.web?, access)));
@@ -43,32 +45,39 @@ impl Colouring {
             self.accesses[*next as usize] = access;
             *next += 1;
         }
+        choices.swapped(graph).for_each(|first| self.swap_accesses(graph, first, true));
         self.in_chain.clear();
         self.in_chain.resize(graph.webs.len().div_ceil(32), 0);
     }
 
-    pub fn turn_to(&mut self, graph: &Graph, page: &PageWebs) {
-        graph.declarations.peers(page.page, &mut self.peers);
+    /// Prepares for moves of `webs`.
+    pub fn select_bank(&mut self, graph: &Graph, choices: &Choices, webs: &BankWebs) {
+        self.find_peers(graph, choices, webs.bank);
         self.holders.clear();
         self.holders.resize(self.peers.len() * self.in_chain.len(), 0);
-        self.barred.reset(graph.webs.len(), page.pinned);
-        let params = !SlotSet::MAX.unbounded_shl(graph.declarations.params_in(page.page) as u32);
-        for id in page.webs() {
-            let web = graph.webs[id];
-            self.toggle_holder(id, web.slot);
-            match web.freedom {
+        self.barred.reset(graph.webs.len(), webs.pinned);
+        let params = !SlotSet::MAX.unbounded_shl(graph.declarations.params_in(webs.bank) as u32);
+        for web in webs.ids() {
+            self.toggle_holder(web, choices.slot(web));
+            match graph.webs[web].freedom {
                 Freedom::Any => {}
-                Freedom::Declared => self.barred[id] |= params,
+                Freedom::NoParameter => self.barred[web] |= params,
                 Freedom::Fixed => {
-                    self.barred[id] = SlotSet::MAX;
-                    for word in graph.neighbours(id) {
-                        for bit in members(word.bits.into()) {
-                            self.barred[WebId::new(word.word as usize * 32 + bit)] |= 1 << web.slot;
-                        }
-                    }
+                    self.barred[web] = SlotSet::MAX;
+                    graph.neighbour_ids(web).for_each(|other| self.barred[other] |= 1 << choices.slot(web));
                 }
             }
         }
+    }
+
+    /// Call this again when the order of the declarations has changed.
+    pub fn find_peers(&mut self, graph: &Graph, choices: &Choices, bank: Bank) {
+        graph.declarations.peers(bank, &choices.groups, &mut self.peers);
+    }
+
+    /// The number of slots in the selected bank.
+    pub fn slot_count(&self) -> usize {
+        self.peers.len()
     }
 
     #[inline]
@@ -83,8 +92,8 @@ impl Colouring {
 
     /// The other slots that `web` might take.
     #[inline]
-    pub fn alternatives(&self, graph: &Graph, web: WebId) -> SlotSet {
-        let slot = graph.webs[web].slot;
+    pub fn alternatives(&self, choices: &Choices, web: WebId) -> SlotSet {
+        let slot = choices.slot(web);
         self.peers[usize::from(slot)] & !self.barred[web] & !(1 << slot)
     }
 
@@ -94,16 +103,25 @@ impl Colouring {
     }
 
     #[inline]
-    pub fn assign(&mut self, graph: &mut Graph, web: WebId, slot: u8) {
-        self.toggle_holder(web, std::mem::replace(&mut graph.webs[web].slot, slot));
+    pub fn assign(&mut self, choices: &mut Choices, web: WebId, slot: u8) {
+        self.toggle_holder(web, std::mem::replace(&mut choices.slots[web.index()], slot));
         self.toggle_holder(web, slot);
     }
 
-    /// Notes that two neighbouring accesses of different webs have changed places.
-    pub fn exchange(&mut self, graph: &mut Graph, first: AccessId, second: AccessId) {
-        let webs = (graph.sites[first].web, graph.sites[second].web);
-        (graph.sites[second].web, graph.sites[first].web) = webs;
-        for (web, from, to) in [(webs.0, first, second), (webs.1, second, first)] {
+    /// Gives each web of the latest chain the other of its two slots.
+    #[inline]
+    pub fn exchange_along_chain(&mut self, choices: &mut Choices, slots: [u8; 2]) {
+        while let Some(member) = self.chain.pop() {
+            self.assign(choices, member, choices.slot(member) ^ slots[0] ^ slots[1]);
+        }
+    }
+
+    /// Notes that the pair of gets at `first` has changed places, and now `is_swapped` or is in order again.
+    pub fn swap_accesses(&mut self, graph: &Graph, first: AccessId, is_swapped: bool) {
+        let second = AccessId::new(first.index() + 1);
+        for (own, other) in [(first, second), (second, first)] {
+            let (web, (from, to)) =
+                (graph.sites[own].web, if is_swapped { (own, other) } else { (other, own) });
             let range = web.map_or(0..0, |web| self.range(web));
             let accesses = &mut self.accesses[range];
             if let Ok(rank) = accesses.binary_search(&from) {
@@ -118,18 +136,19 @@ impl Colouring {
     pub fn find_chain(
         &mut self,
         graph: &Graph,
+        choices: &Choices,
         web: WebId,
         slot: u8,
         limit: usize,
         steps: &mut u64,
     ) -> Option<usize> {
-        let (both, words) = (graph.webs[web].slot ^ slot, self.in_chain.len());
+        let (both, words) = (choices.slot(web) ^ slot, self.in_chain.len());
         self.chain.clear();
         self.chain.push(web);
         self.in_chain[web.index() / 32] |= 1 << (web.index() % 32);
         let (mut done, mut accesses) = (0, 0);
         while let Some(&member) = self.chain.get(done) {
-            let target = usize::from(both ^ graph.webs[member].slot);
+            let target = usize::from(both ^ choices.slot(member));
             accesses += self.range(member).len();
             if accesses + self.chain.len() - done > limit + 1 || self.barred[member] >> target & 1 != 0 {
                 break;

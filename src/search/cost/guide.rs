@@ -12,11 +12,11 @@ use wasm_regcompact_regalloc::entity::EntityVec;
 pub const LANES: usize = 16;
 pub type Scores = [i32; LANES];
 
-/// A difference of zero, in a table without signs.
-const UNCHANGED: u8 = 96;
-/// The size of the table of differences, which keeps most of it unchanged.
-const DIFFERENCES_PER_ACCESS: usize = 96;
-/// A count is worth the sum of itself cut off at each of these, weighted so as to approach its logarithm.
+/// Added to each signed change of a count, so that it fits a `u8`.
+const DELTA_BIAS: u8 = 96;
+/// The entries in the table of deltas for each access of the body: enough that few rows overlap.
+const DELTAS_PER_ACCESS: usize = 96;
+/// The score of a count is the sum of `weight * min(count, cutoff)` over these, which is near its logarithm.
 const CUTOFFS: [u8; 3] = [1, 4, 32];
 const WEIGHTS: [u16; 3] = [84, 13, 3];
 
@@ -39,7 +39,7 @@ impl Counted {
 pub struct Guide {
     counted: EntityVec<AccessId, Counted>,
     original: Vec<Counted>,
-    differences: Table<u8>,
+    deltas: Table<u8>,
 }
 
 impl Guide {
@@ -50,7 +50,7 @@ impl Guide {
         }
         self.original.clear();
         self.original.extend_from_slice(self.counted.values());
-        self.differences.reset(self.original.len() * DIFFERENCES_PER_ACCESS, UNCHANGED);
+        self.deltas.reset(self.original.len() * DELTAS_PER_ACCESS, DELTA_BIAS);
     }
 
     /// Adds what has changed since loading to `updates`.
@@ -76,40 +76,39 @@ impl Guide {
     #[inline(always)]
     fn count(&mut self, access: AccessId, step: i8) {
         let Counted { keys, byte } = &self.counted[access];
-        let mut differences = self.differences.column(*byte);
+        let mut deltas = self.deltas.column(*byte);
         for &key in keys {
-            let difference = differences.at(key);
-            *difference = difference.wrapping_add_signed(step);
+            let delta = deltas.at(key);
+            *delta = delta.wrapping_add_signed(step);
         }
     }
 
-    /// Scores each index byte from `first_byte` on. With `refresh`, the contexts are read again first.
+    /// Scores each index byte from `first_byte` on. If the text has changed, the contexts are read again.
     pub fn score(
         &mut self,
         contexts: &Table<u8>,
         accesses: &[AccessId],
-        refresh: Option<(&Text, &Graph)>,
+        changed_text: Option<(&Text, &Graph)>,
         first_byte: usize,
         scores: &mut [Scores],
     ) {
         for &access in accesses {
             self.count(access, -1);
-            if let Some((text, graph)) = refresh {
+            if let Some((text, graph)) = changed_text {
                 self.counted[access] = Counted::of(access, text, graph);
             }
         }
         scores.fill([0; LANES]);
         for &access in accesses {
             for (scores, first_byte) in scores.iter_mut().zip((first_byte..).step_by(LANES)) {
-                let (frozen, differences) =
-                    (&contexts.counts[first_byte..], &self.differences.counts[first_byte..]);
+                let (frozen, deltas) = (&contexts.counts[first_byte..], &self.deltas.counts[first_byte..]);
                 add_worths(
                     scores,
                     &self.counted[access].keys,
                     frozen,
                     contexts.mask,
-                    differences,
-                    self.differences.mask,
+                    deltas,
+                    self.deltas.mask,
                 );
             }
         }
@@ -132,22 +131,19 @@ fn add_worths(
     keys: &ContextKeys,
     frozen: &[u8],
     frozen_mask: Key,
-    differences: &[u8],
+    deltas: &[u8],
     mask: Key,
 ) {
-    let (frozen, differences) =
-        (&frozen[..frozen_mask as usize + LANES], &differences[..mask as usize + LANES]);
+    let (frozen, deltas) = (&frozen[..frozen_mask as usize + LANES], &deltas[..mask as usize + LANES]);
     let row = |counts: &[u8], place: usize| -> [u8; LANES] {
         counts[place..place + LANES].try_into().expect("a row has LANES counts")
     };
     let mut sums = [[0u8; LANES]; 3];
     for &key in keys {
-        let (frozen, differences) = (
-            row(frozen, key as usize & frozen_mask as usize),
-            row(differences, key as usize & mask as usize),
-        );
+        let (frozen, deltas) =
+            (row(frozen, key as usize & frozen_mask as usize), row(deltas, key as usize & mask as usize));
         for lane in 0..LANES {
-            let count = frozen[lane].saturating_add(differences[lane]).saturating_sub(UNCHANGED);
+            let count = frozen[lane].saturating_add(deltas[lane]).saturating_sub(DELTA_BIAS);
             sums[0][lane] += count.min(CUTOFFS[0]);
             sums[1][lane] += count.min(CUTOFFS[1]);
             sums[2][lane] += count.min(CUTOFFS[2]);

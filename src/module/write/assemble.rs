@@ -1,8 +1,9 @@
-//! Writes the output: new bodies and edited custom sections among the input's other bytes.
+//! Puts new code and edited custom sections among the input's other bytes.
 
-use super::layout::{HEADER_BYTES, Layout, ModuleLayout, Part, Section};
-use crate::common::{ModuleReport, Note, Options};
+use crate::common::{Note, Options};
 use crate::metadata::{self, CopiedSection, Edits, NewCode};
+use crate::module::ModuleReport;
+use crate::module::read::{HEADER_BYTES, Layout, ModuleLayout, Part, Section};
 use std::borrow::Cow;
 use std::ops::Range;
 use wasm_encoder::{ComponentSectionId, Encode, Section as _, SectionId};
@@ -82,52 +83,65 @@ pub(super) fn component(
     reports: &mut [ModuleReport],
     notes: &mut Vec<Note>,
 ) -> Vec<u8> {
-    // The bytes of each enclosing component so far, and the first core module inside the one that it awaits.
-    let mut enclosing: Vec<(Vec<u8>, usize)> = Vec::new();
-    let mut output = Vec::new();
-    let mut placed = 0;
+    let dropped = |section: &Section<'_>| metadata::dropped_from_component(section.custom?.name, options);
+    let sizes = component_sizes(layout, &modules, |section| dropped(section).is_none());
+    let mut output = Vec::with_capacity(sizes[0]);
+    let (mut sizes, mut modules) = (sizes.into_iter(), modules.into_iter().zip(reports));
     for part in &layout.parts {
         match part {
             Part::Open(start) => {
-                let header = wasm[*start..][..HEADER_BYTES].to_vec();
-                enclosing.push((std::mem::replace(&mut output, header), placed));
-            }
-            Part::Section(section) => {
-                match section.custom.and_then(|custom| metadata::dropped_from_component(custom.name, options))
-                {
-                    Some(note) => notes.push(note),
-                    None => output.extend_from_slice(&wasm[section.range()]),
+                let size = sizes.next().expect("each component has a size");
+                if *start > 0 {
+                    output.extend(section_header(ComponentSectionId::Component, size));
                 }
+                output.extend_from_slice(&wasm[*start..][..HEADER_BYTES]);
             }
+            Part::Section(section) => match dropped(section) {
+                Some(note) => notes.push(note),
+                None => output.extend_from_slice(&wasm[section.range()]),
+            },
             Part::Module => {
-                nest(
-                    &mut output,
-                    ComponentSectionId::CoreModule,
-                    &modules[placed],
-                    &mut reports[placed..=placed],
-                );
-                placed += 1;
-            }
-            Part::Close => {
-                if enclosing.len() > 1
-                    && let Some((parent, first)) = enclosing.pop()
-                {
-                    let nested = std::mem::replace(&mut output, parent);
-                    nest(&mut output, ComponentSectionId::Component, &nested, &mut reports[first..placed]);
+                let (module, ModuleReport { output_code: code, .. }) =
+                    modules.next().expect("each module is written");
+                output.extend(section_header(ComponentSectionId::CoreModule, module.len()));
+                if code.start < code.end {
+                    *code = code.start + output.len()..code.end + output.len();
                 }
+                output.extend_from_slice(&module);
             }
+            Part::Close => {}
         }
     }
     output
 }
 
-/// Appends a section with `contents`, which hold the modules of `reports`.
-fn nest(output: &mut Vec<u8>, id: ComponentSectionId, contents: &[u8], reports: &mut [ModuleReport]) {
-    output.push(id as u8);
-    contents.encode(output);
-    let start = output.len() - contents.len();
-    for code in reports.iter_mut().map(|report| &mut report.output_code).filter(|code| code.start < code.end)
-    {
-        *code = code.start + start..code.end + start;
+/// The new size of each component, in the order of their starts. With these, every byte is copied once.
+fn component_sizes(
+    layout: &Layout<'_>,
+    modules: &[Vec<u8>],
+    is_kept: impl Fn(&Section<'_>) -> bool,
+) -> Vec<usize> {
+    let with_header = |size| section_header(ComponentSectionId::Component, size).len() + size;
+    let (mut sizes, mut open, mut modules) = (Vec::new(), Vec::new(), modules.iter());
+    for part in &layout.parts {
+        let bytes = match part {
+            Part::Open(_) => {
+                open.push(sizes.len());
+                sizes.push(0);
+                HEADER_BYTES
+            }
+            Part::Section(section) if is_kept(section) => section.range().len(),
+            Part::Section(_) => 0,
+            Part::Module => modules.next().map_or(0, |module| with_header(module.len())),
+            Part::Close => open.pop().map_or(0, |closed: usize| with_header(sizes[closed])),
+        };
+        open.last().into_iter().for_each(|&innermost| sizes[innermost] += bytes);
     }
+    sizes
+}
+
+fn section_header(id: ComponentSectionId, size: usize) -> Vec<u8> {
+    let mut header = vec![id as u8];
+    size.encode(&mut header);
+    header
 }

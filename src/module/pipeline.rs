@@ -1,0 +1,180 @@
+//! The stages of a run, in their order. Each works on all of its bodies in parallel.
+//!
+//! A body is proved once, on its final bytes, however many versions of the code the judge asks for.
+
+use super::judge::{Judge, Trial};
+use super::new_body::{NewBody, Version};
+use super::progress::Meter;
+use super::read::{BodyId, Input};
+use super::report::Download;
+use crate::common::{Effort, Error, ErrorKind, pool};
+use crate::function::Request;
+use crate::search::{self, Applier, Choices, Found};
+use std::ops::Range;
+use std::sync::Arc;
+use wasm_regcompact_regalloc::entity::Entity;
+
+/// What a run is for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Task<'a> {
+    /// Only this body is wanted, and with all of its maps.
+    pub inspected: Option<BodyId>,
+    /// What an earlier run on the same input decided for that body. Nothing is then searched or judged.
+    pub decision: Option<&'a Decision>,
+}
+
+/// All that one body's new code owes to the other bodies.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Decision {
+    pub(super) version: Version,
+    choices: Option<Arc<Choices>>,
+    /// The work on the body before its proof.
+    steps: u64,
+}
+
+/// The decision for each body of a file, or none if there was no search.
+pub(crate) type Decisions = Arc<[Decision]>;
+
+/// The result of a run, ready to be written.
+#[derive(Default)]
+pub(super) struct Proved {
+    /// The bodies that the task wants.
+    pub bodies: Vec<NewBody>,
+    pub decisions: Decisions,
+    pub download: Option<Download>,
+}
+
+pub(super) fn run<T>(
+    input: &Input<'_>,
+    task: Task<'_>,
+    write: impl FnOnce(Proved) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let stages = Stages::new(input, task);
+    let mut proved = Proved::default();
+    for ids in stages.groups() {
+        let mut judge = Judge::new(input, ids.clone(), task.decision);
+        while let Some(trial) = judge.next_trial() {
+            let mut bodies = stages.rewrite(ids.clone(), trial)?;
+            stages.search(&mut bodies, trial)?;
+            judge.consider(trial, bodies);
+        }
+        let (bodies, download) = judge.into_winner();
+        proved.bodies.extend(bodies);
+        download.inspect(|&download| proved.download.get_or_insert_default().add(download));
+    }
+    write(stages.prove(proved)?)
+}
+
+struct Stages<'a> {
+    input: &'a Input<'a>,
+    task: Task<'a>,
+    meter: Meter<'a>,
+    /// The bodies to rewrite.
+    ids: Range<usize>,
+}
+
+impl<'a> Stages<'a> {
+    fn new(input: &'a Input<'a>, task: Task<'a>) -> Self {
+        let schedule = input.schedule.as_ref().filter(|_| task.decision.is_none());
+        let ids = match task.inspected {
+            Some(id) if schedule.is_none() => id.index()..id.index() + 1,
+            _ => 0..input.body_count(),
+        };
+        let code_bytes = ids.clone().map(|id| input.size(BodyId::new(id))).sum();
+        let rounds =
+            1 + schedule.map_or(0, |schedule| schedule.passes) + usize::from(task.inspected.is_none());
+        Self { input, task, meter: Meter::new(input.options, code_bytes, rounds), ids }
+    }
+
+    /// The bodies that are searched and judged together.
+    fn groups(&self) -> Vec<Range<usize>> {
+        match self.input.schedule.is_some() && self.task.decision.is_none() {
+            true => self.input.modules.iter().map(|module| module.ids()).collect(),
+            false => vec![self.ids.clone()],
+        }
+    }
+
+    /// Only the first trial was foreseen, so only that counts as progress.
+    fn advance(&self, trial: Trial, id: BodyId) {
+        if trial.is_first {
+            self.meter.advance(self.input.size(id));
+        }
+    }
+
+    fn rewrite(&self, ids: Range<usize>, trial: Trial) -> Result<Vec<NewBody>, Error> {
+        let (input, options) = (self.input, self.input.options);
+        pool::largest_first(
+            ids.map(BodyId::new),
+            |&id| input.size(id),
+            |compactor, id| {
+                let (need, is_inspected) = (input.need(id), self.task.inspected == Some(id));
+                let request = Request {
+                    scan: options.linear_scan,
+                    fast: options.effort == Effort::Fast,
+                    keeps_widths: trial.version == Version::WidthsKept,
+                    maps: is_inspected || need.maps(),
+                    pinned: need.pinned,
+                    tracked: need.tracked,
+                    observer: options.observer.as_deref(),
+                };
+                input.start_phase();
+                let mut new = NewBody::rewrite(compactor, input.body(id), request, trial.version)?;
+                new.maps.iter_mut().filter(|_| !is_inspected).for_each(|maps| need.trim(maps));
+                self.advance(trial, id);
+                Ok(new)
+            },
+        )
+    }
+
+    /// Finds choices for the bodies, or takes them from the task, and applies them.
+    fn search(&self, bodies: &mut [NewBody], trial: Trial) -> Result<(), Error> {
+        let input = self.input;
+        let Some(schedule) = input.schedule.as_ref().filter(|_| trial.is_searched) else { return Ok(()) };
+        input.start_phase();
+        let (searched, kept): (Vec<_>, Vec<_>) = bodies.iter_mut().partition(|new| new.bytes.is_some());
+        for new in kept {
+            (0..schedule.passes).for_each(|_| self.advance(trial, new.id));
+        }
+        let found = match self.task.decision {
+            Some(decision) => vec![Found::from(decision.choices.clone())],
+            None => {
+                let bodies: Vec<_> = searched.iter().map(|new| new.for_search(input.body(new.id))).collect();
+                let progress = |rank: usize| self.advance(trial, searched[rank].id);
+                pool::catch_panic(|| search::search(&bodies, schedule, &progress)).map_err(|reason| {
+                    Error::new(ErrorKind::Unproved, format!("the search failed: {reason}"))
+                })?
+            }
+        };
+        let apply = |applier: &mut Applier, (new, found): (&mut NewBody, Found)| {
+            new.apply(applier, input.body(new.id), found, input.options.observer.as_deref());
+            Ok(())
+        };
+        pool::largest_first(searched.into_iter().zip(found), |(new, _)| input.size(new.id), apply).map(drop)
+    }
+
+    fn prove(&self, mut proved: Proved) -> Result<Proved, Error> {
+        let input = self.input;
+        if let Some(decision) = self.task.decision {
+            proved.bodies[0].report.steps = decision.steps;
+        } else if input.schedule.is_some() {
+            let decision = |new: &mut NewBody| Decision {
+                version: new.version,
+                choices: new.choices.take(),
+                steps: new.report.steps,
+            };
+            proved.decisions = proved.bodies.iter_mut().map(decision).collect();
+        }
+        proved.bodies.retain(|new| self.task.inspected.is_none_or(|id| id == new.id));
+        let prove = |prover: &mut _, new: &mut NewBody| {
+            input.start_phase();
+            new.prove(prover, input.body(new.id), input.options.strict)?;
+            input.finish_phase("prove");
+            if self.task.inspected.is_none() {
+                self.meter.advance(input.size(new.id));
+            }
+            Ok(())
+        };
+        pool::largest_first(&mut proved.bodies, |new| input.size(new.id), prove)?;
+        Ok(proved)
+    }
+}
