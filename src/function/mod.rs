@@ -20,7 +20,7 @@ pub(crate) use interface::*;
 
 use crate::common::index::{BodyOffset, SlotIndex};
 use emit::{locations, maps, verbatim};
-use ir::{Body, OutOfSteps};
+use ir::Body;
 use pipeline::{PassSet, Pipeline};
 
 /// Rewrites functions one after another, reusing its buffers.
@@ -40,15 +40,7 @@ impl Compactor {
         while let Some(set) = passes {
             self.decode(function, request, &mut rewrite)?;
             let is_unloadable = self.body.locals.count > u64::from(ENGINE_LOCAL_LIMIT);
-            match self.attempt(function, request, set, &mut rewrite) {
-                Ok(()) => {}
-                Err(OutOfSteps) if is_unloadable => {
-                    return Err(Refusal::OverBudget { counts: rewrite.before });
-                }
-                Err(OutOfSteps) => {
-                    return self.shorten(function, request).map(|kept| Rewrite { coarse: true, ..kept });
-                }
-            }
+            self.attempt(function, request, set, &mut rewrite);
             passes = set.fewer(&self.pipeline);
             let (after, params) = (self.encoder.counts, self.body.locals.params as u32);
             let is_acceptable = if is_unloadable {
@@ -108,32 +100,22 @@ impl Compactor {
     }
 
     /// Rewrites the decoded body. Leaves the result in the encoder, and the statistics of the attempt in `rewrite`.
-    fn attempt(
-        &mut self,
-        function: Function<'_>,
-        request: Request<'_>,
-        set: PassSet,
-        rewrite: &mut Rewrite,
-    ) -> Result<(), OutOfSteps> {
+    fn attempt(&mut self, function: Function<'_>, request: Request<'_>, set: PassSet, rewrite: &mut Rewrite) {
         let Self { body, decoder, pipeline, encoder } = self;
         let after = |phase: &'static str, body: &Body| {
-            if cfg!(debug_assertions)
-                && let Err(broken) = ir::verify(body)
-            {
-                panic!("the IR is broken after {phase}: {broken}");
-            }
-            if let Some(observer) = request.observer {
-                observer.finish(phase, Some((function.index, body)));
+            request.observer.inspect(|observer| observer.finish(phase, Some((function.index, body))));
+            if cfg!(debug_assertions) {
+                ir::verify(body).unwrap_or_else(|broken| panic!("the IR is broken after {phase}: {broken}"));
+                request.observer.inspect(|observer| observer.start());
             }
         };
         after("decode", body);
-        pipeline.run(body, &decoder.unresolved_reads, function, request, set, after)?;
+        pipeline.run(body, &decoder.unresolved_reads, function, request, set, after);
         encoder.encode(body, &pipeline.assigner.layout, request.maps);
         request.observer.inspect(|observer| observer.finish("emit", None));
         rewrite.steps += body.code.insts.len() as u64 + pipeline.steps();
         rewrite.coarse = pipeline.was_coarse();
         rewrite.lower_bound = pipeline.assigner.lower_bound().min(encoder.counts.locals);
-        Ok(())
     }
 
     fn verbatim(

@@ -2,42 +2,29 @@
 
 use super::assign::{Assigner, common_subexpressions, self_copies};
 use super::interface::{Function, Request};
-use super::ir::{Body, LocalId, MAX_HEIGHT_GROWTH, OutOfSteps, Place, ReachingDefs, Stage};
+use super::ir::{Body, LocalId, MAX_HEIGHT_GROWTH, Place, ReachingDefs, Stage};
 use super::passes::*;
 
 /// The optional work of one attempt. Each part can add a local, so a retry does less.
 #[derive(Clone, Copy)]
 pub struct PassSet {
     change_widths: bool,
-    /// Leave values on the stack under a loop, where each may hold a slot.
-    cross_loops: bool,
-    /// A block's result can come to wait under a loop too.
-    block_results: bool,
     extend_live_ranges: bool,
 }
 
 impl PassSet {
     pub fn first(request: Request<'_>) -> Self {
-        Self {
-            change_widths: !request.keeps_widths,
-            // It saves about 0.1% of optimised code, for 9% of the time of a run without the search.
-            cross_loops: !request.fast,
-            block_results: true,
-            extend_live_ranges: true,
-        }
+        Self { change_widths: !request.keeps_widths, extend_live_ranges: true }
     }
 
     /// The set to try next, if any. It leaves out something that the last attempt did.
     pub fn fewer(self, pipeline: &Pipeline) -> Option<Self> {
-        let reserved_slots = !pipeline.loop_operands.reservations.is_empty();
         match self {
-            Self { cross_loops: true, .. } if reserved_slots => Some(Self { cross_loops: false, ..self }),
-            Self { block_results: true, .. } if reserved_slots => Some(Self { block_results: false, ..self }),
             Self { change_widths: true, .. } if pipeline.changed_widths => {
                 Some(Self { change_widths: false, ..self })
             }
             Self { extend_live_ranges: true, .. } => {
-                Some(Self { extend_live_ranges: false, change_widths: false, ..self })
+                Some(Self { extend_live_ranges: false, change_widths: false })
             }
             _ => None,
         }
@@ -49,11 +36,11 @@ impl PassSet {
 pub struct Pipeline {
     pub reaching_defs: ReachingDefs,
     ssa: ssa::Ssa,
+    waiting_operands: waiting_operands::WaitingOperands,
     releases: releases::Releases,
     redundant_writes: redundant_writes::RedundantWrites,
     copy_propagation: copy_propagation::CopyPropagation,
     dead_code: dead_code::DeadCode,
-    block_results: block_results::BlockResults,
     constant_propagation: constant_propagation::ConstantPropagation,
     init_writes: init_writes::InitWrites,
     webs: webs::WebBuilder,
@@ -61,10 +48,10 @@ pub struct Pipeline {
     stackify: stackify::Stackifier,
     widths: widths::Widths,
     shared_casts: shared_casts::SharedCasts,
-    loop_operands: loop_operands::LoopOperands,
     supertypes: supertypes::Supertypes,
     pub assigner: Assigner,
     changed_widths: bool,
+    has_constant_index: bool,
     common_subexpressions: common_subexpressions::CommonSubexpressions,
 }
 
@@ -79,7 +66,7 @@ impl Pipeline {
         request: Request<'_>,
         set: PassSet,
         after: impl Fn(&'static str, &Body),
-    ) -> Result<(), OutOfSteps> {
+    ) {
         /// Lends a pass the parts of the IR that it names.
         macro_rules! pass {
             ($name:literal, |$($part:ident),*| $call:expr) => {{
@@ -89,26 +76,22 @@ impl Pipeline {
             }};
         }
 
-        (self.changed_widths, self.block_results.steps) = (false, 0);
-        self.loop_operands.reset();
+        self.changed_widths = false;
         self.common_subexpressions.reset();
         self.reaching_defs.compute(&body.locals, &body.values);
         let defs = &self.reaching_defs;
         body.stage = Stage::Ssa;
         pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs, unresolved_reads));
-        // Before any pass deletes a write.
+        // These two mark what the other passes must leave alone.
+        pass!("waiting-operands", |code, values, locals| self.waiting_operands.run(code, values, locals, defs));
         pass!("releases", |values, locals, code, cfg| self.releases.run(values, locals, code, cfg, defs));
         // These two query `defs`, which is exact only while the writes that it may return are still there.
         pass!("redundant-writes", |code, values, locals, cfg| self.redundant_writes.run(code, values, locals, cfg, defs));
         if set.extend_live_ranges {
             pass!("copy-propagation", |code, values, locals, cfg| self.copy_propagation.run(code, values, locals, cfg, defs));
         }
-        // Block results are priced by the uses that remain.
+        // Constants are priced by the uses that remain.
         pass!("dead-code", |code, values, locals| self.dead_code.run_early(code, values, locals));
-        if set.block_results {
-            pass!("block-results", |code, values, locals, cfg| self.block_results.run(code, values, locals, cfg));
-        }
-        // After block results, which turn a constant's use by a phi into a get.
         pass!("constant-propagation", |code, values, locals| self.constant_propagation.run(code, values, locals));
         // After the last pass that adds a get, and before the writes of non-nullable locals may be deleted.
         pass!("init-writes", |values, code, locals| self.init_writes.run(values, code, locals));
@@ -119,8 +102,7 @@ impl Pipeline {
         pass!("webs", |webs, values, locals| self.webs.run(webs, values, locals, &self.init_writes.pairs));
         // Before stackification, which would turn some of these sets into tees.
         pass!("zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_webs(code, values, webs, locals, cfg, set.extend_live_ranges));
-        let (may_sink, may_cross_loops) = (set.extend_live_ranges, set.cross_loops);
-        let motion = stackify::Motion { imported_globals: function.imported_globals, may_sink, may_cross_loops };
+        let motion = stackify::Motion { imported_globals: function.imported_globals, may_sink: set.extend_live_ranges };
         // It needs webs, to tell which accesses may pass one another.
         pass!("stackify", |code, values, locals, webs| self.stackify.run(code, values, locals, webs, motion));
         // These count the accesses that stackification left. Widths first, as they cancel casts outright.
@@ -128,20 +110,18 @@ impl Pipeline {
             pass!("widths", |code, locals, webs, values| self.changed_widths |= self.widths.run(code, locals, webs, values));
             pass!("shared-casts", |code, values, locals, webs| self.changed_widths |= self.shared_casts.run(code, values, locals, webs));
         }
-        // After every pass that changes what waits on the stack.
-        if self.stackify.may_wait_under_loop() {
-            pass!("loop-operands", |code, values, webs, locals| self.loop_operands.run(code, values, webs, locals)?);
-        }
+        // After every pass that can bring a constant to a branch.
+        pass!("table-indices", |code, values, locals, webs| self.has_constant_index = !table_indices::run(code, values, locals, webs));
         // After the last pass that adds a tee, since a tee's type bounds its operand's.
         if set.extend_live_ranges {
             pass!("supertypes", |webs, code, values, locals| self.supertypes.run(webs, code, values, locals, function.resources));
         }
 
         body.stage = Stage::Slots;
-        // Sharing adds gets and tees that "loop-operands" has not seen, and that location ranges cannot place.
+        // Sharing adds gets and tees that location ranges cannot place.
         let tracks_locals = !request.tracked.is_empty();
-        let shares_expressions = !request.fast && !self.stackify.may_wait_under_loop() && !tracks_locals;
-        self.assigner.assign(body, &self.loop_operands.reservations, request.scan, tracks_locals || shares_expressions);
+        let shares_expressions = !request.fast && !tracks_locals;
+        self.assigner.assign(body, request.scan, tracks_locals || shares_expressions);
         after("assign", body);
         // Before "slot-zero-writes", which must see every write of a slot.
         if shares_expressions {
@@ -151,13 +131,13 @@ impl Pipeline {
         // Before self-copies go, since a copy counts as a write that a zero may have to follow.
         pass!("slot-zero-writes", |code, values, webs, locals, cfg| self.zero_writes.run_on_slots(code, values, webs, locals, cfg, writes));
         pass!("self-copies", |code, webs, locals| self_copies::run(code, webs, locals, &self.assigner.lowering.copies));
-        Ok(())
     }
 
-    /// Whether the last run left nothing that an engine would get wrong, or keep alive.
+    /// Whether the last run left nothing that an engine would get wrong.
     pub fn suits_engines(&self, body: &Body) -> bool {
         self.stackify.peak_height() <= body.code.input_peak + MAX_HEIGHT_GROWTH
-            && !self.loop_operands.copied_reference
+            && !self.waiting_operands.is_exposed
+            && !self.has_constant_index
     }
 
     /// Whether a budget ran out in the last run, so that the result may be larger than it could be.
@@ -167,11 +147,6 @@ impl Pipeline {
 
     /// The work of the last run, beyond what is linear in the code.
     pub fn steps(&self) -> u64 {
-        self.ssa.steps
-            + self.block_results.steps
-            + self.stackify.steps
-            + self.loop_operands.steps
-            + self.assigner.steps
-            + self.common_subexpressions.steps
+        self.ssa.steps + self.stackify.steps + self.assigner.steps + self.common_subexpressions.steps
     }
 }

@@ -4,11 +4,12 @@
 //! and runs as its input does, so blessing cannot approve a miscompile.
 //!
 //! A comment such as `;; expect add 1 2 = 3` is a call on a new instance. `, then NAME = VALUE` adds a
-//! second call, and a trap is written as wasmtime words it: `wasm trap: integer overflow`.
+//! second call, and a trap is written as wasmtime words it: `wasm trap: integer overflow`. With the comment
+//! `;; interpreted`, every export also runs in WAMR and wasmi, and so must end for any arguments.
 
 use crate::fuzzing::editing::changed_lines;
-use crate::fuzzing::node;
 use crate::fuzzing::oracle::{self, Ending};
+use crate::fuzzing::{interpreters, node};
 use crate::support::{check_each, files_under, fixture, has_legacy_exceptions, skipped, text};
 use anyhow::{Context, Result, ensure};
 use std::fs;
@@ -48,6 +49,11 @@ pub fn check(file: &Path) -> Result<Vec<u8>> {
 fn check_output(file: &Path, input: &[u8], output: &[u8]) -> Result<()> {
     wasm_regcompact::prove(input, output)?;
     let source = fs::read_to_string(file)?;
+    match source.contains(";; interpreted") {
+        true if interpreters::are_built() => ensure!(!interpreters::run_both(input, output)?.contains(&0)),
+        true => skipped(interpreters::NOT_BUILT),
+        false => {}
+    }
     let expectations = source.lines().filter_map(|line| line.strip_prefix(";; expect "));
     if !has_legacy_exceptions(input) {
         oracle::run_both(input, output, Ending::Sometimes)?;

@@ -10,13 +10,13 @@
 //!
 //! - a graph of *blocks*, in which an edge is known by where it lands and not by its depth;
 //! - the *effects*, in order: branches, calls, writes, allocations, handler clauses and the return;
-//! - between effects, *runs* of reads that can only trap alike;
+//! - the *trapping reads*, in order: loads, divisions and all else that changes nothing but may trap;
 //! - *values* for the operands of all these: a constant, a parameter, a result of an effect, an operator
 //!   over values, or a phi. A read of mutable state also names the version of that state.
 //!
 //! The rewritten body must validate. The graphs must be the same, edge for edge. Effects of the same rank
-//! must lie in the same block and have the same operator, immediates and operands. The runs must be the
-//! same, and each read in one must equal some read in the other.
+//! must lie in the same block and have the same operator, immediates and operands. Trapping reads of the same
+//! rank must lie between the same effects, and be equal.
 //!
 //! # Why that is enough
 //!
@@ -26,8 +26,8 @@
 //!
 //! 1. The next effects are the same operator on the same values in the same state. So they make the same
 //!    change, give the same results and the same trap or exception, and leave by the same edge.
-//! 2. A run changes nothing, and traps if any of its reads does, in one way. Both runs make the same set of
-//!    reads, so both trap or neither does.
+//! 2. The next trapping reads are the same operator on the same values in the same state. So both trap or
+//!    neither does.
 //! 3. One operator on equal operands and unchanged state gives equal values, wherever and however often it
 //!    is evaluated: a definition that dominates a place cannot be evaluated again without its users, on the
 //!    way there. Operators that may choose their result (NaN bits, relaxed SIMD) are paired one to one and
@@ -97,6 +97,11 @@ pub struct ProofFailure {
 }
 
 impl ProofFailure {
+    /// Whether the proof stopped at its step budget, and so found no difference.
+    pub fn is_over_budget(&self) -> bool {
+        self.reason == budget::OutOfSteps::REASON
+    }
+
     fn new([original_offset, rewritten_offset]: [u32; 2], reason: impl Into<String>) -> Self {
         Self { original_offset, rewritten_offset, reason: reason.into() }
     }
@@ -121,13 +126,13 @@ impl Prover {
         self.run(obligation, false)
     }
 
-    /// Like [`Prover::prove`], but also refuses a right rewrite that an engine in use would get wrong.
+    /// Like [`Prover::prove`], but also refuses a right rewrite that is less plain than the original.
     ///
     /// # Errors
     ///
-    /// Also if the rewritten body has more values from a get or a tee that wait under a loop which writes
-    /// their local, an operand stack more than 16 taller, or more `if`s with no `else` whose parameters are
-    /// not their results.
+    /// Also if an operand comes to wait under a frame, a frame to carry a value, or a constant to stand before a
+    /// `br_table`; if a local whose value waits under a frame gains a write inside it; if the operand stack is more
+    /// than 16 taller; or if an `if` whose parameters are not its results loses its `else`.
     pub fn prove_for_engines(&mut self, obligation: Obligation<'_>) -> Result<u64, ProofFailure> {
         self.run(obligation, true)
     }

@@ -164,7 +164,7 @@ impl CommonSubexpressions {
                         },
                     );
                     self.adjacent.push(tree);
-                    if (MIN_TREE_LEN..=MAX_TREE_LEN).contains(&tree.len) {
+                    if (MIN_TREE_LEN..=MAX_TREE_LEN).contains(&tree.len) && !code.waits(id) {
                         self.occurrences.push(Occurrence { tree, ty, block, position });
                     }
                 }

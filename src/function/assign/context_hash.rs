@@ -31,7 +31,8 @@ impl Window {
         let is_copied = matches!(
             inst.kind,
             Kind::Const
-                | Kind::Read(_)
+                | Kind::Load
+                | Kind::Check
                 | Kind::Ordered
                 | Kind::Call
                 | Kind::GlobalGet(_)

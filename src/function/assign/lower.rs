@@ -6,12 +6,13 @@
 //!
 //! Each type is a class, and so is each pinned local. A parameter is a fixed register that is free once
 //! its argument is dead. The arguments are read after the default zeros are written, so that no web which
-//! starts as zero takes a parameter's slot. Linear.
+//! starts as zero takes a parameter's slot. A web whose value waits under a frame stays live to the end of that
+//! frame. Linear.
 
 use super::context_hash::Window;
 use crate::function::ir::binary::ACCESS_LEN;
 use crate::function::ir::{BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, WebId, Write};
-use wasm_regcompact_regalloc::engine::{self, ClassId, Point, Problem, Reg, Var, Variable};
+use wasm_regcompact_regalloc::engine::{self, ClassId, LiveRange, Point, Problem, Reg, Var, Variable};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 #[derive(Clone, Copy)]
@@ -35,16 +36,13 @@ pub struct Lowering {
     pub writes: Vec<Write>,
     /// The sets and tees that directly follow a get or a tee.
     pub copies: Vec<InstId>,
+    /// Each waiting access, with its point and the `end` that it waits for.
+    waiting: Vec<(Var, Point, InstId)>,
 }
 
 impl Lowering {
-    pub fn lower(
-        &mut self,
-        body: &Body,
-        mut reservations: &[(InstId, WebId)],
-        note_points: bool,
-        hash_contexts: bool,
-    ) {
+    pub fn lower(&mut self, body: &Body, note_points: bool, hash_contexts: bool) {
+        let note_points = note_points || body.code.has_operand_under_frame;
         self.problem.clear();
         self.copies.clear();
         self.writes.clear();
@@ -58,12 +56,6 @@ impl Lowering {
             if note_points {
                 self.point_before[id] = Point::new(self.problem.accesses.len() - 1);
             }
-            while let [(place, web), rest @ ..] = reservations
-                && *place == id
-            {
-                self.problem.read(self.var_of[*web].expect("a web is accessed before it is reserved"));
-                reservations = rest;
-            }
             let source = on_top.take();
             let accessed = match inst.kind {
                 Kind::Get(value) => {
@@ -76,7 +68,7 @@ impl Lowering {
                     let (var, is_tee) = (self.access(body, value), inst.pushes > 0);
                     let block = BlockId::new(self.problem.block_starts.len() - 1);
                     self.writes.push(Write { inst: id, block, value });
-                    if let Some(source) = source {
+                    if let Some(source) = source.filter(|_| !body.code.waits(id)) {
                         let deletes_both = !is_tee && body.code[inst.prev].pops == 0;
                         self.problem.copy(source, var, (ACCESS_LEN as u64) << u8::from(deletes_both));
                         self.copies.push(id);
@@ -91,9 +83,18 @@ impl Lowering {
                     None
                 }
             };
+            if let Some(var) = accessed
+                && let Some(&Some(end)) = body.code.waits_until.values().get(id.index())
+            {
+                self.waiting.push((var, Point::new(self.problem.accesses.len() - 1), end));
+            }
             if hash_contexts && let Some(context) = window.slide(&body.code, inst, accessed) {
                 self.problem.context_hashes.push(context);
             }
+        }
+        for (var, start, end) in self.waiting.drain(..) {
+            let end = Point::new(self.point_before[end].max(start).index() + 1);
+            self.problem.extra_ranges.push((var, LiveRange { start, end }));
         }
         lower_edges(&body.cfg, &mut self.problem);
     }
@@ -163,6 +164,6 @@ impl Lowering {
 pub fn lower_edges(cfg: &Cfg, problem: &mut Problem) {
     let lower = |block: BlockId| engine::BlockId::new(block.index());
     for block in (0..cfg.block_count()).map(BlockId::new) {
-        problem.edges.extend(cfg.edges_into(block).iter().map(|edge| (lower(edge.from), lower(block))));
+        problem.edges.extend(cfg.edges_into(block).iter().map(|&from| (lower(from), lower(block))));
     }
 }

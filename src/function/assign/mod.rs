@@ -14,7 +14,7 @@ pub mod lifetimes;
 mod lower;
 pub mod self_copies;
 
-use super::ir::{Body, InstId, WebId, Webs};
+use super::ir::{Body, Webs};
 use crate::common::index::SlotIndex;
 use crate::regalloc::ReuseOrder;
 pub use layout::Layout;
@@ -39,16 +39,9 @@ pub struct Assigner {
 }
 
 impl Assigner {
-    /// Each web in `reservations` is kept live up to its instruction. `note_points` fills
-    /// [`Lowering::point_before`].
-    pub fn assign(
-        &mut self,
-        body: &mut Body,
-        reservations: &[(InstId, WebId)],
-        scan: Option<ReuseOrder>,
-        note_points: bool,
-    ) {
-        self.lowering.lower(body, reservations, note_points, scan.is_none());
+    /// `note_points` fills [`Lowering::point_before`].
+    pub fn assign(&mut self, body: &mut Body, scan: Option<ReuseOrder>, note_points: bool) {
+        self.lowering.lower(body, note_points, scan.is_none());
         if !note_points && self.lowering.only_reads_parameters() {
             return self.keep_parameters(&mut body.webs);
         }

@@ -5,7 +5,7 @@ use super::visitor::{NO_MEMORY, Validator};
 use super::{Decoder, padding};
 use crate::function::interface::Refusal;
 use crate::function::ir::{
-    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, OP_INFO, Op, Trap, binary,
+    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, OP_INFO, Op, Place, Table, binary,
 };
 use wasmparser::{BinaryReader, ModuleArity, Operator, WasmModuleResources};
 
@@ -24,12 +24,10 @@ impl Decoder {
             Effect::Special => return self.add_special(body, validator, decoded),
             Effect::Constant => Kind::Const,
             Effect::Pure => Kind::Pure,
-            Effect::Load if !is_shared_memory() => Kind::Read(Trap::OutOfBounds),
-            Effect::Dereference | Effect::Check if reads_shared_object(validator, inst.op, index) => {
-                Kind::Ordered
-            }
-            Effect::Dereference => Kind::Read(Trap::Null),
-            Effect::Check => Kind::Read(Trap::Distinct),
+            Effect::Load if !is_shared_memory() => Kind::Load,
+            Effect::ObjectLoad if reads_shared_object(validator, inst.op, index) => Kind::Ordered,
+            Effect::ObjectLoad => Kind::Load,
+            Effect::Check => Kind::Check,
             Effect::Load | Effect::Ordered if index != NO_MEMORY => Kind::Ordered,
             _ => return self.give_up(inst),
         };
@@ -141,7 +139,7 @@ fn open(
 
 /// A reachable [`Effect::Special`] operator that leaves the frames as they are.
 #[inline(always)]
-pub fn add_simple(
+fn add_simple(
     structure: &mut Structure,
     body: &mut Body,
     validator: &Validator<'_>,
@@ -175,9 +173,11 @@ pub fn add_simple(
             for _ in 0..=reader.read_var_u32()? {
                 let depth = reader.read_var_u32()?;
                 body.code.targets.push(structure.frame_at(depth));
-                structure.branch(body, depth, Some(id));
+                structure.branch(body, depth);
             }
-            Kind::BrTable(body.code.tables.push(first..body.code.targets.len() as u32))
+            let (branch, targets) =
+                (Place { inst: id, block: body.cfg.current() }, first..body.code.targets.len() as u32);
+            Kind::BrTable(body.code.tables.push(Table { branch, targets }))
         }
         _ => Kind::Exit,
     };
@@ -185,7 +185,7 @@ pub fn add_simple(
     match inst.kind {
         Kind::Call if structure.throw(body) => structure.fall_through(body, id),
         Kind::BrIf(_) | Kind::BrOn(_) => {
-            structure.branch(body, index, Some(id));
+            structure.branch(body, index);
             structure.fall_through(body, id);
         }
         Kind::Exit | Kind::Rethrow(_) | Kind::BrTable(_) => {

@@ -1,15 +1,13 @@
 //! Reads and validates a body in one pass, into the tables of a [`Body`].
 //!
 //! ```text
-//! local.get 7  i32.load  local.set 9    ─►    Get(v0)  Read(OutOfBounds)  Set(v2)
+//! local.get 7  i32.load  local.set 9    ─►    Get(v0)  Load  Set(v2)
 //! ```
 //!
 //! A get that follows a write in its own basic block learns its value here. The others name their
 //! local's entry value until SSA is built. The cost is linear, and nothing recurses.
 
 mod classify;
-mod common;
-mod opcodes;
 mod padding;
 mod placeholders;
 mod structure;
@@ -70,6 +68,9 @@ impl Decoder {
         if self.structure.found_acyclic_loop {
             self.read(function, body)?;
         }
+        if body.code.has_operand_under_frame {
+            body.code.removed_frames.sort_unstable();
+        }
         body.code.decoded = body.code.insts.len();
         Ok(())
     }
@@ -85,16 +86,7 @@ impl Decoder {
         let mut frame = visitor::innermost_frame(&validator);
         let has_shared_memory =
             (0..).map_while(|index| resources.memory_at(index)).any(|memory| memory.shared);
-        let is_ordinary = placeholders.is_none() && !has_shared_memory;
         while !reader.eof() {
-            if is_ordinary && frame.is_some() && self.structure.reachable && self.unclassified.is_none() {
-                let start = reader.current_position();
-                reader.read_bytes(self.read_common(function, start, &mut validator, body)? - start)?;
-                frame = visitor::innermost_frame(&validator);
-                if reader.eof() {
-                    break;
-                }
-            }
             let start = reader.current_position();
             let offset = BodyOffset(start as u32);
             let height = validator.operand_stack_height();

@@ -114,7 +114,6 @@ impl Structure {
             first_arm_end: open,
             close: open,
             label,
-            join: None,
             unreachable_end: false,
             inherits_type: false,
             catches: first_catch..body.code.catches.len() as u32,
@@ -149,23 +148,23 @@ impl Structure {
 
     /// Adds the edge of a branch at `depth`.
     #[inline]
-    pub fn branch(&mut self, body: &mut Body, depth: u32, via: Option<InstId>) {
+    pub fn branch(&mut self, body: &mut Body, depth: u32) {
         let level = self.level(depth);
-        body.cfg.add_edge(&mut self.open[level].branches, via);
+        body.cfg.add_edge(&mut self.open[level].branches);
     }
 
     pub fn jump(&mut self, body: &mut Body, mut inst: Inst, depth: u32, height: u32) {
         let target = self.frame_at(depth);
         (inst.kind, inst.pops) = (Kind::Br(target), body.code.frames[target].label_arity());
-        let id = self.push(body, inst);
-        self.branch(body, depth, Some(id));
+        self.push(body, inst);
+        self.branch(body, depth);
         (self.reachable, self.height_at_br) = (false, height);
     }
 
     /// Adds the edge from the current block to its handler, and says whether there is one.
     #[inline]
     pub fn throw(&mut self, body: &mut Body) -> bool {
-        self.handler().map(|level| body.cfg.add_edge(&mut self.open[level].throws, None)).is_some()
+        self.handler().map(|level| body.cfg.add_edge(&mut self.open[level].throws)).is_some()
     }
 
     /// Starts the block that control falls into after `id`.
@@ -198,7 +197,7 @@ impl Structure {
         let arm = self.push(body, inst);
         body.code.frames[id].end_arm_at(arm);
         if self.reachable {
-            self.branch(body, 0, Some(arm));
+            self.branch(body, 0);
         }
         let top = &mut self.open[level];
         let fork = *top.fork.get_or_insert_with(|| {
@@ -237,9 +236,11 @@ impl Structure {
         }
         let (kind, open, label) = (frame.kind, frame.open, frame.label);
         if kind == FrameKind::Block && top.branches.is_empty() && !top.is_delegate_target {
+            body.code.removed_frames.extend([body.code.insts[open].origin, inst.origin]);
             return self.remove(body, open);
         }
         (inst.kind, inst.pops, inst.pushes) = (Kind::Close(id), frame.results, frame.results);
+        body.code.has_operand_under_frame |= top.height > 0;
         let close = self.push(body, inst);
         let blocks_before = body.cfg.block_count();
         if kind == FrameKind::Loop {
@@ -250,14 +251,14 @@ impl Structure {
             body.cfg.close_loop(top.branches);
         } else {
             if self.reachable && (dispatches || !top.branches.is_empty()) {
-                body.cfg.add_edge(&mut top.branches, Some(close));
+                body.cfg.add_edge(&mut top.branches);
             }
             if dispatches {
                 body.cfg.start_join(top.throws);
                 self.dispatch(body, id, delegate);
             }
             if !top.branches.is_empty() {
-                body.code.frames[id].join = Some(body.cfg.start_join(top.branches));
+                body.cfg.start_join(top.branches);
                 self.reachable = true;
             }
         }
@@ -273,7 +274,7 @@ impl Structure {
             self.open[level].is_delegate_target = true;
             body.code.frames[id].delegate = Some(self.open[level].id);
             if let Some(handler) = self.open[level].handler {
-                body.cfg.add_edge(&mut self.open[handler].throws, None);
+                body.cfg.add_edge(&mut self.open[handler].throws);
             }
             return;
         }
@@ -281,7 +282,7 @@ impl Structure {
         for index in body.code.frames[id].catches.clone() {
             let (catch, _) = body.code.catches[index as usize];
             catches_all |= matches!(catch, Catch::All { .. } | Catch::AllRef { .. });
-            self.branch(body, catch_depth(catch), None);
+            self.branch(body, catch_depth(catch));
         }
         if !catches_all {
             self.throw(body);

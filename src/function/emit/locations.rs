@@ -43,13 +43,18 @@ impl Tracker<'_> {
         all_writes.sort_unstable();
         let mut writes = Lists::<WebId, _>::default();
         writes.group(self.body.webs.all.len(), all_writes.iter().copied());
+        // The slot of a waiting operand is live in places where it need not hold a value.
+        let mut waiting: Vec<_> =
+            self.assigner.lowering.problem.extra_ranges.iter().map(|&(var, _)| var).collect();
+        waiting.sort_unstable();
         let mut budget = STEPS_PER_INSTRUCTION * self.placed.len();
         for (id, web) in self.body.webs.all.iter() {
             let local = &self.body.locals[web.local];
             let (Some(var), Some(slot)) = (self.assigner.lowering.var_of[id], web.slot) else {
                 continue;
             };
-            if web.ty != local.ty || web.is_derived || tracked.binary_search(&local.index).is_err() {
+            let is_shown = web.ty == local.ty && !web.is_derived && waiting.binary_search(&var).is_err();
+            if !is_shown || tracked.binary_search(&local.index).is_err() {
                 continue;
             }
             let mut next = 0;
@@ -117,8 +122,7 @@ impl Tracker<'_> {
         index
     }
 
-    /// Where in the input each placed instruction was. None for an inserted write, such as that of a
-    /// frame's new result, since the locals differ on each edge into the frame's end.
+    /// Where in the input each placed instruction was. None for an inserted write.
     fn old_places(&self) -> Vec<Option<Place>> {
         let code = &self.body.code;
         let decoded = &code.insts.values()[..code.decoded];

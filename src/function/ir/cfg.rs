@@ -3,7 +3,6 @@
 //! Blocks are numbered in program order, and every edge goes forward or to the header of a loop around
 //! it. So a block's dominator is known as soon as the block starts.
 
-use super::InstId;
 use super::tree::AncestorTree;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
@@ -18,13 +17,6 @@ entity! {
 }
 entity! {
     struct LinkId
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Edge {
-    pub from: BlockId,
-    /// The branch, or the instruction that control falls into. None for an exception.
-    pub via: Option<InstId>,
 }
 
 /// A list of edges whose target block has not started yet.
@@ -52,12 +44,13 @@ pub struct Loop {
 #[derive(Default)]
 pub struct Cfg {
     blocks: EntityVec<BlockId, Block>,
-    edges: Vec<Edge>,
+    /// An edge is known by the block that it leaves.
+    edges: Vec<BlockId>,
     pub dominators: AncestorTree<BlockId>,
     pub loops: EntityVec<LoopId, Loop>,
     loop_tree: AncestorTree<LoopId>,
     open_loop: Option<LoopId>,
-    links: EntityVec<LinkId, (Edge, PendingEdges)>,
+    links: EntityVec<LinkId, (BlockId, PendingEdges)>,
 }
 
 impl Cfg {
@@ -81,9 +74,9 @@ impl Cfg {
         BlockId::new(self.blocks.len() - 1)
     }
 
-    /// The edges into `block`, in program order. A loop header's first edge is the one that enters the loop.
+    /// The sources of the edges into `block`, in program order. A loop header's first edge is the one that enters the loop.
     #[inline]
-    pub fn edges_into(&self, block: BlockId) -> &[Edge] {
+    pub fn edges_into(&self, block: BlockId) -> &[BlockId] {
         let edges = &self.blocks[block].edges;
         &self.edges[edges.start as usize..edges.end as usize]
     }
@@ -116,10 +109,10 @@ impl Cfg {
 
     /// Adds an edge from the current block to `pending`, unless it has that edge already.
     #[inline]
-    pub fn add_edge(&mut self, pending: &mut PendingEdges, via: Option<InstId>) {
+    pub fn add_edge(&mut self, pending: &mut PendingEdges) {
         let from = self.current();
-        if pending.0.is_none_or(|link| (self.links[link].0.from, self.links[link].0.via) != (from, via)) {
-            *pending = PendingEdges(Some(self.links.push((Edge { from, via }, *pending))));
+        if pending.0.is_none_or(|link| self.links[link].0 != from) {
+            *pending = PendingEdges(Some(self.links.push((from, *pending))));
         }
     }
 
@@ -131,7 +124,7 @@ impl Cfg {
     /// Starts a block that only `from` leads to.
     #[inline]
     pub fn start_after(&mut self, from: BlockId) -> BlockId {
-        self.edges.push(Edge { from, via: None });
+        self.edges.push(from);
         self.start(self.edges.len() - 1, from)
     }
 
@@ -139,7 +132,7 @@ impl Cfg {
     pub fn start_join(&mut self, pending: PendingEdges) -> BlockId {
         let first = self.edges.len();
         self.append(pending);
-        let sources = self.edges[first..].iter().map(|edge| edge.from);
+        let sources = self.edges[first..].iter().copied();
         let dominator = sources.reduce(|a, b| self.dominators.common(a, b));
         self.start(first, dominator.unwrap_or(self.current()))
     }

@@ -6,13 +6,24 @@
 
 use super::frame::{Frame, FrameId};
 use super::inst::{Dropped, Inst, InstId, Kind, TableId};
-use super::{BlockId, Op};
+use super::{BlockId, Op, Place};
+use crate::common::index::BodyOffset;
 use std::ops::{Index, IndexMut, Range};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
-use wasmparser::{BlockType, Catch, ValType};
+use wasmparser::{Catch, ValType};
+
+/// How far the stack may grow past [`Code::input_peak`]. Baseline compilers give each operand a place in the frame,
+/// and a deeper tree has more values than an engine has registers.
+pub const MAX_HEIGHT_GROWTH: u32 = 16;
 
 /// Spare bytes at the end of [`Code::encoded`], so that four bytes can be read at any instruction.
 const SLACK: usize = 3;
+
+pub struct Table {
+    pub branch: Place,
+    /// Its part of [`Code::targets`]. The default is last.
+    pub targets: Range<u32>,
+}
 
 #[derive(Default)]
 pub struct Code {
@@ -23,8 +34,7 @@ pub struct Code {
     /// The input's body with each instruction shortened in place, then the bytes that passes made.
     pub encoded: Vec<u8>,
     pub frames: EntityVec<FrameId, Frame>,
-    /// The part of `targets` that each `br_table` has. Its default is last.
-    pub tables: EntityVec<TableId, Range<u32>>,
+    pub tables: EntityVec<TableId, Table>,
     pub targets: Vec<FrameId>,
     pub catches: Vec<(Catch, FrameId)>,
     /// The drops whose operands dead code elimination has yet to look at.
@@ -33,6 +43,11 @@ pub struct Code {
     pub casts: Vec<InstId>,
     /// The greatest height of the input's operand stack.
     pub input_peak: u32,
+    pub has_operand_under_frame: bool,
+    /// For each instruction that [`Self::waits`], the `end` of the last frame that it waits for. It may be empty.
+    pub waits_until: EntityVec<InstId, Option<InstId>>,
+    /// Where each frame that the decoder removed began and ended. Sorted if any operand waits.
+    pub removed_frames: Vec<BodyOffset>,
 }
 
 impl Index<InstId> for Code {
@@ -60,7 +75,9 @@ impl Code {
         self.catches.clear();
         self.drops.clear();
         self.casts.clear();
-        self.input_peak = 0;
+        (self.input_peak, self.has_operand_under_frame) = (0, false);
+        self.waits_until.clear();
+        self.removed_frames.clear();
         self.encoded.clear();
         self.encoded.extend_from_slice(body);
         self.encoded.extend([0; SLACK]);
@@ -102,7 +119,21 @@ impl Code {
     }
 
     pub fn targets_of(&self, table: TableId) -> &[FrameId] {
-        &self.targets[self.tables[table].start as usize..self.tables[table].end as usize]
+        let targets = &self.tables[table].targets;
+        &self.targets[targets.start as usize..targets.end as usize]
+    }
+
+    /// Whether an instruction computes an operand that lies on the stack under a frame, or overwrites a local that
+    /// such an operand has read. It must stay as the input has it.
+    #[inline]
+    pub fn waits(&self, id: InstId) -> bool {
+        self.waits_until.values().get(id.index()).is_some_and(Option::is_some)
+    }
+
+    /// Whether the input had a frame that began or ended between two instructions, and that is gone.
+    pub fn lost_frame_between(&self, first: InstId, last: InstId) -> bool {
+        let rank = |id: InstId| self.removed_frames.partition_point(|&end| end < self[id].origin);
+        rank(first) < rank(last)
     }
 
     #[inline]
@@ -164,16 +195,6 @@ impl Code {
     pub fn replace(&mut self, id: InstId, inst: Inst) {
         let Inst { prev, next, origin, .. } = self[id];
         self[id] = Inst { prev, next, origin, ..inst };
-    }
-
-    /// Gives a result to a frame that had none, and returns its `end`. The `pops` of its arms are not
-    /// updated: an arm always takes its frame's results.
-    pub fn give_result(&mut self, id: FrameId, ty: ValType) -> InstId {
-        let frame = &mut self.frames[id];
-        (frame.ty, frame.results) = (BlockType::Type(ty), 1);
-        let close = &mut self.insts[frame.close];
-        (close.pops, close.pushes) = (1, 1);
-        frame.close
     }
 
     /// Turns a set into a tee, or the reverse.

@@ -1,6 +1,6 @@
 //! Control frames: the function's body, and each structured instruction in it.
 
-use super::{BlockId, InstId};
+use super::InstId;
 use crate::common::index::LabelIndex;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::entity;
@@ -33,8 +33,6 @@ pub struct Frame {
     pub first_arm_end: InstId,
     pub close: InstId,
     pub label: LabelIndex,
-    /// The basic block that starts at its end, if a branch or an arm goes there.
-    pub join: Option<BlockId>,
     /// Control never leaves by its end.
     pub unreachable_end: bool,
     /// Its end is unreachable, and it is encoded with the type of the frame around it.

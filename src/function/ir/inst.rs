@@ -17,15 +17,6 @@ entity! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GlobalIndex(pub u32);
 
-/// How a read can trap. Two reads that can only trap in the same way may pass one another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trap {
-    OutOfBounds,
-    Null,
-    /// It has several kinds of trap, or one of its own, so it passes no other trapping read.
-    Distinct,
-}
-
 /// What a drop discards. A reference that stays on the stack keeps its object alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dropped {
@@ -54,8 +45,10 @@ pub enum Kind {
     GlobalSet(GlobalIndex),
     /// Reads the size of a memory or table.
     Size,
-    /// May read state and may trap, but changes nothing.
-    Read(Trap),
+    /// Reads memory, a table or an object, and may trap.
+    Load,
+    /// A function of its operands that may trap.
+    Check,
     /// Keeps its place among all instructions that read, write or trap.
     Ordered,
     Call,

@@ -12,7 +12,6 @@ mod cast;
 mod cfg;
 mod code;
 mod frame;
-mod height;
 mod inst;
 mod locals;
 mod operators;
@@ -25,11 +24,10 @@ mod walk;
 mod webs;
 
 pub use cast::Cast;
-pub use cfg::{BlockId, Cfg, Edge, PendingEdges};
-pub use code::Code;
+pub use cfg::{BlockId, Cfg, PendingEdges};
+pub use code::{Code, MAX_HEIGHT_GROWTH, Table};
 pub use frame::{Frame, FrameId, FrameKind};
-pub use height::{MAX_HEIGHT_GROWTH, StackHeight};
-pub use inst::{Dropped, GlobalIndex, Inst, InstId, Kind, Trap};
+pub use inst::{Dropped, GlobalIndex, Inst, InstId, Kind};
 pub use locals::{Local, LocalId, Locals, TypeId};
 pub use operators::{Effect, OP_INFO, Op, OpInfo};
 pub use reaching_defs::{ReachingDef, ReachingDefs, reaching_def};
@@ -37,9 +35,6 @@ pub use values::{Place, Source, Value, Values, Write};
 pub use verify::verify;
 pub use walk::WALK_LIMIT;
 pub use webs::{Start, Web, WebId, Webs};
-
-/// A step budget ran out where there is no coarser analysis to fall back on.
-pub struct OutOfSteps;
 
 /// How far a body has come. Each stage adds to the one before.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,7 +3,7 @@
 //! Only proposals that are named here are classified, so the operators of a new one are
 //! [`Effect::Unknown`], and a function that has one is left alone.
 
-use super::{Kind, Trap};
+use super::Kind;
 use std::sync::LazyLock;
 use wasmparser::ValType;
 
@@ -12,8 +12,6 @@ macro_rules! define_operators {
         /// An operator without its immediates.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Op { $($op),* }
-
-        const ALL: &[Op] = &[$(Op::$op),*];
 
         const DESCRIPTIONS: &[Description] = &[$(Description {
             name: stringify!($op),
@@ -51,9 +49,9 @@ pub enum Effect {
     Pure,
     /// Reads memory, and traps if that is out of bounds.
     Load,
-    /// Traps on null and on nothing else. It may read a field.
-    Dereference,
-    /// Changes nothing, but may trap in a way of its own.
+    /// Reads a table or an object, and may trap.
+    ObjectLoad,
+    /// A function of its operands that may trap.
     Check,
     /// Writes, allocates or synchronises.
     Ordered,
@@ -93,7 +91,8 @@ fn usual_kind(description: &Description) -> Option<Kind> {
         _ if is_cast || description.arity.is_none() => None,
         Effect::Constant => Some(Kind::Const),
         Effect::Pure => Some(Kind::Pure),
-        Effect::Load => Some(Kind::Read(Trap::OutOfBounds)),
+        Effect::Load => Some(Kind::Load),
+        Effect::Check => Some(Kind::Check),
         Effect::Ordered => Some(Kind::Ordered),
         _ => None,
     }
@@ -131,11 +130,10 @@ fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Ef
             "RefNull" => Constant,
             "TypedSelect" | "RefIsNull" | "RefFunc" | "RefEq" | "RefI31" => Pure,
             "RefTestNonNull" | "RefTestNullable" | "AnyConvertExtern" | "ExternConvertAny" => Pure,
-            "RefAsNonNull" | "ArrayLen" | "I31GetS" | "I31GetU" => Dereference,
+            "RefAsNonNull" | "RefCastNonNull" | "RefCastNullable" | "I31GetS" | "I31GetU" => Check,
             "TableSize" | "CallRef" | "ReturnCallRef" => Special,
             _ if begins(&["BrOn"]) => Special,
-            _ if begins(&["StructGet"]) => Dereference,
-            _ if begins(&["ArrayGet", "TableGet", "RefCast"]) => Check,
+            _ if begins(&["StructGet", "ArrayGet", "ArrayLen", "TableGet"]) => ObjectLoad,
             _ if begins(&["Struct", "Array", "Table"]) => Ordered,
             _ => Unknown,
         },
@@ -144,11 +142,6 @@ fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Ef
 }
 
 impl Op {
-    /// The operator that is this much later in wasmparser's list.
-    pub const fn plus(self, count: u8) -> Self {
-        ALL[self as usize + count as usize]
-    }
-
     pub fn name(self) -> &'static str {
         DESCRIPTIONS[self as usize].name
     }
@@ -191,22 +184,6 @@ impl Op {
             RefEq => (RefEq, 0xd3),
             _ => return None,
         })
-    }
-
-    /// How many of its first operands wasmi may take for its result without computing anything.
-    /// `constant` is its last operand, if that is known.
-    pub fn operands_passed_through(self, constant: Option<i64>) -> u16 {
-        use Op::*;
-        let may_shift_by_nothing = constant.is_none_or(|amount| amount % 8 == 0);
-        match self {
-            I64ExtendI32U | F32Copysign | F64Copysign => 1,
-            I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64 => 1,
-            Select | TypedSelect | I64MulWideU => 2,
-            I32Shl | I32ShrS | I32ShrU | I32Rotl | I32Rotr | I64Shl | I64ShrS | I64ShrU | I64Rotl
-            | I64Rotr | I8x16Shl | I8x16ShrS | I8x16ShrU | I16x8Shl | I16x8ShrS | I16x8ShrU | I32x4Shl
-            | I32x4ShrS | I32x4ShrU | I64x2Shl | I64x2ShrS | I64x2ShrU => may_shift_by_nothing.into(),
-            _ => 0,
-        }
     }
 
     /// Whether a pure operator may have a reference among its operands.

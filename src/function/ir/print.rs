@@ -40,7 +40,7 @@ impl fmt::Display for Body {
             for block in
                 (block.index() + 1 - usize::from(inst.opens_blocks)..=block.index()).map(BlockId::new)
             {
-                let sources = self.cfg.edges_into(block).iter().map(|edge| edge.from);
+                let sources = self.cfg.edges_into(block).iter().copied();
                 writeln!(out, "b{}: from{}", block.index(), list('b', sources))?;
                 for &phi in &phis[block] {
                     let operands = list('v', self.values.operands_of(phi).iter().copied());
@@ -73,6 +73,8 @@ impl Body {
             write!(out, ", pinned")?;
         } else if definition.is_kept {
             write!(out, ", kept")?;
+        } else if definition.releases {
+            write!(out, ", releases")?;
         } else if self.stage == Stage::Ssa && definition.implicit_uses > 0 {
             write!(out, ", used implicitly")?;
         }

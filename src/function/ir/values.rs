@@ -37,6 +37,8 @@ pub struct Definition {
     pub implicit_uses: u32,
     /// It stays in its local although no get may read it there.
     pub is_kept: bool,
+    /// Its write may overwrite an object, so it passes no call and no branch.
+    pub releases: bool,
     /// The input offset of its last get, or a later one.
     pub last_read: BodyOffset,
 }
@@ -110,6 +112,7 @@ impl Values {
             reads: 0,
             implicit_uses: 0,
             is_kept: false,
+            releases: false,
             last_read: BodyOffset(0),
         })
     }

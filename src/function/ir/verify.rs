@@ -13,7 +13,7 @@
 //!
 //! O(n log n).
 
-use super::{BlockId, Body, Code, InstId, Kind, Source, StackHeight, Stage, Value};
+use super::{BlockId, Body, Code, InstId, Kind, Source, Stage, Value};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 macro_rules! ensure {
@@ -52,16 +52,14 @@ fn links(code: &Code) -> Result<(), String> {
 }
 
 fn frames_and_heights(Body { code, cfg, .. }: &Body) -> Result<(), String> {
-    let (mut open, mut height) = (vec![super::FrameId::new(0)], StackHeight::default());
+    // Each open frame, with the number of operands in it.
+    let mut open = vec![(super::FrameId::new(0), 0)];
     let (mut blocks, mut is_reachable) = (1, true);
     for (id, inst) in code.iter() {
-        let operands = height.current - height.base();
+        let (innermost, operands) = open[open.len() - 1];
         match inst.kind {
             Kind::Arm(frame) | Kind::Close(frame) => {
-                ensure!(
-                    open.last() == Some(&frame),
-                    "{id:?} ends an arm of {frame:?}, which is not innermost"
-                );
+                ensure!(innermost == frame, "{id:?} ends an arm of {frame:?}, which is not innermost");
                 let results = code.frames[frame].results;
                 ensure!(
                     !is_reachable || operands == u32::from(results),
@@ -70,18 +68,21 @@ fn frames_and_heights(Body { code, cfg, .. }: &Body) -> Result<(), String> {
             }
             _ => ensure!(operands >= inst.pops.into(), "{id:?} pops {} of {operands} operands", inst.pops),
         }
-        is_reachable = match inst.kind {
+        is_reachable = !inst.kind.is_terminator();
+        let last = open.len() - 1;
+        match inst.kind {
             Kind::Open(frame) => {
-                open.push(frame);
-                true
+                open[last].1 -= u32::from(inst.pops);
+                open.push((frame, 0));
             }
+            Kind::Arm(_) => open[last].1 = 0,
             Kind::Close(frame) => {
                 open.pop();
-                !code.frames[frame].unreachable_end
+                is_reachable = !code.frames[frame].unreachable_end;
             }
-            kind => !kind.is_terminator(),
-        };
-        height.step(inst);
+            _ => open[last].1 -= u32::from(inst.pops),
+        }
+        open.last_mut().into_iter().for_each(|(_, operands)| *operands += u32::from(inst.pushes));
         blocks += usize::from(inst.opens_blocks);
     }
     ensure!(blocks == cfg.block_count(), "the list starts {blocks} of {} blocks", cfg.block_count());

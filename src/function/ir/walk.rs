@@ -5,39 +5,22 @@ use super::{Code, InstId, Kind};
 /// How many instructions any one walk may visit. It keeps each pass linear.
 pub const WALK_LIMIT: usize = 96;
 
-/// An instruction, or a whole nested frame, with its net effect on the stack.
-#[derive(Clone, Copy)]
-pub struct Item {
-    pub first: InstId,
-    pub last: InstId,
-    pub pops: u32,
-    pub pushes: u32,
-}
-
 impl Code {
-    /// The items before `id`, nearest first, to the start of its arm or to [`WALK_LIMIT`].
-    #[inline]
-    pub fn items_before(&self, mut id: InstId) -> impl Iterator<Item = Item> {
-        let items = std::iter::from_fn(move || {
-            let last = self[id].prev;
-            id = match self[last].kind {
+    /// The instruction, or the `end`, that pushed the top operand of `id`, if it pushed nothing else.
+    pub fn producer(&self, id: InstId) -> Option<InstId> {
+        let (mut at, mut above) = (self[id].prev, 0);
+        for _ in 0..WALK_LIMIT {
+            let first = match self[at].kind {
                 Kind::Open(_) | Kind::Arm(_) => return None,
                 Kind::Close(frame) => self.frames[frame].open,
-                _ => last,
+                _ => at,
             };
-            Some(Item { first: id, last, pops: self[id].pops.into(), pushes: self[last].pushes.into() })
-        });
-        items.take(WALK_LIMIT)
-    }
-
-    /// The item that pushed the top operand of `id`, if it pushed nothing else.
-    pub fn producer(&self, id: InstId) -> Option<Item> {
-        let mut above = 0;
-        for item in self.items_before(id) {
-            if item.pushes > above {
-                return (item.pushes == 1).then_some(item);
+            let pushes = u32::from(self[at].pushes);
+            if pushes > above {
+                return (pushes == 1).then_some(at);
             }
-            above = above - item.pushes + item.pops;
+            above = above - pushes + u32::from(self[first].pops);
+            at = self[first].prev;
         }
         None
     }

@@ -27,11 +27,7 @@ impl CopyPropagation {
         cfg: &Cfg,
         defs: &ReachingDefs,
     ) {
-        // An object must stay in the local whose write releases it.
-        let is_released = |value| locals.of(values, value).is_unsplit && !locals.of(values, value).pinned;
-        let is_candidate = |value| {
-            values[value].implicit_uses == 0 && values.as_copy(code, value).is_some() && !is_released(value)
-        };
+        let is_candidate = |value| values[value].implicit_uses == 0 && values.as_copy(code, value).is_some();
         self.candidates.clear();
         self.candidates.extend(values.reads.iter().filter_map(|&read| match code[read.inst].kind {
             Kind::Get(value) if is_candidate(value) => Some((value, read)),

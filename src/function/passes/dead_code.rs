@@ -72,7 +72,7 @@ impl DeadCode {
 
     /// Deletes `drop` with the instruction that makes its operand, if that has no effect.
     fn delete_producer(&mut self, code: &mut Code, values: &mut Values, drop: InstId) {
-        let Some(producer) = code.producer(drop).map(|item| item.last) else { return };
+        let Some(producer) = code.producer(drop) else { return };
         code.relax_division(producer);
         let Inst { kind, op, pops, origin, .. } = code[producer];
         match kind {

@@ -46,6 +46,7 @@ impl RedundantWrites {
             // A value that no phi uses is better left to copy and constant propagation.
             if origin == Origin::Value(value)
                 || definition.implicit_uses == 0
+                || definition.is_kept
                 || local.needs_init
                 || local.pinned
             {
@@ -63,7 +64,6 @@ impl RedundantWrites {
             };
             if same && exists {
                 values[value].source = Source::Alias(previous);
-                values[value].is_kept = false;
                 self.found.push((value, inst));
             }
         }

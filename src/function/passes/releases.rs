@@ -1,23 +1,27 @@
-//! Keeps the writes that release an object before a call or a loop: those of null, and those that nothing reads.
+//! Keeps the writes that overwrite an object before a call or a loop.
 //!
 //! ```text
-//! call $make  set big  ...  ref.null  set big  call $work        the second set stays, though nothing reads it
+//! call $make  set node  ...  get next  set node  call $work        the second set stays, in the slot of the first
 //! ```
 //!
-//! Baseline compilers keep alive whatever a local refers to. So such a write is kept, and its local is not
-//! split into webs, which makes the write go to the slot that holds the object. O(n log n), and nothing in a
-//! function without reference locals.
+//! Baseline compilers keep alive whatever a local refers to. So such a write is kept, passes no call, and its
+//! local is not split into webs. A slot then only ever holds what one of the input's locals holds at that point.
+//! A write that can overwrite only its own earlier object may still be deleted, since none is stored then.
+//!
+//! One query for a reaching definition for each write of a reference, and nothing in a function without one.
 
 use crate::function::ir::{
-    Cfg, Code, FrameKind, Inst, InstId, Kind, LocalId, Locals, Op, Place, ReachingDefs, Source, Value, Values,
+    BlockId, Cfg, Code, InstId, Kind, LocalId, Locals, Op, Place, ReachingDefs, Source, Value, Values, Write,
 };
-use wasm_regcompact_regalloc::entity::EntityVec;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 #[derive(Default)]
 pub struct Releases {
     is_null: EntityVec<Value, bool>,
-    holds_objects: EntityVec<LocalId, bool>,
-    candidates: Vec<(Value, InstId)>,
+    /// How many definitions of each local may give it an object.
+    object_definitions: EntityVec<LocalId, u32>,
+    /// For each block, a call or a loop may follow each of its instructions before this one.
+    work_until: EntityVec<BlockId, InstId>,
 }
 
 impl Releases {
@@ -32,62 +36,60 @@ impl Releases {
         if !locals.types.values().iter().any(|ty| ty.is_reference_type()) {
             return;
         }
-        self.find_candidates(code, values, locals);
-        if self.candidates.is_empty() {
-            return;
-        }
-        let may_run_long = |kind| match kind {
-            Kind::Open(frame) => code.frames[frame].kind == FrameKind::Loop,
-            kind => kind == Kind::Call,
-        };
-        let last_call_or_loop = code.insts.iter().rfind(|(_, inst)| may_run_long(inst.kind)).map(|it| it.0);
-        for &(value, inst) in &self.candidates {
-            let (local, block) = (values[value].local, values[value].block);
-            let work_follows = Some(inst) < last_call_or_loop || cfg.outermost_loop(block).is_some();
-            let was_null =
-                || defs.at(cfg, values, local, Place { inst, block }).is_some_and(|old| self.is_null[old]);
-            if work_follows && self.holds_objects[local] && !was_null() {
-                values.keep(value);
-                locals.all[local].is_unsplit = true;
+        self.find_objects(code, values, locals);
+        self.find_work(code, cfg);
+        for local in locals.all.keys().filter(|&local| self.object_definitions[local] > 0) {
+            for &Write { inst, block, value } in &defs.writes[local] {
+                let previous = || defs.at(cfg, values, local, Place { inst, block });
+                if inst >= self.work_until[block] || previous().is_some_and(|old| self.is_null[old]) {
+                    continue;
+                }
+                values[value].releases = true;
+                if self.is_null[value] || self.object_definitions[local] > 1 {
+                    values.keep(value);
+                    locals.all[local].is_unsplit = true;
+                }
             }
         }
     }
 
-    fn find_candidates(&mut self, code: &Code, values: &Values, locals: &Locals) {
+    fn find_objects(&mut self, code: &Code, values: &Values, locals: &Locals) {
         self.is_null.reset(values.all.len(), false);
-        self.holds_objects.reset(locals.all.len(), false);
-        self.candidates.clear();
+        self.object_definitions.reset(locals.all.len(), 0);
         for (value, definition) in values.all.iter() {
             let local = definition.local;
-            match definition.source {
+            self.is_null[value] = match definition.source {
                 _ if !locals.val_type(local).is_reference_type() => continue,
-                Source::Entry => self.is_null[value] = !locals.is_param(local),
-                Source::Write(write) => {
-                    let producer = code.producer(write).map(|item| &code[item.last]);
-                    self.is_null[value] = producer.is_some_and(|producer| self.gives_null(producer));
-                    let may_be_null =
-                        self.is_null[value] || producer.is_some_and(|it| self.has_null_arm(code, it));
-                    if may_be_null || definition.uses() == 0 {
-                        self.candidates.push((value, write));
-                    }
-                }
+                Source::Entry => !locals.is_param(local),
+                Source::Write(write) => match values.as_copy(code, value) {
+                    Some((_, source)) => self.is_null[source],
+                    None => code.before(write).op == Op::RefNull,
+                },
                 _ => continue,
+            };
+            self.object_definitions[local] += u32::from(!self.is_null[value]);
+        }
+    }
+
+    fn find_work(&mut self, code: &Code, cfg: &Cfg) {
+        let (none, all) = (InstId::new(0), code.insts.next_key());
+        self.work_until.reset(cfg.block_count(), none);
+        let mut block = BlockId::new(0);
+        for (id, inst, next_block) in code.iter_with_blocks() {
+            if inst.kind == Kind::Call {
+                self.work_until[block] = id;
             }
-            self.holds_objects[local] |= !self.is_null[value];
+            block = next_block;
         }
-    }
-
-    fn gives_null(&self, inst: &Inst) -> bool {
-        match inst.kind {
-            Kind::Get(source) | Kind::Tee(source) => self.is_null[source],
-            _ => inst.op == Op::RefNull,
+        for around in &cfg.loops.values()[1..] {
+            self.work_until[around.header] = all;
+            cfg.edges_into(around.header).iter().for_each(|&from| self.work_until[from] = all);
         }
-    }
-
-    /// Whether `inst` ends a frame whose first or last arm gives null.
-    fn has_null_arm(&self, code: &Code, inst: &Inst) -> bool {
-        let Kind::Close(frame) = inst.kind else { return false };
-        let arm_ends = [code.frames[frame].first_arm_end, code.frames[frame].close];
-        arm_ends.into_iter().any(|end| self.gives_null(code.before(end)))
+        // Every other edge goes forward.
+        for block in self.work_until.keys().rev() {
+            if self.work_until[block] != none {
+                cfg.edges_into(block).iter().for_each(|&from| self.work_until[from] = all);
+            }
+        }
     }
 }

@@ -88,7 +88,7 @@ impl SharedCasts {
             if inst.opens_blocks > 0 || matches!(inst.kind, Kind::Ordered | Kind::Call) {
                 first_open = self.series.next_key();
             }
-            let Some(cast) = Cast::of(inst) else { continue };
+            let Some(cast) = Cast::of(inst).filter(|_| !code.waits(id)) else { continue };
             let source = code.before(id);
             let (Kind::Get(value) | Kind::Tee(value)) = source.kind else { continue };
             let continues = |&series: &SeriesId| {

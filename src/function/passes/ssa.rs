@@ -9,7 +9,7 @@
 //! budget such a local is pinned instead: it keeps its writes and a slot, and its phis need no operands.
 
 use crate::function::ir::{
-    BlockId, Cfg, Code, Edge, Kind, LocalId, Locals, Place, ReachingDef, ReachingDefs, Source, Value, Values,
+    BlockId, Cfg, Code, Kind, LocalId, Locals, Place, ReachingDef, ReachingDefs, Source, Value, Values,
     reaching_def,
 };
 use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
@@ -92,13 +92,11 @@ impl Ssa {
                 };
                 budget = left;
                 let mut previous: Option<(BlockId, usize, Value)> = None;
-                for &Edge { from, .. } in edges {
+                for &from in edges {
                     let preceding = writes.partition_point(|write| write.block <= from);
                     // Along a row of branches to one label, the value only changes at a write.
                     let operand = match (previous, cfg.edges_into(from)) {
-                        (Some((block, writes, value)), [only])
-                            if (only.from, preceding) == (block, writes) =>
-                        {
+                        (Some((block, writes, value)), &[only]) if (only, preceding) == (block, writes) => {
                             value
                         }
                         _ => value_at(values, from, preceding),

@@ -62,6 +62,9 @@ impl Form {
 
     /// The bytes that it saves at one access. None if the access rules it out.
     fn gain(self, code: &Code, access: InstId) -> Option<i32> {
+        if code.waits(access) {
+            return None;
+        }
         let (into, out_of) = self.casts();
         let mut gain = 0;
         if code[access].pops > 0 {

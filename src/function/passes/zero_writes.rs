@@ -105,7 +105,7 @@ impl ZeroWrites {
 
 #[inline]
 fn writes_zero(code: &Code, values: &Values, locals: &Locals, write: Write) -> bool {
-    code.is_zero(code.before(write.inst)) && !locals.of(values, write.value).pinned
+    code.is_zero(code.before(write.inst)) && !locals.of(values, write.value).pinned && !code.waits(write.inst)
 }
 
 fn delete(code: &mut Code, values: &mut Values, Write { value, inst: write, .. }: Write) {

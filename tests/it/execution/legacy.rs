@@ -1,7 +1,7 @@
 //! Legacy exceptions run in wasmtime after a translation. Node runs them as they are, and must agree.
 
 use super::{NULLARY, difference};
-use crate::fuzzing::generator::{Dice, Exceptions};
+use crate::fuzzing::generator::{Dice, Engines};
 use crate::fuzzing::{generate, node, oracle};
 use crate::support::{skipped, wasm};
 use fastrand::Rng;
@@ -75,7 +75,7 @@ fn node_gives_the_same_values() {
     let generated = (0..120).map(|seed| {
         let mut data = vec![0; 1500];
         Rng::with_seed(seed).fill(&mut data);
-        generate(&mut Dice::new(&data), Exceptions::Legacy)
+        generate(&mut Dice::new(&data), Engines::Node)
     });
     // The two hosts give different answers to this import.
     let generated = generated.filter(|module| !oracle::text(module).contains("call $ask"));

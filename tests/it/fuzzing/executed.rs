@@ -1,9 +1,9 @@
 //! The bodies that run modules in an engine.
 
 use super::editing::{self, Program};
-use super::generator::{Dice, Exceptions};
+use super::generator::{Dice, Engines};
 use super::oracle::{self, Ending, Finding};
-use super::{SCANS, generate, require};
+use super::{SCANS, generate, interpreters, require};
 use arbitrary::{Arbitrary, Unstructured};
 
 /// A module from wasm-smith comes out valid, proved, no larger, and the same in wasmtime.
@@ -37,28 +37,39 @@ pub fn smith(data: &[u8]) {
     }
 }
 
-/// So does a module from our own generator, whichever way its slots are assigned.
+/// So does a module from our own generator, whichever way its slots are assigned. The interpreters run it
+/// too if they can.
 pub fn generated(data: &[u8]) {
     let mut dice = Dice::new(data);
-    let exceptions = if dice.one_in(8) { Exceptions::Legacy } else { Exceptions::Standard };
-    let input = generate(&mut dice, exceptions);
+    let engines = if dice.one_in(8) { Engines::Node } else { Engines::Wasmtime };
+    let input = generate(&mut dice, engines);
     // Three in eight get a scan.
     let scan = data.last().and_then(|&last| SCANS.get(usize::from(last % 8))).copied();
     require(&input, |input| {
-        oracle::run_both(input, &oracle::compact_with(input, scan, None)?, Ending::Certain)
+        let output = oracle::compact_with(input, scan, None)?;
+        if interpreters::are_built() {
+            interpreters::run_both(input, &output)?;
+        }
+        oracle::run_both(input, &output, Ending::Certain)
     });
+}
+
+/// A module that the interpreters can load runs the same in them. Returns how many calls each has compared.
+pub fn interpreted(data: &[u8]) -> [usize; 2] {
+    let input = generate(&mut Dice::new(data), Engines::Interpreters);
+    require(&input, |input| interpreters::run_both(input, &oracle::compact(input)?))
 }
 
 /// A module with legacy exceptions, and a rewrite of it mutated as in [`checker`], run the same in Node.
 pub fn legacy(data: &[u8]) {
-    let input = generate(&mut Dice::new(data), Exceptions::Legacy);
+    let input = generate(&mut Dice::new(data), Engines::Node);
     require(&input, |input| oracle::run_both_in_node(input, &oracle::compact(input)?));
     judge_mutants(&input, &reversed(data), oracle::run_both_in_node);
 }
 
 /// Whatever the checker still proves after mutations of a right output runs the same.
 pub fn checker(data: &[u8]) {
-    let input = generate(&mut Dice::new(data), Exceptions::Standard);
+    let input = generate(&mut Dice::new(data), Engines::Wasmtime);
     judge_mutants(&input, &reversed(data), |input, mutant| oracle::run_both(input, mutant, Ending::Certain));
 }
 

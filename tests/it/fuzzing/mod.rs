@@ -6,17 +6,20 @@ pub mod editing;
 #[cfg(feature = "verify")]
 mod executed;
 pub mod generator;
+#[cfg(feature = "verify")]
+pub mod interpreters;
 pub mod node;
 pub mod oracle;
+pub mod retention;
 #[cfg(feature = "verify")]
 mod running;
 pub mod shapes;
 
 #[cfg(feature = "verify")]
-pub use executed::{checker, generated, legacy, smith};
+pub use executed::{checker, generated, interpreted, legacy, smith};
 
 use editing::shrink;
-use generator::{Dice, Exceptions};
+use generator::{Dice, Engines};
 use oracle::{Finding, Variation};
 use wasm_regcompact::ErrorKind;
 use wasm_regcompact::regalloc::ReuseOrder;
@@ -40,16 +43,16 @@ pub fn bytes(data: &[u8]) {
 /// A module from our own generator passes every check but execution, which takes most of the time.
 pub fn proved(data: &[u8]) {
     let mut dice = Dice::new(data);
-    let exceptions = if dice.one_in(4) { Exceptions::Legacy } else { Exceptions::Standard };
+    let engines = if dice.one_in(4) { Engines::Node } else { Engines::Wasmtime };
     let scan = Variation::Scan(dice.pick(&SCANS));
     let variation =
         dice.pick(&[Variation::SecondPass, Variation::SecondPass, scan, scan, Variation::Threads]);
-    require(&generate(&mut dice, exceptions), |input| oracle::compact_and_vary(input, variation));
+    require(&generate(&mut dice, engines), |input| oracle::compact_and_vary(input, variation));
 }
 
 /// A module from our own generator.
-pub fn generate(dice: &mut Dice<'_>, exceptions: Exceptions) -> Vec<u8> {
-    let text = generator::module(dice, exceptions);
+pub fn generate(dice: &mut Dice<'_>, engines: Engines) -> Vec<u8> {
+    let text = generator::module(dice, engines);
     let wasm = wat::parse_str(&text).unwrap_or_else(|error| panic!("{text}\nis malformed: {error}"));
     oracle::validate(&wasm).unwrap_or_else(|finding| panic!("{text}\nshould be valid: {finding}"));
     wasm

@@ -1,7 +1,7 @@
 //! What must hold of every rewrite, whatever the module.
 
-use super::node;
 use super::shapes::Shapes;
+use super::{node, retention};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::panic::catch_unwind;
@@ -73,8 +73,8 @@ fn sizes(wasm: &[u8]) -> Vec<(usize, u64)> {
     Parser::new(0).parse_all(wasm).map_while(Result::ok).filter_map(size).collect()
 }
 
-/// Compacts a module. No function may fall back, grow, or gain a shape that an engine gets wrong, and the
-/// output needs no new feature.
+/// Compacts a module. No function may fall back, grow, become less plain or keep an object alive, and
+/// the output needs no new feature.
 pub fn compact(input: &[u8]) -> Result<Vec<u8>, Finding> {
     compact_with(input, None, None)
 }
@@ -130,6 +130,9 @@ pub fn compact_with(input: &[u8], scan: Option<ReuseOrder>, jobs: Option<usize>)
         after
             .gained_over(before)
             .map_or(Ok(()), |shape| Err(Finding::new(shape, format_args!("body {position}"))))?;
+    }
+    if let Some(position) = retention::first_leak(input, &output) {
+        return Err(Finding::new("an object is kept alive", format_args!("body {position}")));
     }
     for feature in OPTIONAL_FEATURES {
         let needs = |wasm| validate_with(WasmFeatures::all() - feature, wasm).is_err();

@@ -1,200 +1,133 @@
-//! Finds valid code that engines in use get wrong. It reads final bytes, and shares no code with the
-//! rewriter or the checker.
-//!
-//! | Shape | Harm |
-//! |---|---|
-//! | A local's value waits on the stack under a loop that writes the local | wasmi before 1.0.6 reads the new value |
-//! | A much taller operand stack | V8 has larger frames and slower code |
-//! | An `if` without `else` whose parameters are not its results | wasmtime 48 panics |
-//! | A released object is still in a local or on the stack at a call or a loop | Baseline compilers keep it alive |
+//! Finds code that is not plain. It reads final bytes, and shares no code with the rewriter or the checker.
+//! docs/proof.md has the shapes, and the engine that gets each wrong.
 
-use std::collections::{BTreeMap, BTreeSet};
 use wasmparser::{
     BlockType, FrameKind, FuncValidator, FunctionBody, Operator, Parser, Result, ValidPayload, Validator,
     ValidatorResources, WasmFeatures, WasmModuleResources,
 };
 
-const MAX_HEIGHT_GROWTH: u32 = 16;
-
-/// Numbers the calls and allocations that give a reference. No rewrite reorders them.
-type Object = usize;
+const MAX_HEIGHT_GROWTH: usize = 16;
 
 /// What one function has of each shape.
 #[derive(Default)]
 pub struct Shapes {
-    height: u32,
+    height: usize,
+    operands_under_frames: usize,
+    /// The values that branches and arms bring to the ends of frames, each frame counted once.
+    frame_results: usize,
+    constant_indices: usize,
     overwritten_operands: usize,
     widening_ifs: usize,
-    objects: Object,
-    /// For each object whose last holder was dropped or set to null, how many calls it had lived through.
-    released: BTreeMap<Object, usize>,
-    /// For each object that is held at a call or a loop, the most calls that it had lived through by then.
-    held: BTreeMap<Object, usize>,
+}
+
+/// Each function of a valid module, with a validator that has read its locals.
+pub fn functions(wasm: &[u8]) -> Vec<(FuncValidator<ValidatorResources>, FunctionBody<'_>)> {
+    let mut validator = Validator::new_with_features(WasmFeatures::all());
+    let payloads =
+        Parser::new(0).parse_all(wasm).map(|payload| validator.payload(&payload.unwrap()).unwrap());
+    let function = |payload| {
+        let ValidPayload::Func(function, body) = payload else { return None };
+        let mut validator = function.into_validator(Default::default());
+        validator.read_locals(&mut body.get_binary_reader()).unwrap();
+        Some((validator, body))
+    };
+    payloads.filter_map(function).collect()
 }
 
 impl Shapes {
-    /// One for each function of a valid module.
     pub fn of(wasm: &[u8]) -> Vec<Shapes> {
-        let mut validator = Validator::new_with_features(WasmFeatures::all());
-        let scan = |payload: Result<_>| match validator.payload(&payload.unwrap()).unwrap() {
-            ValidPayload::Func(function, body) => {
-                Some(Scan::default().body(function.into_validator(Default::default()), &body).unwrap())
-            }
-            _ => None,
-        };
-        Parser::new(0).parse_all(wasm).filter_map(scan).collect()
+        functions(wasm).into_iter().map(|(validator, body)| Self::scan(validator, &body).unwrap()).collect()
     }
 
     /// A shape that this function has gained over its `input`.
     pub fn gained_over(&self, input: &Shapes) -> Option<&'static str> {
-        let outlives = |(object, calls)| self.held.get(object).is_some_and(|held| held >= calls);
-        if self.overwritten_operands > input.overwritten_operands {
-            Some("an operand waits under a loop that writes its local")
-        } else if self.height > input.height + MAX_HEIGHT_GROWTH {
-            Some("the operand stack grew by more than 16")
-        } else if self.widening_ifs > input.widening_ifs {
-            Some("an `if` that widens its parameters lost its `else`")
-        // The numbers of objects do not correspond where dead code has been deleted.
-        } else if self.objects == input.objects && input.released.iter().any(outlives) {
-            Some("a released object is still held at a call or a loop")
-        } else {
-            None
-        }
+        let shapes = [
+            (self.operands_under_frames > input.operands_under_frames, "an operand waits under a frame"),
+            (self.frame_results > input.frame_results, "a frame has gained a result"),
+            (self.constant_indices > input.constant_indices, "a constant stands before a `br_table`"),
+            (
+                self.overwritten_operands > input.overwritten_operands,
+                "a frame writes a local whose value waits",
+            ),
+            (self.height > input.height + MAX_HEIGHT_GROWTH, "the operand stack grew by more than 16"),
+            (self.widening_ifs > input.widening_ifs, "an `if` that widens its parameters lost its `else`"),
+        ];
+        shapes.into_iter().find_map(|(is_gained, shape)| is_gained.then_some(shape))
     }
-}
 
-#[derive(Clone, Copy, Default)]
-struct Operand {
-    /// The local that a get or a tee left it equal to.
-    local: Option<u32>,
-    object: Option<Object>,
-    is_null: bool,
-}
-
-/// Follows objects only through code without joins, which is exact as far as it goes.
-#[derive(Default)]
-struct Scan {
-    shapes: Shapes,
-    stack: Vec<Operand>,
-    /// For each open loop, its nesting depth and how many operands lie under it.
-    loops: Vec<(u32, usize)>,
-    holders: BTreeMap<u32, Object>,
-    /// The objects being followed, and how many calls each has lived through.
-    followed: BTreeMap<Object, usize>,
-    /// Objects that may have a holder that the scan does not see.
-    escaped: BTreeSet<Object>,
-}
-
-impl Scan {
-    fn body(
-        mut self,
-        mut validator: FuncValidator<ValidatorResources>,
-        body: &FunctionBody<'_>,
-    ) -> Result<Shapes> {
-        validator.read_locals(&mut body.get_binary_reader())?;
+    fn scan(mut validator: FuncValidator<ValidatorResources>, body: &FunctionBody<'_>) -> Result<Shapes> {
+        use Operator::*;
+        let mut shapes = Shapes::default();
+        // The local that each operand was read from, and whether anything leads to the end of each open frame.
+        let (mut stack, mut is_reached) = (Vec::<Option<u32>>::new(), vec![false]);
+        let (mut follows_constant, mut is_reachable) = (false, true);
         for item in body.get_operators_reader()?.into_iter_with_offsets() {
             let (operator, offset) = item?;
             let (pops, _) = operator.operator_arity(&validator.visitor(offset)).unwrap_or_default();
-            self.shapes.widening_ifs += usize::from(operator == Operator::End && is_widening_if(&validator));
-            let floor = validator.get_control_frame(0).map_or(0, |frame| frame.height);
-            validator.op(offset, &operator)?;
-            let height = validator.operand_stack_height();
-            self.shapes.height = self.shapes.height.max(height);
-            let kept = self.stack.len().saturating_sub(pops as usize).max(floor).min(height as usize);
-            let popped = self.stack.split_off(kept);
-            self.stack.resize(height as usize, Operand::default());
+            shapes.widening_ifs += usize::from(operator == End && is_widening_if(&validator));
+            let frame = *validator.get_control_frame(0).expect("the function is a frame");
             let depth = validator.control_stack_height();
-            self.loops.retain(|&(loop_depth, _)| loop_depth <= depth);
-            self.loops.extend(matches!(operator, Operator::Loop { .. }).then_some((depth, kept)));
-            let gives_reference = (0..self.stack.len() - kept).any(|depth| {
-                validator.get_operand_type(depth).flatten().is_some_and(|ty| ty.is_reference_type())
-            });
-            self.operator(&operator, &popped, gives_reference);
-        }
-        Ok(self.shapes)
-    }
+            validator.op(offset, &operator)?;
+            let height = validator.operand_stack_height() as usize;
+            let kept = stack.len().saturating_sub(pops as usize).max(frame.height).min(height);
+            let first_operand = stack.get(kept).copied().flatten();
+            stack.truncate(kept);
+            stack.resize(height, None);
+            shapes.height = shapes.height.max(height);
 
-    fn operator(&mut self, operator: &Operator<'_>, popped: &[Operand], gives_reference: bool) {
-        use Operator::*;
-        let value = popped.last().copied().unwrap_or_default();
-        match *operator {
-            LocalGet { local_index } => {
-                let object = self.holders.get(&local_index).copied();
-                self.set_top(Operand { local: Some(local_index), object, is_null: false });
+            if validator.control_stack_height() > depth {
+                shapes.operands_under_frames += kept;
+                is_reached.push(false);
             }
-            LocalSet { local_index } => self.write(local_index, value),
-            LocalTee { local_index } => {
-                self.write(local_index, value);
-                self.set_top(Operand { local: Some(local_index), ..value });
+            for label in labels(&operator) {
+                let level = is_reached.len() - 1 - label as usize;
+                is_reached[level] |=
+                    validator.get_control_frame(label as usize).unwrap().kind != FrameKind::Loop;
             }
-            // wasmi emits nothing for these, so the result is still a reference to the local.
-            I64ExtendI32U | I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32 | F64ReinterpretI64 => {
-                self.set_top(value);
-            }
-            RefNull { .. } => self.set_top(Operand { is_null: true, ..Operand::default() }),
-            Drop => self.let_go(value.object),
-            Loop { .. } => {
-                self.note_held();
-                self.followed.clear();
-            }
-            End | Else | Catch { .. } | CatchAll | Delegate { .. } => self.followed.clear(),
-            Br { .. } | BrTable { .. } | Return | Unreachable | Throw { .. } | ThrowRef | Rethrow { .. } => {
-                self.followed.clear();
-            }
-            ReturnCall { .. } | ReturnCallIndirect { .. } | ReturnCallRef { .. } => self.followed.clear(),
-            _ => {
-                let is_call = matches!(operator, Call { .. } | CallIndirect { .. } | CallRef { .. });
-                if is_call {
-                    self.note_held();
-                    self.followed.values_mut().for_each(|calls| *calls += 1);
+            match operator {
+                Else | Catch { .. } | CatchAll => {
+                    *is_reached.last_mut().unwrap() |= std::mem::replace(&mut is_reachable, true);
                 }
-                if gives_reference {
-                    self.escaped.extend(popped.iter().filter_map(|operand| operand.object));
+                End | Delegate { .. } => {
+                    is_reachable |= is_reached.pop().unwrap() || frame.kind == FrameKind::If;
+                    shapes.frame_results += if is_reachable && depth > 1 { height - frame.height } else { 0 };
                 }
-                if gives_reference && (is_call || matches!(operator, StructNew { .. } | ArrayNew { .. })) {
-                    self.set_top(Operand { object: Some(self.shapes.objects), ..Operand::default() });
-                    self.followed.insert(self.shapes.objects, 0);
-                    self.shapes.objects += 1;
+                BrTable { .. } => shapes.constant_indices += usize::from(follows_constant),
+                LocalSet { local_index } | LocalTee { local_index } => {
+                    let waiting = stack[..frame.height].iter().filter(|&&read| read == Some(local_index));
+                    shapes.overwritten_operands += waiting.count();
                 }
+                _ => {}
             }
+            match operator {
+                LocalGet { local_index } | LocalTee { local_index } => stack[height - 1] = Some(local_index),
+                // wasmi emits nothing for these, at least where the other operand is a suitable constant.
+                I64ExtendI32U | I32ReinterpretF32 | I64ReinterpretF64 | F32ReinterpretI32
+                | F64ReinterpretI64 | I32Shl | I64Shl | Select => stack[height - 1] = first_operand,
+                _ => {}
+            }
+            is_reachable &= validator.get_control_frame(0).is_none_or(|frame| !frame.unreachable);
+            follows_constant = matches!(operator, I32Const { .. });
         }
+        Ok(shapes)
     }
+}
 
-    fn set_top(&mut self, operand: Operand) {
-        *self.stack.last_mut().expect("the operator has a result") = operand;
-    }
-
-    fn write(&mut self, local: u32, value: Operand) {
-        let under_loop = self.loops.last().map_or(0, |&(_, operands)| operands);
-        for (position, operand) in self.stack.iter_mut().enumerate() {
-            let waited = operand.local.take_if(|waiting| *waiting == local).is_some();
-            self.shapes.overwritten_operands += usize::from(waited && position < under_loop);
-        }
-        let old = self.holders.remove(&local);
-        self.holders.extend(value.object.map(|object| (local, object)));
-        match value.is_null {
-            true => self.let_go(old),
-            // The new value may get another slot, and no rule says that the old one must then be cleared.
-            false => self.escaped.extend(old),
-        }
-    }
-
-    fn is_held(&self, object: Object) -> bool {
-        self.holders.values().any(|&held| held == object)
-            || self.stack.iter().any(|operand| operand.object == Some(object))
-    }
-
-    fn let_go(&mut self, object: Option<Object>) {
-        let unheld = object.filter(|&object| !self.is_held(object) && !self.escaped.contains(&object));
-        if let Some((&object, &calls)) = unheld.and_then(|object| self.followed.get_key_value(&object)) {
-            self.shapes.released.insert(object, calls);
-        }
-    }
-
-    fn note_held(&mut self) {
-        let held: Vec<_> =
-            self.followed.clone().into_iter().filter(|&(object, _)| self.is_held(object)).collect();
-        self.shapes.held.extend(held);
+/// The depths that an operator may branch to. Those of a `try_table` count from inside it.
+pub fn labels(operator: &Operator<'_>) -> Vec<u32> {
+    use wasmparser::Catch::{All, AllRef, One, OneRef};
+    match *operator {
+        Operator::Br { relative_depth }
+        | Operator::BrIf { relative_depth }
+        | Operator::BrOnNull { relative_depth }
+        | Operator::BrOnNonNull { relative_depth }
+        | Operator::BrOnCast { relative_depth, .. }
+        | Operator::BrOnCastFail { relative_depth, .. } => vec![relative_depth],
+        Operator::BrTable { ref targets } => targets.targets().flatten().chain([targets.default()]).collect(),
+        Operator::TryTable { ref try_table } => (try_table.catches.iter())
+            .map(|(One { label, .. } | OneRef { label, .. } | All { label } | AllRef { label })| label + 1)
+            .collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -12,7 +12,6 @@ pub(crate) use reader::Reader;
 
 use crate::hash::{self, HashMap};
 use crate::model::operator::Operator;
-use crate::model::trace::TrapKind;
 use crate::model::value::Casts;
 use wasmparser::{CompositeInnerType, FuncType, SubType, ValidatorResources, WasmModuleResources};
 
@@ -49,7 +48,9 @@ pub(crate) enum Class {
     /// Pure but for a choice of the engine's, such as the bits of a NaN.
     Nondeterministic,
     /// May trap, and may read what a write or a call changes.
-    Trapping(TrapKind),
+    Trapping,
+    /// May trap, unless its divisor is a constant other than 0 and -1.
+    Division,
     /// Reads the size of an unshared memory or table.
     Size,
     /// Reads a mutable, unshared global of this alias class.
@@ -113,8 +114,8 @@ pub(crate) fn numeric(opcode: u8) -> Option<(Class, u32)> {
         0x83..=0x8a | 0x98 | 0xa6 => (Class::Pure, 2),
         0x8d..=0x91 | 0x9b..=0x9f | 0xb6 | 0xbb => (Class::Nondeterministic, 1),
         0x92..=0x97 | 0xa0..=0xa5 => (Class::Nondeterministic, 2),
-        0x6d..=0x70 | 0x7f..=0x82 => (Class::Trapping(TrapKind::Division), 2),
-        0xa8..=0xab | 0xae..=0xb1 => (Class::Trapping(TrapKind::Other), 1),
+        0x6d..=0x70 | 0x7f..=0x82 => (Class::Division, 2),
+        0xa8..=0xab | 0xae..=0xb1 => (Class::Trapping, 1),
         _ => return None,
     })
 }
@@ -246,7 +247,7 @@ impl<'a> Decoder<'a> {
             0x25 => {
                 let table = reader.u32();
                 let is_shared = self.resources.table_at(table)?.shared;
-                indexed(unless_shared(is_shared, Class::Trapping(TrapKind::Other)), table, (1, 1))
+                indexed(unless_shared(is_shared, Class::Trapping), table, (1, 1))
             }
             0x26 => indexed(Class::Write, reader.u32(), (2, 0)),
             0x28..=0x35 => self.access(reader, opcode, 0, true, (1, 1))?,
@@ -269,7 +270,7 @@ impl<'a> Decoder<'a> {
             0xd1 => plain(Class::Pure, (1, 1)),
             0xd2 => indexed(Class::Pure, reader.u32(), (0, 1)),
             0xd3 => plain(Class::Pure, (2, 1)),
-            0xd4 => plain(Class::Trapping(TrapKind::Null), (1, 1)),
+            0xd4 => plain(Class::Trapping, (1, 1)),
             0xd5 => br_if(reader.u32(), false, true),
             0xd6 => br_if(reader.u32(), true, false),
             0xfb => self.read_gc(reader)?,
@@ -319,11 +320,7 @@ impl<'a> Decoder<'a> {
             [access.offset, detail, access.memory.into(), access.ordering.into()],
         );
         let is_ordered = !is_plain_load || self.resources.memory_at(access.memory)?.shared;
-        Some(Instruction::Operation(
-            unless_shared(is_ordered, Class::Trapping(TrapKind::OutOfBounds)),
-            operator,
-            arity,
-        ))
+        Some(Instruction::Operation(unless_shared(is_ordered, Class::Trapping), operator, arity))
     }
 
     #[inline]

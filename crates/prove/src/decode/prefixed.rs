@@ -1,7 +1,6 @@
 //! The operators after the prefixes 0xfb (GC), 0xfc (bulk and numeric), 0xfd (SIMD) and 0xfe (atomic).
 
 use super::{Arity, Class, Decoder, Instruction, Reader, Test, unless_shared};
-use crate::model::trace::TrapKind;
 use wasmparser::{
     BinaryReader, BlockType, CompositeInnerType, ContType, FrameKind, FuncType, ModuleArity, OperatorsReader,
     RefType, SubType, WasmModuleResources,
@@ -35,17 +34,17 @@ impl Decoder<'_> {
                 _ => return None,
             },
             1 => (Class::Write, (0, 1)),
-            2..=4 => (unless_shared(ty()?.shared, Class::Trapping(TrapKind::Null)), (1, 1)),
+            2..=4 => (unless_shared(ty()?.shared, Class::Trapping), (1, 1)),
             5 => (Class::Write, (2, 0)),
             6 | 9 | 10 => (Class::Write, (2, 1)),
             7 => (Class::Write, (1, 1)),
             8 => (Class::Write, (immediates[1] as u32, 1)),
-            11..=13 => (unless_shared(ty()?.shared, Class::Trapping(TrapKind::Other)), (2, 1)),
+            11..=13 => (unless_shared(ty()?.shared, Class::Trapping), (2, 1)),
             14 => (Class::Write, (3, 0)),
             16 | 18 | 19 => (Class::Write, (4, 0)),
             17 => (Class::Write, (5, 0)),
-            15 | 29 | 30 => (Class::Trapping(TrapKind::Null), (1, 1)),
-            22 | 23 => (Class::Trapping(TrapKind::Other), (1, 1)),
+            15 | 29 | 30 => (Class::Trapping, (1, 1)),
+            22 | 23 => (Class::Trapping, (1, 1)),
             _ => (Class::Pure, (1, 1)),
         };
         let operator = self.operator(0xfb, minor, [immediates[0], immediates[1], 0, 0]);

@@ -1,7 +1,6 @@
 //! Holds the table of opcodes against wasmparser's list of operators.
 
 use super::{Class, Decoder, DecoderTables, Instruction, Reader};
-use crate::model::trace::TrapKind;
 use wasmparser::{
     BinaryReader, OperatorsReader, Parser, ValidPayload, Validator, ValidatorResources, WasmFeatures,
 };
@@ -37,12 +36,9 @@ fn class_by_name(name: &str) -> Class {
         _ if has(&["Atomic", "Store", "New", "Set", "Grow", "Fill", "Init", "Drop", "yCopy", "eCopy"]) => {
             Class::Write
         }
-        _ if has(&["Load"]) => Class::Trapping(TrapKind::OutOfBounds),
-        _ if has(&["StructGet", "ArrayLen", "I31Get", "AsNonNull"]) => Class::Trapping(TrapKind::Null),
-        _ if has(&["ArrayGet", "TableGet", "RefCast", "2TruncF", "4TruncF"]) => {
-            Class::Trapping(TrapKind::Other)
-        }
-        _ if name.starts_with('I') && has(&["Div", "Rem"]) => Class::Trapping(TrapKind::Division),
+        _ if has(&["Load", "StructGet", "ArrayLen", "I31Get", "AsNonNull"]) => Class::Trapping,
+        _ if has(&["ArrayGet", "TableGet", "RefCast", "2TruncF", "4TruncF"]) => Class::Trapping,
+        _ if name.starts_with('I') && has(&["Div", "Rem"]) => Class::Division,
         _ if has(&["Relaxed"]) => Class::Nondeterministic,
         _ if name.starts_with('F') && has(&float_arithmetic) && !has(&["PMin", "PMax"]) => {
             Class::Nondeterministic

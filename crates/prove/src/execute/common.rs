@@ -5,12 +5,12 @@
 use super::groups::{GROUPS, Group};
 use super::validate::Common;
 use super::{FEW_VALUES, Machine, Validate};
-use crate::decode::{Class, Decoder, FrameKind, Test, numeric};
+use crate::decode::{Class, Decoder, FrameKind, FrameType, Test, numeric};
 use crate::model::operator::Operator;
-use crate::model::trace::TrapKind;
 use crate::model::value::{Casts, Context};
 
 const EMPTY_BLOCK_TYPE: u8 = 0x40;
+const EMPTY_FRAME: FrameType = FrameType { arity: (0, 0), is_identity: true };
 const END: u8 = 0x0b;
 
 /// The LEB at the low end of `bytes`, and its length. None unless it is a number below 2^31.
@@ -94,19 +94,20 @@ impl Machine {
                     let Some((index, len)) = leb(immediates) else { break };
                     validator.common(Common::Set(index), offset)?;
                     let value = self.stack.pop();
-                    self.set(index, value);
+                    self.set(index, value, at);
                     len
                 }
                 Group::Tee => {
                     let Some((index, len)) = leb(immediates) else { break };
                     validator.common(Common::Tee(index), offset)?;
                     let value = *self.stack.top();
-                    self.set(index, value);
+                    self.set(index, value, at);
                     len
                 }
                 Group::I32Const => {
                     let Some((value, len)) = signed_leb(immediates) else { break };
                     validator.common(Common::I32Const(value), offset)?;
+                    self.after_constant = at + 1 + len as u32;
                     self.stack.push(self.trace.constant(value.into()));
                     len
                 }
@@ -121,7 +122,7 @@ impl Machine {
                     validator.common(Common::Access { opcode, align, offset: address }, offset)?;
                     let operator = Operator::new(opcode, 0, address, align.into());
                     if decoder.has_unshared_memory {
-                        self.read(TrapKind::OutOfBounds, operator, 1, at);
+                        self.read(false, operator, 1, at);
                     } else {
                         self.write(operator, (1, 1), at);
                     }
@@ -181,12 +182,12 @@ impl Machine {
                 }
                 Group::Block if immediates as u8 == EMPTY_BLOCK_TYPE => {
                     validator.common(Common::Block, offset)?;
-                    self.open(FrameKind::Block, (0, 0), at);
+                    self.open(FrameKind::Block, EMPTY_FRAME, at);
                     1
                 }
                 Group::If if immediates as u8 == EMPTY_BLOCK_TYPE => {
                     validator.common(Common::If, offset)?;
-                    self.open(FrameKind::If, (0, 0), at);
+                    self.open(FrameKind::If, EMPTY_FRAME, at);
                     1
                 }
                 Group::BrIf => {

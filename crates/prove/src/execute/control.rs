@@ -4,7 +4,8 @@
 //! and jumps that do nothing leave no mark.
 
 use super::{FEW_VALUES, Machine};
-use crate::decode::{Arity, Decoder, FrameKind, Instruction, Reader, Test};
+use crate::decode::{Arity, Decoder, FrameKind, FrameType, Instruction, Reader, Test};
+use crate::engines::UnusualFrame;
 use crate::model::cfg::{BlockId, Edge, Port};
 use crate::model::operator::Operator;
 use crate::model::value::{Phi, PhiSource, Term};
@@ -26,6 +27,8 @@ pub(super) struct Frame {
     pub offset: u32,
     parameters: u16,
     results: u16,
+    /// Its parameters and its results are the same types.
+    is_identity: bool,
     height: u32,
     branches: Pending,
     /// The edges to its next arm: an `if`'s to its `else`, or those of all that throws in a `try`.
@@ -48,6 +51,7 @@ impl Frame {
             offset,
             parameters,
             results,
+            is_identity: true,
             height,
             branches,
             to_next_arm,
@@ -204,7 +208,12 @@ impl Machine {
     }
 
     #[inline(always)]
-    pub(super) fn open(&mut self, mut kind: FrameKind, arity: Arity, offset: u32) {
+    pub(super) fn open(
+        &mut self,
+        mut kind: FrameKind,
+        FrameType { arity, is_identity }: FrameType,
+        offset: u32,
+    ) {
         if arity.0 + arity.1 > FEW_VALUES {
             self.control.has_wide_label = true;
         }
@@ -212,17 +221,17 @@ impl Machine {
             self.effect(IF, (1, 0), offset);
         }
         let height = self.stack.height() as u32 - arity.0;
-        if kind == FrameKind::Loop {
-            self.may_trouble_engines |= height > 0;
-            if self.control.unlooped[..self.control.known_unlooped].binary_search(&offset).is_ok() {
-                kind = FrameKind::Block;
-            }
+        if kind == FrameKind::Loop
+            && self.control.unlooped[..self.control.known_unlooped].binary_search(&offset).is_ok()
+        {
+            kind = FrameKind::Block;
         }
         let handler = match kind {
             FrameKind::Try | FrameKind::TryTable => NonZeroU32::new(self.control.frames.len() as Level),
             _ => self.control.frames.last().and_then(|outer| outer.handler),
         };
         let (mut frame, from) = (Frame::new(kind, offset, arity, height, handler), self.cfg.current());
+        frame.is_identity = is_identity;
         if kind == FrameKind::If {
             let edge = Edge { from, port: self.control.new_port(), first_argument: self.carry(arity.0) };
             frame.to_next_arm = self.control.add(None, edge);
@@ -270,6 +279,9 @@ impl Machine {
 
     /// Each label gets one edge, and a detail for each entry says which edge it takes.
     pub(super) fn branch_table(&mut self, body: &[u8], offset: u32) {
+        if self.after_constant == offset {
+            self.constant_tables.push(self.trace.effects.len());
+        }
         self.effect(BR_TABLE, (1, 0), offset);
         let (from, mut reader) = (self.cfg.current(), Reader { body, position: offset as usize + 1 });
         let (port_before, mut first_argument) = (self.control.last_port, None);
@@ -311,6 +323,23 @@ impl Machine {
     }
 
     pub(super) fn close(&mut self, delegate: Option<u32>, decoder: &Decoder<'_>, body: &[u8], offset: u32) {
+        let frame = *self.control.frame(self.control.level(0));
+        self.leave_frame(delegate, decoder, body, offset);
+        let values = u32::from(frame.parameters + if self.control.is_reachable { frame.results } else { 0 });
+        if frame.height + values > 0 && !self.control.is_finished() {
+            self.unusual_frames.push(UnusualFrame {
+                place: self.cfg.len(),
+                offset: frame.offset,
+                operands_under: frame.height,
+                values,
+                writes_locals: self.latest_write > frame.offset,
+                lacks_else: frame.kind == FrameKind::If && frame.to_next_arm.is_some() && !frame.is_identity,
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn leave_frame(&mut self, delegate: Option<u32>, decoder: &Decoder<'_>, body: &[u8], offset: u32) {
         let (level, is_reachable) = (self.control.level(0), self.control.is_reachable);
         let frame = self.control.frame(level);
         match frame.kind {
@@ -325,10 +354,7 @@ impl Machine {
                 }
                 return self.control.frames.truncate(level as usize);
             }
-            FrameKind::If if frame.to_next_arm.is_some() => {
-                self.may_trouble_engines |= frame.parameters > 0;
-                self.else_arm(offset);
-            }
+            FrameKind::If if frame.to_next_arm.is_some() => self.else_arm(offset),
             _ => {}
         }
         self.leave_arm();

@@ -84,7 +84,6 @@ impl Machine {
     /// Adds the remaining edges out of the dispatch block of the innermost frame, and pops that.
     pub(super) fn close_handler(
         &mut self,
-
         delegate: Option<u32>,
         decoder: &Decoder<'_>,
         body: &[u8],

@@ -19,9 +19,10 @@ pub(crate) use validate::{KnownValid, Validate};
 
 use crate::budget::OutOfSteps;
 use crate::decode::{Arity, Class, Decoder, Instruction, Reader};
+use crate::engines::UnusualFrame;
 use crate::model::cfg::Cfg;
 use crate::model::operator::Operator;
-use crate::model::trace::{Effect, Trace, TrapKind, Version};
+use crate::model::trace::{Effect, Trace, TrappingRead, Version};
 use crate::model::value::{Alias, Application, Casts, Context, Term, Value};
 use crate::reaching::reference;
 use control::Control;
@@ -62,8 +63,14 @@ struct Changes {
 pub(crate) struct Machine {
     pub cfg: Cfg,
     pub trace: Trace,
-    /// Whether the body has an operand under a loop, or an `if` with parameters and no `else`.
-    pub may_trouble_engines: bool,
+    /// In the order of their ends.
+    pub unusual_frames: Vec<UnusualFrame>,
+    /// The ranks among the effects of each `br_table` that directly follows a constant.
+    pub constant_tables: Vec<usize>,
+    /// The offset at which the latest constant ended.
+    after_constant: u32,
+    /// The offset of the latest set or tee.
+    latest_write: u32,
     stack: Stack,
     changes: Changes,
     control: Control,
@@ -109,7 +116,9 @@ impl Machine {
         self.trace.locals.reset(parameters, parameters + locals);
         self.stack.reset();
         self.control.reset(results);
-        self.may_trouble_engines = false;
+        self.unusual_frames.clear();
+        self.constant_tables.clear();
+        (self.after_constant, self.latest_write) = (0, 0);
         let changes = &mut self.changes;
         changes.written_globals.drain(..).for_each(|class| changes.globals[class as usize] = Version(0));
         (changes.anything, changes.sizes) = Default::default();
@@ -159,16 +168,19 @@ impl Machine {
             Instruction::Get(index) => self.get(index),
             Instruction::Set(index) => {
                 let value = self.stack.pop();
-                self.set(index, value);
+                self.set(index, value, offset);
             }
             Instruction::Tee(index) => {
                 let value = *self.stack.top();
-                self.set(index, value);
+                self.set(index, value, offset);
             }
-            Instruction::Constant(bits) => self.stack.push(self.trace.constant(bits)),
+            Instruction::Constant(bits) => {
+                self.stack.push(self.trace.constant(bits));
+                self.after_constant = reader.position as u32;
+            }
             Instruction::Cast(casts) => self.cast(casts),
             Instruction::Operation(class, operator, arity) => self.operate(class, operator, arity, offset),
-            Instruction::Open(kind, ty) => self.open(kind, ty.arity, offset),
+            Instruction::Open(kind, ty) => self.open(kind, ty, offset),
             Instruction::Else => self.else_arm(offset),
             Instruction::Catch(tag) => self.catch_arm(tag, decoder, offset),
             Instruction::End => self.close(None, decoder, body, offset),
@@ -190,7 +202,9 @@ impl Machine {
             Class::Nondeterministic => (Context(self.cfg.open_header().0), true),
             Class::Size => (Context(self.changes.sizes.max(self.changes.anything).0), false),
             Class::GlobalGet(class) => (self.version_of_global(class), false),
-            Class::Trapping(kind) => return self.read(kind, operator, pops, offset),
+            Class::Trapping | Class::Division => {
+                return self.read(class == Class::Division, operator, pops, offset);
+            }
             Class::Write => return self.write(operator, arity, offset),
             Class::GlobalSet(class) => return self.set_global(class, operator, offset),
             Class::Call => return self.call(operator, arity, offset),
@@ -252,7 +266,8 @@ impl Machine {
     }
 
     #[inline(always)]
-    fn set(&mut self, index: u32, value: Value) {
+    fn set(&mut self, index: u32, value: Value, offset: u32) {
+        self.latest_write = offset;
         let id = self.trace.locals.id(index);
         self.trace.locals.write(id, value, self.cfg.current());
     }
@@ -293,10 +308,12 @@ impl Machine {
     }
 
     #[inline(always)]
-    fn read(&mut self, kind: TrapKind, operator: Operator, pops: u32, offset: u32) {
+    fn read(&mut self, is_division: bool, operator: Operator, pops: u32, offset: u32) {
         debug_assert!(pops <= 2, "the read must be the next term");
-        let context = self.trace.runs.add(self.trace.next_term(), offset, (self.trace.version(), kind));
-        self.apply(operator, pops, context, false);
+        let (term, version) = (self.trace.next_term(), self.trace.version());
+        self.trace.reads.push(TrappingRead { term, offset, version, is_division });
+        self.trace.has_division |= is_division;
+        self.apply(operator, pops, Context(self.trace.reads.len() as u32), false);
     }
 
     #[inline(always)]

@@ -3,7 +3,6 @@
 pub(crate) mod cfg;
 pub(crate) mod locals;
 pub(crate) mod operator;
-pub(crate) mod runs;
 pub(crate) mod trace;
 pub(crate) mod value;
 

@@ -3,7 +3,6 @@
 use super::cfg::BlockId;
 use super::locals::Locals;
 use super::operator::Operator;
-use super::runs::Runs;
 use super::value::{Application, CastValue, InputId, Term, TermId, Value, ValueKind};
 use crate::hash::{self, HashMap};
 
@@ -21,14 +20,13 @@ pub(crate) struct Effect {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Version(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum TrapKind {
-    OutOfBounds,
-    Null,
-    /// It cannot trap after all if its divisor is a constant other than 0 and -1.
-    Division,
-    /// It may trap in several ways, or in one of its own.
-    Other,
+/// An operator that changes nothing, but may trap.
+#[derive(Clone, Copy)]
+pub(crate) struct TrappingRead {
+    pub term: TermId,
+    pub offset: u32,
+    pub version: Version,
+    pub is_division: bool,
 }
 
 /// How much of the trace came before a block.
@@ -54,9 +52,9 @@ pub(crate) struct Trace {
     pub operands: Vec<Value>,
     /// The operands that edges take to their targets.
     pub edge_arguments: Vec<Value>,
-    pub runs: Runs,
+    pub reads: Vec<TrappingRead>,
+    pub has_division: bool,
     pub locals: Locals,
-
     /// For some phis, the one value that they take on every path, or that there is none.
     pub sole_values: HashMap<CastValue, Option<CastValue>>,
 }
@@ -70,8 +68,8 @@ impl Trace {
         self.effects.clear();
         self.operands.clear();
         self.edge_arguments.clear();
-        self.runs.clear();
-
+        self.reads.clear();
+        self.has_division = false;
         hash::reset(&mut self.sole_values);
     }
 

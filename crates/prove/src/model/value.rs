@@ -142,7 +142,7 @@ impl From<Value> for CastValue {
 }
 
 /// What the result of an operator depends on besides its operands. The operator decides which: the version
-/// of the state that it reads, the rank of its run of trapping reads, or the header of the loop around it.
+/// of the state that it reads, its rank among the trapping reads, or the header of the loop around it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Context(pub u32);
 

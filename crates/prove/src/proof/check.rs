@@ -5,10 +5,10 @@
 //! [guess](super::guess) or comes from the [search](super::search). Neither is trusted, since a wrong choice
 //! can only make the check fail. The cost is linear in the goals and their premises.
 
+use super::Bodies;
 use super::guess::Guesser;
 use super::rules::{Goal, Premise, Reduced, Rule};
 use super::search::Search;
-use super::{Bodies, SIDES, Side};
 use crate::budget::OutOfSteps;
 use crate::hash::{self, HashMap};
 use crate::model::value::{CastValue, Casts, Term, TermId, Value};
@@ -61,15 +61,6 @@ impl Assumed {
     #[inline]
     pub fn partner(&self, rewritten: Value) -> Option<Value> {
         *self.partners.get(rewritten.term()?.index())?
-    }
-
-    #[inline]
-    pub fn is_paired(&self, side: Side, application: TermId) -> bool {
-        if side == 0 {
-            self.is_paired[application.index()]
-        } else {
-            self.partners[application.index()].is_some()
-        }
     }
 
     /// Returns whether the goal is new.
@@ -134,17 +125,13 @@ impl Checker {
         self.plain.extend(operands.filter(|(a, b)| !a.is_plainly(**b)).map(|(&a, &b)| [a, b]));
         self.prove_all(bodies, strategy)?;
 
-        // Most reads were paired as operands. The others matter only for their traps, and need a partner too.
-        // A later read may have an earlier one as its operand.
-        for side in SIDES {
-            let mut unseen = bodies.traces[side].runs.reads.len();
-            while let Some(read) = bodies.traces[side].runs.reads[..unseen]
-                .iter()
-                .rposition(|read| !self.assumed.is_paired(side, read.term))
-            {
-                self.pending.push(Premise::Goal(Goal::HasPartner(side, read as u32)));
+        // Most reads were paired as operands. The others matter only for their traps. A later read may have an
+        // earlier one as its operand.
+        for rank in (0..bodies.traces[1].reads.len()).rev() {
+            let reads = bodies.reads(rank);
+            if self.assumed.partner(reads[1]) != Some(reads[0]) {
+                self.plain.push(reads);
                 self.prove_all(bodies, strategy)?;
-                unseen = read;
             }
         }
         Ok(())
@@ -200,7 +187,6 @@ impl Checker {
                         continue;
                     }
                 },
-                (_, Goal::HasPartner(side, read)) => self.guesser.partner(bodies, &self.assumed, side, read),
                 (_, Goal::Writes(_)) => Rule::Halves,
                 (Strategy::GuessByWrites, _) if self.try_same_writes(bodies, goal) => continue,
                 _ => Rule::EachEdge,

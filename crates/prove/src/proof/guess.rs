@@ -1,10 +1,10 @@
-//! Guesses a rule where several apply: the order of a commutative operator's operands, and the partner of
-//! an unused read. A wrong guess costs only time, since the search then takes over.
+//! Guesses the order of a commutative operator's operands. A wrong guess costs only time, since the search
+//! then takes over.
 
+use super::Bodies;
 use super::check::Assumed;
 use super::fingerprint::Fingerprints;
 use super::rules::Rule;
-use super::{Bodies, Side};
 use crate::model::value::{Term, TermId, Value};
 
 /// How alike two values look. Scores add up over operands.
@@ -20,13 +20,11 @@ const LAST_DEPTH: u32 = 3;
 pub(super) struct Guesser {
     fingerprints: Fingerprints,
     has_fingerprints: bool,
-    /// For each body, the rank of its read that was last taken as a partner.
-    last_partner: [usize; 2],
 }
 
 impl Guesser {
     pub fn reset(&mut self) {
-        (self.has_fingerprints, self.last_partner) = (false, [usize::MAX; 2]);
+        self.has_fingerprints = false;
     }
 
     /// None if the operands themselves do not tell.
@@ -68,15 +66,6 @@ impl Guesser {
             self.fingerprints.compute(bodies);
         }
         &self.fingerprints
-    }
-
-    /// Reads are asked about from the last to the first, so the guess is the last that is still unpaired.
-    pub fn partner(&mut self, bodies: &Bodies<'_>, assumed: &Assumed, side: Side, read: u32) -> Rule {
-        let (other, run) = (1 - side, bodies.run_across(side, read));
-        let candidates = run.start..run.end.min(self.last_partner[other]);
-        let is_free = |&rank: &usize| !assumed.is_paired(other, bodies.traces[other].runs.reads[rank].term);
-        self.last_partner[other] = candidates.rev().find(is_free).unwrap_or(run.start);
-        Rule::Partner(self.last_partner[other] as u32)
     }
 }
 

@@ -1,11 +1,10 @@
-//! Compares the traces of two bodies: first their effects and graphs, then their runs of trapping reads,
+//! Compares the traces of two bodies: first their effects and graphs, then their trapping reads,
 //! and then their values.
 
 mod check;
 mod fingerprint;
 mod guess;
 mod rules;
-
 mod search;
 mod skeleton;
 mod traps;
@@ -14,13 +13,11 @@ use crate::ProofFailure;
 use crate::budget::{Budget, OutOfSteps};
 use crate::execute::Machine;
 use crate::model::cfg::Cfg;
-use crate::model::runs::Runs;
 use crate::model::trace::Trace;
 use crate::model::value::{CastValue, Casts, TermId, Value};
 use crate::reaching::Resolver;
 use check::{CheckError, Checker, Strategy};
 use search::Search;
-use std::ops::Range;
 use traps::Divisors;
 
 /// The steps of one attempt at guessing, after which the next strategy takes over.
@@ -69,9 +66,9 @@ impl Bodies<'_> {
         resolver.resolve(value, budget)
     }
 
-    /// The other body's run for a trapping read of this side.
-    fn run_across(&self, side: Side, read: u32) -> Range<usize> {
-        self.traces[1 - side].runs.members(self.traces[side].runs.rank_of(read))
+    /// The trapping reads of this rank in both bodies.
+    fn reads(&self, rank: usize) -> [Value; 2] {
+        SIDES.map(|side| Value::of_term(self.traces[side].reads[rank].term))
     }
 }
 
@@ -80,7 +77,6 @@ impl Bodies<'_> {
 pub(crate) struct Comparer {
     chain: Vec<(TermId, Casts)>,
     checker: Checker,
-    spare_runs: Runs,
 }
 
 impl Comparer {
@@ -100,7 +96,7 @@ impl Comparer {
             has_phi_divisor: false,
         };
         let mut attempt = |bodies: &mut Bodies<'_>, divisors| {
-            bodies.pair_runs(divisors, &mut self.spare_runs)?;
+            bodies.pair_reads(divisors)?;
             prove_values(bodies, &mut self.checker, bytes)
         };
         let mut verdict = attempt(&mut bodies, Divisors::Direct);

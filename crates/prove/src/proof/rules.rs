@@ -26,8 +26,6 @@ pub(super) enum Goal {
     /// Each value is a phi of this block or is defined before it, and they are equal on entering it.
     AtJoin(BlockId, Equation),
     Writes(WritePairs),
-    /// The trapping read of this rank in `Runs::reads` has an equal in the other body.
-    HasPartner(Side, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -64,8 +62,6 @@ pub(super) enum Rule {
     SameWritesInLoops,
     /// Each half of the writes.
     Halves,
-    /// The partner is the read of this rank in the other body.
-    Partner(u32),
 }
 
 impl From<bool> for Reduced {
@@ -157,12 +153,6 @@ impl Bodies<'_> {
                 for first in [first, first.map(|first| first + (1 << log_len))] {
                     require(Premise::Goal(Goal::Writes(WritePairs { first, log_len, casts })));
                 }
-                true
-            }
-            (Goal::HasPartner(side, read), Rule::Partner(partner)) => {
-                let ranks = if side == 0 { [read, partner] } else { [partner, read] };
-                let terms = SIDES.map(|side| self.traces[side].runs.reads[ranks[side] as usize].term);
-                require(Premise::plain(terms.map(Value::of_term)));
                 true
             }
             _ => false,

@@ -1,14 +1,13 @@
-//! Takes the divisions that cannot trap out of the runs of reads, and compares the runs of both bodies.
+//! Takes the divisions that cannot trap out of the trapping reads, and compares the places and operators of the rest.
 //!
 //! ```text
-//! {load}  {div 7}  {load}    ─►    {load, load}
+//! load  div 7  load    ─►    load  load
 //! ```
 
 use super::skeleton::{failure, first_difference};
 use super::{Bodies, SIDES, Side, Stop};
 use crate::budget::OutOfSteps;
-use crate::model::runs::Runs;
-use crate::model::trace::{Trace, TrapKind};
+use crate::model::trace::{Trace, TrappingRead};
 use crate::model::value::{Context, Term, TermId};
 
 /// How hard to look for the constant that makes a division safe.
@@ -21,46 +20,36 @@ pub(super) enum Divisors {
 }
 
 impl Bodies<'_> {
-    pub(super) fn pair_runs(&mut self, divisors: Divisors, spare: &mut Runs) -> Result<(), Stop> {
+    pub(super) fn pair_reads(&mut self, divisors: Divisors) -> Result<(), Stop> {
         for side in SIDES {
-            if self.traces[side].runs.has_division {
-                self.remove_safe_divisions(side, divisors, spare)?;
+            if self.traces[side].has_division {
+                self.remove_safe_divisions(side, divisors)?;
             }
         }
         let traces = [&*self.traces[0], &*self.traces[1]];
-        let Some(rank) = first_difference(traces.map(|trace| &trace.runs.all[..]), |a, b| a.key == b.key)
-        else {
-            return Ok(());
-        };
-        let first =
-            |trace: &Trace| trace.runs.all.get(rank).map(|run| trace.runs.reads[run.first as usize].offset);
-        Err(Stop::Failed(failure(traces, first, "what may trap is not in the same order")))
+        let reads = traces.map(|trace| &trace.reads[..]);
+        let key =
+            |side: Side, read: &TrappingRead| (read.version, traces[side].application(read.term).operator);
+        first_difference(reads, |a, b| key(0, a) == key(1, b)).map_or(Ok(()), |rank| {
+            let offset = |trace: &Trace| trace.reads.get(rank).map(|read| read.offset);
+            Err(Stop::Failed(failure(traces, offset, "what may trap is not in the same order")))
+        })
     }
 
-    fn remove_safe_divisions(
-        &mut self,
-        side: Side,
-        divisors: Divisors,
-        old: &mut Runs,
-    ) -> Result<(), OutOfSteps> {
-        old.clear();
-        std::mem::swap(old, &mut self.traces[side].runs);
-        for (rank, run) in old.all.iter().enumerate() {
-            for read in &old.reads[old.members(rank)] {
-                let is_safe =
-                    run.key.1 == TrapKind::Division && self.has_safe_divisor(side, read.term, divisors)?;
-                let trace = &mut *self.traces[side];
-                let context = if is_safe {
-                    Context::default()
-                } else {
-                    trace.runs.add(read.term, read.offset, run.key)
-                };
-                if let Term::Apply(application) = &mut trace.terms[read.term.index()] {
-                    application.context = context;
-                }
+    fn remove_safe_divisions(&mut self, side: Side, divisors: Divisors) -> Result<(), OutOfSteps> {
+        let (count, mut kept) = (self.traces[side].reads.len(), 0);
+        for rank in 0..count {
+            let read = self.traces[side].reads[rank];
+            let is_safe = read.is_division && self.has_safe_divisor(side, read.term, divisors)?;
+            let trace = &mut *self.traces[side];
+            trace.reads[kept] = read;
+            kept += usize::from(!is_safe);
+            if let Term::Apply(application) = &mut trace.terms[read.term.index()] {
+                application.context = if is_safe { Context::default() } else { Context(kept as u32) };
             }
         }
-        self.budget.spend(old.reads.len())
+        self.traces[side].reads.truncate(kept);
+        self.budget.spend(count)
     }
 
     fn has_safe_divisor(

@@ -1,4 +1,4 @@
-//! Right rewrites that add a shape which an engine gets wrong.
+//! Right rewrites that are less plain than their originals.
 
 use crate::support::{assert_proved, prove_with};
 use wasm_regcompact_prove::Prover;
@@ -14,35 +14,84 @@ fn assert_for_engines(original: &str, rewritten: &str, reason: Option<&str>) {
     }
 }
 
+const FRAMES: [&str; 5] = ["block", "loop", "call $next if", "try", "try_table"];
+
 #[test]
-fn a_local_may_not_wait_under_a_loop_that_writes_it() {
-    let function = |before: &str, written: &str, after: &str| {
-        format!(
-            "(param $p i32) (local $saved i32) (local $other i32) {before}
-             (loop $again (block (loop (local.set {written} (call $next)))) (br_if $again (call $next)))
-             {after} call $use"
-        )
-    };
-    let saved = function("local.get $p local.set $saved", "$p", "local.get $saved");
-    let waits = function("local.get $p", "$p", "");
-    assert_for_engines(&saved, &waits, Some("wasmi"));
-    assert_for_engines(&saved, &function("local.get $p local.tee $other", "$other", ""), Some("wasmi"));
-    assert_for_engines(&saved, &function("local.get $p", "$other", ""), None);
-    // An engine copies the value out at a write before the loop, and at the end of a block that yields it.
-    assert_for_engines(&saved, &function("local.get $p i32.const 1 local.set $p", "$p", ""), None);
-    assert_for_engines(&saved, &function("(block (result i32) local.get $p)", "$p", ""), None);
-    // The input's own habits stay.
-    assert_for_engines(&waits, &function("nop local.get $p", "$p", ""), None);
+fn no_operand_comes_to_wait_under_a_frame() {
+    for frame in FRAMES {
+        let function = |before: &str, after: &str| {
+            format!("(local i32) call $next {before} {frame} call $next drop end {after}")
+        };
+        let (in_a_local, waiting) =
+            (function("local.set 0", "local.get 0 call $use"), function("", "call $use"));
+        assert_for_engines(&in_a_local, &waiting, Some("comes to wait"));
+        assert_for_engines(&function("drop", "return"), &function("", "return"), Some("comes to wait"));
+        // The input's own habits stay, or go.
+        assert_for_engines(&waiting, &function("nop", "call $use"), None);
+        assert_for_engines(&waiting, &in_a_local, None);
+    }
 }
 
 #[test]
-fn a_loop_that_never_repeats_counts_too() {
-    let original = "(param i32) local.get 0 call $use";
-    assert_for_engines(
-        original,
-        "(param i32) local.get 0 loop i32.const 1 local.set 0 end call $use",
-        Some("wasmi"),
-    );
+fn one_frame_does_not_excuse_another() {
+    let function = |[first, second]: [bool; 2]| {
+        let part = |waits| if waits { ("", "") } else { ("local.set 0", "local.get 0") };
+        let parts = [first, second].map(part);
+        let code = parts.map(|(set, get)| format!("call $next {set} call $next if end {get} call $use "));
+        format!("(local i32) {}", code.concat())
+    };
+    assert_for_engines(&function([true, false]), &function([false, true]), Some("comes to wait"));
+    assert_for_engines(&function([false, true]), &function([true, false]), Some("comes to wait"));
+    assert_for_engines(&function([true, true]), &function([false, true]), None);
+}
+
+#[test]
+fn no_frame_comes_to_carry_a_value() {
+    let in_a_local = "(local i32) call $next if i32.const 1 local.set 0 else i32.const 2 local.set 0 end local.get 0 call $use";
+    let as_result = "call $next if (result i32) i32.const 1 else i32.const 2 end call $use";
+    assert_for_engines(in_a_local, as_result, Some("carry a value"));
+    assert_for_engines(as_result, in_a_local, None);
+    // No value reaches this end.
+    let endless = |ty: &str, after: &str| format!("(result i32) loop {ty} br 0 end {after}");
+    assert_for_engines(&endless("", "unreachable"), &endless("(result i32)", ""), None);
+}
+
+#[test]
+fn no_constant_comes_to_stand_before_a_table() {
+    let function = |index: &str| format!("(local i32) block {index} br_table 0 1 end call $next drop");
+    let (direct, in_a_local) = (function("i32.const 1"), function("i32.const 1 local.set 0 local.get 0"));
+    assert_for_engines(&in_a_local, &direct, Some("br_table"));
+    assert_for_engines(&direct, &function("nop i32.const 1"), None);
+    assert_for_engines(&direct, &in_a_local, None);
+}
+
+#[test]
+fn a_waiting_local_gains_no_write() {
+    for frame in FRAMES {
+        let function = |operand: &str, written: &str| {
+            format!(
+                "(param $p i32) (local $saved i32) (local $other i32)
+                 {operand} {frame} (block (local.set {written} (call $next))) end call $use"
+            )
+        };
+        for (operand, reason) in [
+            ("local.get $p", Some("gains a write")),
+            ("i32.const 0 local.tee $p", Some("gains a write")),
+            ("local.get $p i64.extend_i32_u i32.wrap_i64", Some("gains a write")),
+            ("i32.const 0 local.get $p i32.add", Some("gains a write")),
+            ("local.get $p i32.load", None),
+        ] {
+            assert_for_engines(&function(operand, "$other"), &function(operand, "$p"), reason);
+        }
+        let waits = function("local.get $p", "$p");
+        assert_for_engines(&function("local.get $p local.tee $saved", "$p"), &waits, Some("gains a write"));
+        assert_for_engines(
+            &function("(block (result i32) local.get $p)", "$p"),
+            &waits,
+            Some("gains a write"),
+        );
+        assert_for_engines(&waits, &function("nop local.get $p", "$p"), None);
+    }
 }
 
 #[test]
@@ -58,7 +107,7 @@ fn an_else_that_widens_a_reference_stays() {
     let function = |result: &str, otherwise: &str| {
         format!("i32.const 7 ref.i31 call $next if (param (ref i31)) (result {result}) {otherwise} end drop")
     };
-    assert_for_engines(&function("i31ref", "else"), &function("i31ref", ""), Some("wasmtime 48"));
+    assert_for_engines(&function("i31ref", "else"), &function("i31ref", ""), Some("no `else`"));
     assert_for_engines(&function("i31ref", ""), &function("i31ref", "nop"), None);
     assert_for_engines(&function("(ref i31)", "else"), &function("(ref i31)", ""), None);
 }

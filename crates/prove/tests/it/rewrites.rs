@@ -154,11 +154,17 @@ fn long_immediates_and_every_operand_are_compared() {
     let select = |first: u8| format!("local.get {first} local.get 0 local.get 0 v128.bitselect");
     let mask = |last: u8| format!("local.get 0 local.get 0 local.get {last} v128.bitselect");
     let constant = |high: u8| format!("v128.const i64x2 0 {high}");
-    for code in [&shuffle as &dyn Fn(u8) -> String, &lane, &select, &mask, &constant] {
+    for (code, reason) in [
+        (&shuffle as &dyn Fn(u8) -> String, DIFFERS),
+        (&lane, "what may trap"),
+        (&select, DIFFERS),
+        (&mask, DIFFERS),
+        (&constant, DIFFERS),
+    ] {
         let function =
             |immediate, more| format!("(param v128 v128) (result v128) {more} {}", code(immediate));
         assert_proved(&function(1, ""), &function(1, "nop"));
-        assert_refused(&function(1, ""), &function(0, ""), DIFFERS);
+        assert_refused(&function(1, ""), &function(0, ""), reason);
     }
 }
 

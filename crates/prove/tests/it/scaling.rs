@@ -151,9 +151,10 @@ fn divisions_among_phis() {
 }
 
 #[test]
-fn unused_loads_in_another_order() {
+fn unused_loads() {
     assert_near_linear(|it| {
-        let probe = |rank| format!("local.get 0 i32.load offset={} i32.load drop", it.local(rank));
+        let probe =
+            |rank| format!("local.get 0 i32.load offset={rank} i32.load local.set {}", it.local(rank));
         each(it.size, probe)
     });
 }

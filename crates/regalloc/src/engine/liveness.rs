@@ -28,6 +28,17 @@ pub struct LiveRange {
     pub end: Point,
 }
 
+impl LiveRange {
+    /// Takes in a range that starts no earlier, if the two overlap or touch.
+    fn absorb(&mut self, next: Self) -> bool {
+        let touches = next.start <= self.end;
+        if touches {
+            self.end = self.end.max(next.end);
+        }
+        touches
+    }
+}
+
 /// What the pass over the accesses has seen of a variable.
 #[derive(Clone, Copy, Default)]
 struct Seen {
@@ -36,6 +47,7 @@ struct Seen {
     rank: Option<u32>,
     /// While walking backward: the end of the range that is open.
     open_until: Option<Point>,
+    has_extra_range: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -74,6 +86,7 @@ pub struct Liveness {
     bits: EntityVec<BlockId, BlockBits>,
     /// Each variable's ranges, last first.
     found: Vec<(Var, LiveRange)>,
+    extended: Vec<(Var, LiveRange)>,
     /// The stretches of code that backward edges span, merged and in order.
     loops: Vec<LiveRange>,
 }
@@ -88,6 +101,9 @@ impl Liveness {
         if !self.crossing.is_empty() {
             self.walk_across_blocks(problem);
         }
+        if !problem.extra_ranges.is_empty() {
+            self.add_extra_ranges(problem);
+        }
         self.ranges.group(problem.variables.len(), self.found.iter().rev().copied());
     }
 
@@ -95,6 +111,15 @@ impl Liveness {
     #[inline]
     pub fn ranges(&self, var: Var) -> &[LiveRange] {
         &self.ranges[var]
+    }
+
+    fn add_extra_ranges(&mut self, problem: &Problem) {
+        problem.extra_ranges.iter().for_each(|&(var, _)| self.seen[var].has_extra_range = true);
+        self.extended.clone_from(&problem.extra_ranges);
+        self.extended.extend(self.found.extract_if(.., |&mut (var, _)| self.seen[var].has_extra_range));
+        self.extended.sort_unstable_by_key(|&(var, range)| (var, range.start));
+        self.extended.dedup_by(|next, kept| next.0 == kept.0 && kept.1.absorb(next.1));
+        self.found.extend(self.extended.iter().rev());
     }
 
     fn rank_crossing_variables(&mut self, problem: &Problem) {
@@ -288,11 +313,5 @@ fn after(point: Point) -> Point {
 
 /// Joins the ranges that overlap or touch, given that they are sorted by start.
 pub(super) fn merge_sorted(ranges: &mut Vec<LiveRange>) {
-    ranges.dedup_by(|next, kept| {
-        let touches = next.start <= kept.end;
-        if touches {
-            kept.end = kept.end.max(next.end);
-        }
-        touches
-    });
+    ranges.dedup_by(|next, kept| kept.absorb(*next));
 }

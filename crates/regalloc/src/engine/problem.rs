@@ -1,5 +1,6 @@
 //! The engine's input: variables, and the order in which a control-flow graph reads and writes them.
 
+use super::liveness::LiveRange;
 use crate::entity::{Entity, EntityVec, entity};
 
 entity! {
@@ -112,6 +113,8 @@ pub struct Problem {
     /// From, and to.
     pub edges: Vec<(BlockId, BlockId)>,
     pub affinities: Vec<Affinity>,
+    /// Where a variable keeps its register whether or not it is read again.
+    pub extra_ranges: Vec<(Var, LiveRange)>,
     /// Variables with a context hash in common take one register where that costs nothing.
     pub context_hashes: Vec<(Var, ContextHash)>,
 }
@@ -123,6 +126,7 @@ impl Problem {
         self.block_starts.clear();
         self.edges.clear();
         self.affinities.clear();
+        self.extra_ranges.clear();
         self.context_hashes.clear();
     }
 

@@ -1,12 +1,12 @@
 //! Decides what may move past what, from the last position of each kind of effect.
 //!
-//! Control, calls and writes keep their order. Reads may pass one another if they can only trap alike.
+//! Control, calls, writes and all that may trap keep their order.
 //! A write of a local passes anything but an access of its web and a branch, since a trap ends the
 //! function. A recorded position may be too late, which can only forbid a move. docs/effects.md has the
 //! state that each operator reads and writes, and what may alias.
 
 use super::Ir;
-use crate::function::ir::{FrameKind, GlobalIndex, Inst, Kind, Trap, WebId, Webs};
+use crate::function::ir::{FrameKind, GlobalIndex, Inst, Kind, WebId, Webs};
 use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// The place of an instruction in the forward pass. The odd number before each is for code hoisted there.
@@ -37,7 +37,8 @@ struct Latest {
     globals: [Accesses; GLOBAL_CLASSES],
     any_global: Accesses,
     size: Position,
-    traps: [Position; 3],
+    /// A load or a check.
+    trap: Position,
     /// An ordered instruction or a call.
     ordered: Position,
     call: Position,
@@ -103,7 +104,7 @@ impl LastEffects {
                 self.latest.globals[self.global_class(global)].write = now;
             }
             Kind::Size => latest.size = now,
-            Kind::Read(trap) => latest.traps[trap as usize] = now,
+            Kind::Load | Kind::Check => latest.trap = now,
             Kind::Ordered => latest.ordered = now,
             Kind::Call => {
                 (latest.ordered, latest.call) = (now, now);
@@ -133,9 +134,8 @@ impl LastEffects {
     #[inline]
     pub(super) fn may_sink(&self, ir: &Ir<'_>, inst: &Inst, since: Position, same_arm: bool) -> bool {
         let latest = &self.latest;
-        let effects = latest.ordered.max(latest.any_global.write).max(latest.control);
-        let all_traps = latest.traps[0].max(latest.traps[1]).max(latest.traps[2]);
-        let ordered = effects.max(all_traps).max(latest.size);
+        let effects = latest.ordered.max(latest.any_global.write).max(latest.control).max(latest.trap);
+        let ordered = effects.max(latest.size);
         let last_conflict = match inst.kind {
             Kind::Const | Kind::Pure | Kind::Drop(_) => Position::default(),
             Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => {
@@ -143,7 +143,10 @@ impl LastEffects {
                 match inst.kind {
                     _ if local.needs_init && !same_arm => return false,
                     Kind::Get(_) => web.write,
-                    _ if local.pinned || ir.values[value].is_kept => return false,
+                    _ if local.pinned => return false,
+                    _ if ir.values[value].releases => {
+                        web.write.max(web.read).max(latest.control).max(latest.call)
+                    }
                     _ => web.write.max(web.read).max(latest.control),
                 }
             }
@@ -152,11 +155,7 @@ impl LastEffects {
             }
             Kind::GlobalSet(global) => ordered.max(latest.globals[self.global_class(global)].read),
             Kind::Size => latest.ordered.max(latest.join),
-            Kind::Read(Trap::Distinct) => effects.max(all_traps),
-            Kind::Read(trap) => {
-                let other = if trap == Trap::Null { Trap::OutOfBounds } else { Trap::Null };
-                effects.max(latest.traps[other as usize]).max(latest.traps[Trap::Distinct as usize])
-            }
+            Kind::Load | Kind::Check => effects,
             Kind::Ordered => ordered,
             // A handler sees the locals as they are at the call.
             Kind::Call if inst.opens_blocks > 0 => {

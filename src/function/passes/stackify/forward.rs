@@ -4,7 +4,7 @@ use super::effects::Position;
 use super::hoist::MAX_HOISTED;
 use super::stack::{Operand, REPEAT_WINDOW, Stored, StoredId, TreeStart};
 use super::{Ir, Stackifier};
-use crate::function::ir::{FrameKind, InstId, Kind, Source, Value, WALK_LIMIT};
+use crate::function::ir::{FrameKind, Inst, InstId, Kind, Source, Value, WALK_LIMIT};
 
 impl Stackifier {
     /// Replaces `get` by the value that its set stored, if that can be had on the stack.
@@ -16,6 +16,9 @@ impl Stackifier {
         value: Value,
         id: StoredId,
     ) -> bool {
+        if ir.code.waits(get) {
+            return false;
+        }
         self.stack.forget_forwarded(ir.code);
         let stored = self.stack.stored[id];
         let keeps_write = ir.values[value].uses() > 1 || ir.local_of(value).pinned;
@@ -43,7 +46,6 @@ impl Stackifier {
     #[inline]
     pub(super) fn forward_to_repeat(&mut self, ir: &mut Ir<'_>, id: InstId) -> bool {
         let (code, wanted) = (&*ir.code, &ir.code[id]);
-
         let found = self.stack.available.iter().rev().take(REPEAT_WINDOW).find_map(|&stored| {
             let set = self.stack.stored[stored].popped_by;
             // A value that has gets of its own is better kept for those.
@@ -61,7 +63,7 @@ impl Stackifier {
                 };
             is_same.then_some((stored, set, written))
         });
-        let Some((stored, set, written)) = found else { return false };
+        let Some((stored, set, written)) = found.filter(|_| !code.waits(id)) else { return false };
         if !self.leave_in_place(ir, id, stored) {
             return false;
         }
@@ -102,7 +104,7 @@ impl Stackifier {
             return;
         };
         operand.producer = producer;
-        if let Some(covered) = stored.covered.filter(|_| in_place && stored.result_of.is_none()) {
+        if let Some(covered) = stored.covered.filter(|_| in_place) {
             operand.position = stored.operand.position;
             self.stack.available[stored.place as usize] = covered;
             self.stack.stored[covered].place = stored.place;
@@ -117,8 +119,13 @@ impl Stackifier {
             return false;
         }
         let same_arm = arm.position == stored.arm;
-        let may_sink = |inst| self.effects.may_sink(ir, inst, stored.popped_at, same_arm);
-        if keeps_write && !may_sink(&ir.code[set]) && !self.dominates_other_reads(ir, stored) {
+        // No write enters a frame that has operands under it.
+        let may_write = same_arm || arm.operands_under == 0;
+        let may_sink = |inst: &Inst| {
+            (may_write || !matches!(inst.kind, Kind::Set(_) | Kind::Tee(_)))
+                && self.effects.may_sink(ir, inst, stored.popped_at, same_arm)
+        };
+        if keeps_write && !may_sink(&ir.code[set]) && !(may_write && self.dominates_other_reads(ir, stored)) {
             return false;
         }
         let last = ir.code[set].prev;
@@ -152,6 +159,7 @@ impl Stackifier {
         let (frame, local) = (&ir.code.frames[self.stack.arm().frame], ir.local_of(value));
         let arm_end = if self.stack.arm().is_first { frame.first_arm_end } else { frame.close };
         ir.values[value].implicit_uses == 0
+            && !ir.values[value].releases
             && !local.needs_init
             && !local.is_unsplit
             && (self.stack.arm().is_first || frame.kind == FrameKind::If)
@@ -162,7 +170,7 @@ impl Stackifier {
     /// Makes a stored value an operand where it lay, and brings it to the top for the instruction after `user`.
     fn leave_in_place(&mut self, ir: &mut Ir<'_>, user: InstId, id: StoredId) -> bool {
         let stored = self.stack.stored[id];
-        if !self.stack.is_available(id) || !self.may_wait(stored.popped_at, 1) {
+        if !self.stack.is_available(id) || !self.stack.may_wait(stored.popped_at, 1) {
             return false;
         }
         let is_later = |position: Position| position > stored.popped_at;
@@ -182,10 +190,7 @@ impl Stackifier {
             .take(MAX_HOISTED + 1)
             .take_while(|arm| is_later(arm.position))
             .count();
-        let (mut start, producer) = match stored.result_of {
-            Some((frame, start)) => (start, ir.code.frames[frame].close),
-            None => (stored.operand.start, stored.popped_by),
-        };
+        let (mut start, producer) = (stored.operand.start, stored.popped_by);
         let mut place = self.stack.operands.len();
         if operands + arms > 0 {
             let consumer = ir.code[user].next;
@@ -201,11 +206,8 @@ impl Stackifier {
                 }
             }
         }
-        if let (Some((frame, _)), Kind::Set(value)) = (stored.result_of, ir.code[stored.popped_by].kind) {
-            ir.code.give_result(frame, ir.locals.val_type(ir.values[value].local));
-        }
         self.stack.operands.insert(place, Operand { start, producer, position: stored.popped_at });
-        self.stack.raise(stored.popped_at, 1);
+        self.stack.peaks.raise(stored.popped_at, 1);
         self.stack.peaks.record(self.now, self.stack.operands.len() as u32);
         true
     }

@@ -16,11 +16,11 @@ impl Stackifier {
         to: TreeStart,
         (operands, arms): (usize, usize),
     ) -> Option<TreeStart> {
-        if !self.may_wait(to.position, operands as u32 + 1) {
+        if operands > 0 && !self.stack.may_wait(to.position, operands as u32 + 1) {
             return None;
         }
         let start = self.hoist_or_fork(ir, stored, to, (operands, arms))?;
-        self.stack.raise(to.position, operands as u32);
+        self.stack.peaks.raise(to.position, operands as u32);
         Some(start)
     }
 
@@ -47,8 +47,7 @@ impl Stackifier {
         let get = top.start?.inst;
         let Kind::Get(value) = code[get].kind else { return None };
         let Source::Write(tee) = ir.values[value].source else { return None };
-        if top.position < stored.popped_at || stored.result_of.is_some() || code[tee].kind != Kind::Tee(value)
-        {
+        if top.position < stored.popped_at || code.waits(get) || code[tee].kind != Kind::Tee(value) {
             return None;
         }
         let mut rest = code.span(get, top.producer).enumerate().skip(1);
@@ -105,7 +104,9 @@ impl Stackifier {
             };
             // The blocks must not come to enclose a branch or the end of another frame.
             let is_unbranched = self.effects.is_straight_since(stored.popped_at);
+            let covers_operands = stack.arm().operands_under > stack.arms[first_arm - 1].operands_under;
             if !is_unbranched
+                || covers_operands
                 || !self.effects.may_enclose(to.position)
                 || !stack.arms[first_arm..].iter().all(|arm| is_plain_block(arm.frame))
             {
@@ -114,20 +115,15 @@ impl Stackifier {
             stack.available.truncate(stored.place as usize + 1);
         }
         let earlier = to.position.just_before();
-        let mut next_operand = first_operand;
-        for index in first_arm..=stack.arms.len() {
-            let until = stack.arms.get(index).map_or(stack.operands.len(), |arm| arm.operands_under);
-            for operand in &mut stack.operands[next_operand..until] {
-                if let Some(start) = &mut operand.start {
-                    ir.code.move_before(to.inst, start.inst, operand.producer);
-                    (start.position, operand.position) = (to.position, earlier);
-                }
-            }
-            next_operand = until;
-            if let Some(arm) = stack.arms.get_mut(index) {
-                let open = ir.code.frames[arm.frame].open;
-                ir.code.move_before(to.inst, open, open);
-                (arm.start, arm.position) = (Some(TreeStart { inst: open, position: to.position }), earlier);
+        for arm in &mut stack.arms[first_arm..] {
+            let open = ir.code.frames[arm.frame].open;
+            ir.code.move_before(to.inst, open, open);
+            (arm.start, arm.position) = (Some(TreeStart { inst: open, position: to.position }), earlier);
+        }
+        for operand in &mut stack.operands[first_operand..] {
+            if let Some(start) = &mut operand.start {
+                ir.code.move_before(to.inst, start.inst, operand.producer);
+                (start.position, operand.position) = (to.position, earlier);
             }
         }
         true

@@ -12,7 +12,8 @@
 //!
 //! One forward pass simulates the stack. A value that a set stores remains *available* where it lay, until
 //! something under it is popped. A get can take an available value from the stack, or have the value's
-//! expression tree moved down to it. Every walk over a tree is bounded, so the pass is linear.
+//! expression tree moved down to it. No value comes to wait under a frame. Every walk over a tree is bounded, so
+//! the pass is linear.
 
 mod effects;
 mod forward;
@@ -21,7 +22,7 @@ mod peaks;
 mod stack;
 
 use crate::function::ir::{
-    Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Trap, Value, Values, Webs, binary,
+    Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Value, Values, Webs, binary,
 };
 use effects::{LastEffects, Position};
 use stack::Stack;
@@ -34,8 +35,6 @@ pub struct Motion {
     pub imported_globals: u32,
     /// Whether a tree may move down, which can extend the live ranges of the locals that it reads.
     pub may_sink: bool,
-    /// Whether a value may come to wait on the stack under a loop.
-    pub may_cross_loops: bool,
 }
 
 /// The parts of the IR that this pass edits and reads.
@@ -89,20 +88,9 @@ impl Stackifier {
         self.steps += ir.code.insts.len() as u64;
     }
 
-    /// Whether `count` more operands may lie under everything from `since` on.
-    #[inline]
-    fn may_wait(&self, since: Position, count: u32) -> bool {
-        self.stack.peaks.may_raise(since, count)
-            && (self.motion.may_cross_loops || self.stack.latest_loop < since)
-    }
-
     /// An upper bound on the height of the operand stack.
     pub fn peak_height(&self) -> u32 {
         self.stack.peaks.overall()
-    }
-
-    pub fn may_wait_under_loop(&self) -> bool {
-        self.stack.may_wait_under_loop
     }
 
     #[inline(always)]
@@ -126,7 +114,7 @@ impl Stackifier {
 
     #[inline(always)]
     fn visit_effect(&mut self, ir: &mut Ir<'_>, id: InstId) {
-        if let Kind::Read(Trap::Distinct) = ir.code[id].kind {
+        if let Kind::Check = ir.code[id].kind {
             ir.code.relax_division(id);
         }
         let inst = &ir.code[id];
@@ -139,7 +127,7 @@ impl Stackifier {
                 self.fix_unreachable_end(ir, frame, id);
             }
             Kind::Close(frame) => {
-                self.stack.close(ir, frame, self.now);
+                self.stack.close(ir.code, frame, self.now);
                 self.fix_unreachable_end(ir, frame, id);
             }
             Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {

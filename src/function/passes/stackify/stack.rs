@@ -5,7 +5,6 @@ use super::effects::Position;
 use super::peaks::Peaks;
 use crate::function::ir::{Code, Dropped, FrameId, FrameKind, Inst, InstId, Kind, MAX_HEIGHT_GROWTH, Value};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
-use wasmparser::BlockType;
 
 /// How many of the latest stored values are searched for a constant or a get that is about to be repeated.
 pub const REPEAT_WINDOW: usize = 3;
@@ -45,8 +44,6 @@ pub struct Stored {
     pub covered: Option<StoredId>,
     /// It is a constant or a copy, and no get reads it.
     is_repeatable: bool,
-    /// The closed loop that would have to give it as a result, and the start of that loop's tree.
-    pub result_of: Option<(FrameId, Option<TreeStart>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -71,10 +68,8 @@ pub struct Stack {
     /// How many operands the arm that ended last had at its end.
     pub left_in_last_arm: usize,
     pub peaks: Peaks,
-    /// Whether any loop may have an operand under it.
-    pub may_wait_under_loop: bool,
-    /// Where the latest loop opened.
-    pub latest_loop: Position,
+    /// Where the latest frame ended.
+    latest_end: Position,
     /// No value of `available` was stored later than this.
     latest_store: Position,
     /// No value of `available` from this index on is repeatable.
@@ -84,8 +79,7 @@ pub struct Stack {
 impl Stack {
     pub(super) fn reset(&mut self, ir: &Ir<'_>) {
         self.peaks.reset(ir.code.input_peak + MAX_HEIGHT_GROWTH);
-        (self.latest_loop, self.latest_store) = Default::default();
-        (self.may_wait_under_loop, self.repeatable_end) = (false, 0);
+        (self.latest_end, self.latest_store, self.repeatable_end) = Default::default();
         self.operands.clear();
         self.available.clear();
         self.stored.clear();
@@ -167,11 +161,10 @@ impl Stack {
         self.peaks.record(now, self.operands.len() as u32);
     }
 
-    /// Notes that `count` more operands lie under everything from `since` on.
+    /// Whether `count` more operands may lie under everything from `since` on, which must hold no whole frame.
     #[inline]
-    pub fn raise(&mut self, since: Position, count: u32) {
-        self.peaks.raise(since, count);
-        self.may_wait_under_loop |= self.latest_loop >= since;
+    pub fn may_wait(&self, since: Position, count: u32) -> bool {
+        self.latest_end < since && self.peaks.may_raise(since, count)
     }
 
     #[inline(always)]
@@ -202,16 +195,7 @@ impl Stack {
         let written = code[id].kind.accessed();
         let is_repeatable = written.is_some_and(|value| ir.values[value].reads == 0)
             && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
-        let stored = Stored {
-            popped_by: id,
-            popped_at: now,
-            operand,
-            arm,
-            place,
-            covered,
-            result_of: None,
-            is_repeatable,
-        };
+        let stored = Stored { popped_by: id, popped_at: now, operand, arm, place, covered, is_repeatable };
         let stored = self.stored.push(stored);
         self.repeatable_end =
             if is_repeatable { place as usize + 1 } else { self.repeatable_end.min(place as usize) };
@@ -237,10 +221,6 @@ impl Stack {
             loop_start,
         });
         self.push(id, inst.pushes, None, now);
-        if is_loop {
-            self.latest_loop = now;
-            self.may_wait_under_loop |= self.arm().operands_under > 0;
-        }
     }
 
     fn end_arm(&mut self) -> OpenArm {
@@ -259,44 +239,24 @@ impl Stack {
         self.record_height(now);
     }
 
-    pub(super) fn close(&mut self, ir: &Ir<'_>, id: FrameId, now: Position) {
-        let frame = &ir.code.frames[id];
-        // Control leaves a loop only by falling out, so a result costs no branch anything.
-        let could_have_result =
-            frame.kind == FrameKind::Loop && frame.ty == BlockType::Empty && !frame.unreachable_end;
-        let inside = self
-            .available
-            .iter()
-            .rev()
-            .take_while(|&&stored| self.stored[stored].popped_at > self.arm().position);
-        let result = inside.take_while(|_| could_have_result).copied().find(|&stored| {
-            let Stored { popped_by, result_of, .. } = self.stored[stored];
-            result_of.is_none()
-                && matches!(ir.code[popped_by].kind, Kind::Set(value) if ir.values[value].reads > 0)
-        });
+    pub fn close(&mut self, code: &Code, id: FrameId, now: Position) {
         let arm = self.end_arm();
-        self.push(frame.close, frame.results, arm.start, now);
+        self.push(code.frames[id].close, code.frames[id].results, arm.start, now);
         self.record_height(now);
-        if let Some(stored) = result {
-            self.stored[stored].place = self.available.len() as u32;
-            self.stored[stored].result_of = Some((id, arm.start));
-            self.available.push(stored);
-            self.latest_store = now;
-        }
+        self.latest_end = now;
     }
 
     /// A branch that does not come back discards the stack, so the drops before it can go. The drop of a
-    /// reference stays if a call or a loop follows, during which its object can be freed.
+    /// reference stays if a call follows, during which its object can be freed.
     pub fn delete_drops_before_branch(&mut self, code: &mut Code, latest_call: Position) {
-        let latest_call_or_loop = latest_call.max(self.latest_loop);
         let arm = self.arm().position;
         while let Some(stored) = self.available.pop_if(|&mut stored| self.stored[stored].popped_at > arm) {
             let Stored { popped_by, popped_at, .. } = self.stored[stored];
             if let Kind::Drop(dropped) = code[popped_by].kind
-                && (dropped == Dropped::Number || latest_call_or_loop < popped_at)
-                && self.peaks.may_raise(popped_at, 1)
+                && (dropped == Dropped::Number || latest_call < popped_at)
+                && self.may_wait(popped_at, 1)
             {
-                self.raise(popped_at, 1);
+                self.peaks.raise(popped_at, 1);
                 code.delete(popped_by);
             }
         }

@@ -3,7 +3,7 @@
 use super::operators::Operand;
 use super::prelude::Family;
 use super::types::{Heap, Type, list};
-use super::{Exceptions, Function, Label};
+use super::{Engines, Function, Label};
 
 /// Loops run up to four times, so this bounds the running time.
 const MAX_LOOPS: usize = 3;
@@ -29,7 +29,7 @@ impl Function<'_, '_> {
         match self.dice.below(12) {
             0 | 1 if loops => self.counted_loop(shape),
             2 | 3 if loops => self.open_loop(shape),
-            4..=6 if tries && self.profile.exceptions == Exceptions::Legacy => self.legacy_try(shape),
+            4..=6 if tries && self.profile.engines == Engines::Node => self.legacy_try(shape),
             4..=6 if tries => self.try_table(shape),
             _ if !self.profile.has(Family::Branches) => return false,
             0 | 4 | 7 | 8 => self.within("block", shape, |this| this.arm(shape)),
@@ -66,6 +66,14 @@ impl Function<'_, '_> {
         let written = self.locals.written.len();
         arm(self);
         self.locals.written.truncate(written);
+    }
+
+    /// A block with no values that only `inside` itself branches to.
+    pub(super) fn private_block(&mut self, keyword: &str, inside: impl FnOnce(&mut Self)) {
+        self.within(keyword, Shape::EMPTY, |this| {
+            this.innermost().closed = true;
+            inside(this);
+        });
     }
 
     fn innermost(&mut self) -> &mut Label {
@@ -357,7 +365,9 @@ impl Function<'_, '_> {
             depths += &format!("{} ", self.depth(label));
         }
         self.carry(default, &[Operand::Value(Type::I32)]);
-        self.emit(format!("i32.const 5 i32.rem_u br_table {depths}{}", self.depth(default)));
+        // A constant in a local may then come to stand directly before the branch.
+        let reduce = self.dice.pick(&["i32.const 5 i32.rem_u", "i32.const 5 i32.rem_u", ""]);
+        self.emit(format!("{reduce} br_table {depths}{}", self.depth(default)));
     }
 
     /// `if (condition) { before; leave }`.

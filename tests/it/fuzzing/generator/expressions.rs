@@ -44,6 +44,7 @@ impl Function<'_, '_> {
                 self.value(ty);
                 self.emit("call $may_throw");
             }
+            7 | 8 if self.profile.has(Family::EngineHazards) => return self.guard_clauses(ty),
             _ => return self.operator(Some(ty)),
         }
         true

@@ -1,4 +1,4 @@
-//! Code that an unguarded rewrite turns into a shape that some engine gets wrong. `shapes.rs` lists those.
+//! Code that an unguarded rewrite turns into a shape that some engine gets wrong, or into a leak.
 
 use super::Function;
 use super::prelude::Family;
@@ -6,11 +6,14 @@ use super::types::{Heap, Type};
 
 impl Function<'_, '_> {
     pub(super) fn engine_hazard(&mut self) -> bool {
-        match self.dice.below(if self.profile.has(Family::Objects) { 12 } else { 4 }) {
+        match self.dice.below(if self.profile.has(Family::Objects) { 17 } else { 7 }) {
             0 | 1 => self.value_saved_across_loop(),
             2 => self.piled_drops(),
             3 => self.interleaved_sums(),
-            4..=6 => self.widening_else(),
+            4 | 5 => self.operand_under_frame(),
+            6 => self.guard_clauses(Type::I32).then(|| self.consume(Type::I32)).is_some(),
+            7..=9 => self.widening_else(),
+            10..=12 => self.walked_list(),
             _ => self.released_reference(),
         }
     }
@@ -48,6 +51,55 @@ impl Function<'_, '_> {
         self.get(written);
         self.emit("i32.sub");
         self.consume(Type::I32);
+        true
+    }
+
+    /// An operand that an interpreter may hold as the name of its local, under a frame that writes locals. Something
+    /// that a rewrite deletes may make the engine save it first.
+    fn operand_under_frame(&mut self) -> bool {
+        let [source, other, unread, zero] = [(); 4].map(|()| self.locals.fresh(Type::I32));
+        self.value(Type::I32);
+        self.emit(format!("local.set $v{source} local.get $v{source}"));
+        self.emit_one_of(&format!(
+            "|i64.extend_i32_u i32.wrap_i64|local.get $v{zero} i32.shl|local.tee $v{unread}|block end\
+             |local.get $v{other} local.get $v{zero} i32.eqz select|local.get $v{other} local.set $v{source}"
+        ));
+        let written = self.dice.pick(&[source, other]);
+        let overwrite = |this: &mut Self| {
+            this.emit(format!("global.get $i32 call $clobber local.tee $v{written}"));
+            this.hash(Type::I32);
+            this.statements();
+        };
+        if self.may_loop() && self.dice.one_in(2) {
+            self.simple_loop(overwrite);
+        } else {
+            self.condition();
+            self.private_block("if", overwrite);
+        }
+        self.emit(format!("local.get $v{written} i32.sub"));
+        self.consume(Type::I32);
+        true
+    }
+
+    /// `next = new; use(node, next); node = next`, a few times. Each copy releases the node before it.
+    fn walked_list(&mut self) -> bool {
+        let ty = Type::Nullable(Heap::Base);
+        let [node, next] = [(); 2].map(|()| self.locals.fresh(ty));
+        let advance = |this: &mut Self| {
+            this.emit(format!("global.get $i32 i64.const 3 struct.new $base local.set $v{next}"));
+            for _ in 0..this.dice.below(3) {
+                let read = this.dice.pick(&[node, next]);
+                this.get(read);
+                this.hash(ty);
+            }
+            this.get(next);
+            this.set(node);
+            this.maybe_statement();
+        };
+        for _ in 0..2 + self.dice.below(2) {
+            if self.may_loop() && self.dice.one_in(2) { self.simple_loop(advance) } else { advance(self) }
+        }
+        self.call_or_loop();
         true
     }
 

@@ -7,6 +7,7 @@
 mod control;
 mod dice;
 mod expressions;
+mod guard_clauses;
 mod hazards;
 mod locals;
 mod operators;
@@ -20,18 +21,20 @@ use locals::Locals;
 use prelude::Profile;
 use types::{Type, list};
 
-/// Which kind of exception handling a module may use.
+/// Where a module has to run, which decides what it may use.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exceptions {
-    Standard,
-    /// These modules also run in Node 20. So they leave out what it lacks, floats, whose NaNs it does not
-    /// canonicalise, and imported state, whose types it does not tell.
-    Legacy,
+pub enum Engines {
+    Wasmtime,
+    /// These modules have legacy exceptions, and also run in Node 20. So they leave out what it lacks, floats,
+    /// whose NaNs it does not canonicalise, and imported state, whose types it does not tell.
+    Node,
+    /// These also run in WAMR and wasmi, so they have little beyond Wasm 2.0, and import only functions.
+    Interpreters,
 }
 
 /// The text of a module. Its generated functions come last, and are exported as `f0`, `f1` and so on.
-pub fn module(dice: &mut Dice<'_>, exceptions: Exceptions) -> String {
-    let profile = Profile::choose(dice, exceptions);
+pub fn module(dice: &mut Dice<'_>, engines: Engines) -> String {
+    let profile = Profile::choose(dice, engines);
     let (mut text, mut earlier) = (profile.prelude(), Vec::new());
     for _ in 0..=dice.below(3) {
         let signature = Signature { params: profile.types(dice, 4), results: profile.results(dice) };

@@ -1,7 +1,7 @@
 //! What a module may use, and the declarations that its generated functions rely on.
 
 use super::types::{Heap, Type};
-use super::{Dice, Exceptions};
+use super::{Dice, Engines};
 
 /// A family of constructs that a module has or lacks as a whole.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub enum Family {
 
 pub struct Profile {
     families: Vec<Family>,
-    pub exceptions: Exceptions,
+    pub engines: Engines,
     /// One operation in this many goes unguarded, and may trap.
     pub unguarded_odds: Option<usize>,
     shared_memory: bool,
@@ -48,12 +48,12 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn choose(dice: &mut Dice<'_>, exceptions: Exceptions) -> Self {
+    pub fn choose(dice: &mut Dice<'_>, engines: Engines) -> Self {
         use Family::{
             Atomics, Branches, Calls, Core, DeadCode, Division, Floats, Globals, Loops, Memory, MultiValue,
             Objects, SecondMemory, Tables, TailCalls, Temporaries, Vectors, Waiting, Wide,
         };
-        let legacy = exceptions == Exceptions::Legacy;
+        let legacy = engines == Engines::Node;
         let mut families = vec![Core];
         families.extend([Branches, Memory, Calls, Loops, Wide].into_iter().filter(|_| !dice.one_in(4)));
         let optional = [Division, Globals, MultiValue, Temporaries, Waiting, DeadCode];
@@ -64,6 +64,12 @@ impl Profile {
         families.extend([Family::EngineHazards, Family::Repeats].into_iter().filter(|_| dice.one_in(3)));
         families.extend((!legacy && dice.one_in(4)).then_some(Family::Imports));
         families.extend((legacy || dice.one_in(3)).then_some(Family::Exceptions));
+        let is_interpreted = engines == Engines::Interpreters;
+        if is_interpreted {
+            let lacking = [Atomics, Objects, Vectors, SecondMemory, Family::Imports, Family::Exceptions];
+            families.retain(|family| !lacking.contains(family));
+            families.extend([Branches, Family::EngineHazards]);
+        }
 
         let mut value_types = vec![Type::I32; 3];
         for family in &families {
@@ -80,7 +86,13 @@ impl Profile {
             }
         }
         let unguarded_odds = dice.pick(&[None, Some(40), Some(12), Some(3)]);
-        Profile { families, exceptions, unguarded_odds, shared_memory: dice.one_in(5), value_types }
+        Profile {
+            families,
+            engines,
+            unguarded_odds,
+            shared_memory: !is_interpreted && dice.one_in(5),
+            value_types,
+        }
     }
 
     pub fn has(&self, family: Family) -> bool {
@@ -158,6 +170,10 @@ const CORE: &str = r#"
 (global $fixed i32 (i32.const 12))
 (func $record (param i64)
   (global.set $log (i64.add (i64.mul (global.get $log) (i64.const 1000003)) (local.get 0))))
+(func (export "digest") (result i64)
+  (i64.xor
+    (i64.add (i64.add (i64.load (i32.const 0)) (i64.load (i32.const 16))) (global.get $log))
+    (i64.sub (i64.add (i64.load (i32.const 8)) (i64.load (i32.const 24))) (i64.extend_i32_u (global.get $i32)))))
 (func $twice (type $unary) (i32.shl (local.get 0) (i32.const 1)))
 (func $clobber (type $unary)
   (global.set $i32 (i32.add (i32.mul (global.get $i32) (i32.const 31)) (local.get 0)))

@@ -6,8 +6,9 @@
 //!
 //! Goals with one provable rule come first, and fix the pairs that every proof has. Each other goal is then
 //! a decision. When all rules of a decision conflict with earlier pairs, the search jumps back to the latest
-//! decision that had a part in that. So it finds a matching if there is one, and unrelated decisions do not
-//! multiply its cost. The worst case is exponential, and ends at the budget.
+//! decision that had a part in that. So it finds a matching if there is one. Decisions over the same evaluations
+//! are taken together, so that a jump undoes no unrelated ones. Within such a group the worst case is
+//! exponential, and ends at the budget.
 
 use super::{NodeId, Root, Search};
 use crate::budget::OutOfSteps;
@@ -54,6 +55,7 @@ impl Search {
                 return Err(unmatched(root, bodies));
             }
         }
+        matcher.group_decisions(self, bodies)?;
         let mut level = 0;
         while level < matcher.decisions.len() {
             if matcher.decide(self, bodies, level)? {
@@ -98,6 +100,41 @@ fn evaluations(bodies: &Bodies<'_>, goal: Goal) -> Option<[(Side, TermId); 2]> {
 }
 
 impl Matcher {
+    /// Sorts the decisions so that those which may pair one evaluation are neighbours. Any order gives the same verdict.
+    fn group_decisions(&mut self, search: &mut Search, bodies: &mut Bodies<'_>) -> Result<(), OutOfSteps> {
+        // Each decision names an earlier one of its group, or itself.
+        let mut leaders: Vec<usize> = (0..self.decisions.len()).collect();
+        let leader_of = |leaders: &mut [usize], mut rank: usize| {
+            while leaders[rank] != rank {
+                leaders[rank] = leaders[leaders[rank]];
+                rank = leaders[rank];
+            }
+            rank
+        };
+        let (mut reached, mut wanted_by) = (HashMap::default(), HashMap::default());
+        for rank in 0..self.decisions.len() {
+            let mut pending = vec![self.decisions[rank].node];
+            while let Some(node) = pending.pop() {
+                let goal @ Goal::Applications(terms) = search.nodes[node.index()].goal else { continue };
+                for side in SIDES {
+                    let other = *wanted_by.entry((side, terms[side])).or_insert(rank);
+                    let [a, b] = [rank, other].map(|rank| leader_of(&mut leaders, rank));
+                    leaders[a.max(b)] = a.min(b);
+                }
+                if reached.insert(node, ()).is_none() {
+                    for attempt in 0..2 {
+                        pending
+                            .extend(search.provable_premises(bodies, goal, attempt)?.into_iter().flatten());
+                    }
+                }
+            }
+        }
+        let mut ranked: Vec<_> = self.decisions.drain(..).enumerate().collect();
+        ranked.sort_by_cached_key(|&(rank, _)| leader_of(&mut leaders, rank));
+        self.decisions.extend(ranked.into_iter().map(|(_, decision)| decision));
+        Ok(())
+    }
+
     /// Adds goals to the proof, with all that they force. On a conflict, returns the cause of the earlier pair.
     fn include(
         &mut self,
@@ -124,7 +161,6 @@ impl Matcher {
             self.trail.push(node);
             let preferred = search.nodes[node.index()].attempt.unwrap_or_default();
             let has_choice = match goal {
-                Goal::HasPartner(..) => search.rule(goal, 1).is_some(),
                 Goal::Applications(_) => search.provable_premises(bodies, goal, 1 - preferred)?.is_some(),
                 // The other rules of a join may be too dear to try before they are needed.
                 Goal::AtJoin(..) => true,

@@ -7,14 +7,13 @@
 
 mod matching;
 
-use super::fingerprint::{Fingerprint, Fingerprints};
+use super::fingerprint::Fingerprints;
 use super::rules::{Goal, Premise, Reduced, Rule};
-use super::{Bodies, SIDES, Side, Stop};
+use super::{Bodies, SIDES, Stop};
 use crate::ProofFailure;
 use crate::budget::OutOfSteps;
 use crate::hash::HashMap;
 use crate::model::id;
-use crate::model::value::Value;
 
 /// What a node and a dependency cost, so that the budget bounds their memory.
 const STEPS_PER_NODE: usize = 16;
@@ -46,15 +45,13 @@ struct Dependent {
 enum Root {
     /// The operands of this rank in `Trace::operands` are equal.
     Operand(u32),
-    Read(Side, u32),
+    /// The trapping reads of this rank are equal.
+    Read(usize),
 }
 
 #[derive(Default)]
 pub(super) struct Search {
     fingerprints: Fingerprints,
-    /// The trapping reads of each body, sorted by fingerprint, and the place of each in that order.
-    sorted_reads: [Vec<(Fingerprint, u32)>; 2],
-    read_places: [Vec<u32>; 2],
     nodes: Vec<Node>,
     ids: HashMap<Goal, NodeId>,
     dependents: Vec<Dependent>,
@@ -70,17 +67,13 @@ impl Search {
     pub fn run(bodies: &mut Bodies<'_>) -> Result<Self, Stop> {
         let mut search = Self::default();
         search.fingerprints.compute(bodies);
-        search.sort_reads(bodies);
         let operands = (0..bodies.traces[0].operands.len() as u32).map(Root::Operand);
-        let reads = SIDES.map(|side| {
-            (0..bodies.traces[side].runs.reads.len() as u32).map(move |read| Root::Read(side, read))
-        });
-        for root in operands.chain(reads.into_iter().flatten()) {
+        for root in operands.chain((0..bodies.traces[0].reads.len()).map(Root::Read)) {
             let premise = match root {
                 Root::Operand(rank) => {
                     Premise::plain(SIDES.map(|side| bodies.traces[side].operands[rank as usize]))
                 }
-                Root::Read(side, read) => Premise::Goal(Goal::HasPartner(side, read)),
+                Root::Read(rank) => Premise::plain(bodies.reads(rank)),
             };
             let holds = match search.reduce(bodies, premise)? {
                 Reduced::Goal(goal) => {
@@ -102,36 +95,12 @@ impl Search {
         self.rule(goal, self.nodes[self.ids.get(&goal)?.index()].attempt?)
     }
 
-    fn sort_reads(&mut self, bodies: &Bodies<'_>) {
-        for side in SIDES {
-            let fingerprint = |term| self.fingerprints.of(side, Value::of_term(term)).unwrap_or_default();
-            let reads = bodies.traces[side].runs.reads.iter().zip(0..);
-            self.sorted_reads[side] = reads.map(|(read, rank)| (fingerprint(read.term), rank)).collect();
-            self.sorted_reads[side].sort_unstable();
-            self.read_places[side] = vec![0; self.sorted_reads[side].len()];
-            for (&(_, rank), place) in self.sorted_reads[side].iter().zip(0..) {
-                self.read_places[side][rank as usize] = place;
-            }
-        }
-    }
-
     /// The rules that may apply to a goal, the likeliest first.
     fn rule(&self, goal: Goal, attempt: u32) -> Option<Rule> {
         let rules: &[Rule] = match goal {
             Goal::Applications(_) => &[Rule::Operands, Rule::ExchangedOperands],
             Goal::AtJoin(..) => &[Rule::SameWritesInLoops, Rule::SameWrites, Rule::EachEdge],
             Goal::Writes(_) => &[Rule::Halves],
-            Goal::HasPartner(side, read) => {
-                // The n-th of the reads that look alike tries the other body's n-th first.
-                let (own, others) = (&self.sorted_reads[side], &self.sorted_reads[1 - side]);
-                let place = self.read_places[side][read as usize] as usize;
-                let fingerprint = own[place].0;
-                let nth = place - own.partition_point(|read| read.0 < fingerprint);
-                let others = &others[others.partition_point(|read| read.0 < fingerprint)..];
-                let (alike, attempt) =
-                    (others.partition_point(|read| read.0 == fingerprint), attempt as usize);
-                return (attempt < alike).then(|| Rule::Partner(others[(nth + attempt) % alike].1));
-            }
         };
         rules.get(attempt as usize).copied()
     }
@@ -229,10 +198,8 @@ impl Root {
                 let offsets = SIDES.map(|side| bodies.traces[side].effects[effect].offset);
                 (offsets, format!("operand {} may differ", rank - first + 1))
             }
-            Self::Read(side, read) => {
-                let mut offsets =
-                    [bodies.traces[1 - side].runs.reads[bodies.run_across(side, read).start].offset; 2];
-                offsets[side] = bodies.traces[side].runs.reads[read as usize].offset;
+            Self::Read(rank) => {
+                let offsets = SIDES.map(|side| bodies.traces[side].reads[rank].offset);
                 (offsets, "one body may trap where the other does not".to_owned())
             }
         };
