@@ -8,6 +8,7 @@ mod components;
 mod debug_info;
 mod module;
 mod names;
+#[cfg(debug_assertions)]
 mod scaling;
 mod source_maps;
 

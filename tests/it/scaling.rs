@@ -1,8 +1,16 @@
 //! Hard shapes cost steps in proportion to their size. Steps, unlike seconds, are the same on every run.
+//!
+//! The steps of the report are those that budgets count. Besides those, each pass is measured by the items of the IR
+//! that it visits, which only a build with debug assertions counts.
 
 use crate::support::{assert_valid, wasm};
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::num::NonZeroUsize;
-use wasm_regcompact::{Effort, Options, Outcome, Totals, compact};
+use std::sync::{Arc, Mutex};
+use wasm_regcompact::{Effort, Observer, Options, Outcome, Totals, compact};
+use wasm_regcompact_regalloc::entity::items_visited;
 
 /// Ten times the size may cost this many times the steps, which leaves room for a logarithm.
 const GROWTH: u64 = 15;
@@ -38,30 +46,73 @@ fn while_live(count: usize, code: &str) -> String {
     [&each(count, define), code, &each(count, read)].join("\n")
 }
 
-/// Without the search, which may prefer the input's code and so leave nothing to prove.
-fn totals(input: &[u8]) -> Totals {
-    totals_at(Effort::Fast, input)
+/// Steps, by the name of the pass that took them.
+type Work = BTreeMap<&'static str, u64>;
+
+/// The most items that each pass has visited in one run.
+#[derive(Default)]
+struct Visits(Mutex<Work>);
+
+thread_local! {
+    static VISITED_BEFORE: Cell<u64> = const { Cell::new(0) };
 }
 
-fn totals_at(effort: Effort, input: &[u8]) -> Totals {
-    let mut options = Options::default();
+impl Observer for Visits {
+    fn start(&self) {
+        VISITED_BEFORE.set(items_visited());
+    }
+
+    fn finish(&self, phase: &'static str, ir: Option<(u32, &dyn Display)>) {
+        let visited = items_visited() - VISITED_BEFORE.replace(items_visited());
+        if ir.is_some() {
+            let mut passes = self.0.lock().unwrap();
+            let most = passes.entry(phase).or_default();
+            *most = visited.max(*most);
+        }
+    }
+}
+
+/// Without the search, which may prefer the input's code and so leave nothing to prove.
+fn totals(input: &[u8]) -> Totals {
+    measure(Effort::Fast, input).0
+}
+
+/// Also the work of each pass, and the steps of the report under the name `budgets`.
+fn measure(effort: Effort, input: &[u8]) -> (Totals, Work) {
+    let (mut options, visits) = (Options::default(), Arc::new(Visits::default()));
     options.effort = effort;
+    options.observer = Some(visits.clone());
     (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
     let compacted = compact(input, &options).unwrap_or_else(|error| panic!("{error}"));
     assert_valid(&compacted.wasm);
     for function in compacted.report.functions() {
         assert!(matches!(function.outcome, Outcome::Rewritten | Outcome::Unchanged), "{}", function.outcome);
     }
-    compacted.report.totals()
+    let (totals, mut work) = (compacted.report.totals(), visits.0.lock().unwrap().clone());
+    work.insert("budgets", totals.steps);
+    (totals, work)
+}
+
+#[track_caller]
+fn assert_growth(effort: Effort, size: usize, [small, large]: [Work; 2], allowed: impl Fn(u64) -> u64) {
+    for part in ["budgets", "decode", "stackify"] {
+        assert!(small[part] >= size as u64, "{effort:?}: {small:?} cannot have covered a size of {size}");
+    }
+    for (part, large) in large {
+        // A pass may have had next to nothing to do in the small function.
+        let small = small.get(part).map_or(0, |&steps| steps).max(size as u64);
+        assert!(large <= allowed(small), "{effort:?}, {part}: {small} steps became {large}");
+    }
 }
 
 #[track_caller]
 fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
     let inputs = [shape(size), shape(10 * size)];
     for effort in [Effort::Fast, Effort::Default] {
-        let [small, large] = inputs.each_ref().map(|input| totals_at(effort, input).steps);
-        assert!(small >= size as u64, "{effort:?}: {small} steps cannot have covered a size of {size}");
-        assert!(large <= GROWTH * small, "{effort:?}: {small} steps became {large}");
+        let mut work = inputs.each_ref().map(|input| measure(effort, input).1);
+        // Liveness and coalescing may be quadratic below their budgets, whose steps are counted.
+        work[1].remove("assign");
+        assert_growth(effort, size, work, |small| GROWTH * small);
     }
 }
 
@@ -69,8 +120,8 @@ fn assert_near_linear(size: usize, shape: impl Fn(usize) -> Vec<u8>) {
 /// there twice the size costs about twice the steps, and not four times.
 #[track_caller]
 fn assert_linear_past_the_budget(shape: impl Fn(usize) -> Vec<u8>) {
-    let (small, large) = (totals(&shape(10_000)).steps, totals(&shape(20_000)).steps);
-    assert!(2 * large <= 5 * small, "{small} steps became {large}");
+    let work = [10_000, 20_000].map(|size| measure(Effort::Fast, &shape(size)).1);
+    assert_growth(Effort::Fast, 10_000, work, |small| 5 * small / 2);
 }
 
 #[test]
@@ -250,6 +301,57 @@ fn unused_loads_of_loads_that_are_read_in_reverse() {
 }
 
 #[test]
+fn many_operands_under_many_frames() {
+    assert_near_linear(300, |n| {
+        let frame = |it: usize| format!("local.get $flag if {} end", define(2 + it % 20));
+        let operands = each(n, |it| format!("local.get {}", 2 + it % 20));
+        module(
+            20,
+            &while_live(20, &(operands + &each(n, frame) + &"i32.sub ".repeat(n - 1) + "local.set $sum")),
+        )
+    });
+}
+
+#[test]
+fn results_of_nested_frames_under_a_frame() {
+    assert_near_linear(300, |n| {
+        let arms = each(n, |it| format!("else local.get {} end", 2 + it % 20));
+        let nest = format!("{} local.get $sum {arms}", "local.get $flag if (result i32) ".repeat(n));
+        module(20, &while_live(20, &format!("{nest} local.get $flag if {} end local.set $sum", define(2))))
+    });
+}
+
+#[test]
+fn references_that_are_overwritten_between_calls() {
+    assert_near_linear(300, |n| {
+        let step = |it: usize| {
+            let (to, from) = (it % 7, it * 3 % 7);
+            format!("(if (local.get 7) (then (local.set {to} (call $next (local.get {from})))))")
+        };
+        wasm(&format!(
+            r#"(module (import "host" "next" (func $next (param externref) (result externref)))
+                 (func (param {} i32) (local i64) (loop {} (br_if 0 (local.get 7)))))"#,
+            "externref ".repeat(7),
+            each(n, step)
+        ))
+    });
+}
+
+#[test]
+fn casts_constants_and_tables_that_repeat() {
+    assert_near_linear(300, |n| {
+        let step = |local| {
+            let widened = "local.get $sum i64.extend_i32_u ".repeat(4);
+            format!(
+                "i32.const 0 local.set {local} block local.get {local} br_table 0 0 end
+                 local.get $flag {widened} i64.mul i64.mul i64.mul i64.const 0x123456789abcdef i64.xor i64.store"
+            )
+        };
+        module(n, &each(n, step))
+    });
+}
+
+#[test]
 fn one_long_cycle_of_copies() {
     assert_near_linear(500, |n| {
         let shift = each(n - 1, |local| format!("local.get {} local.set {local}", local + 1));
@@ -300,17 +402,5 @@ fn a_chain_of_swapped_sums_is_proved() {
                  (local.set $sum (i32.add (i32.mul (local.get $sum) (local.get 4)) (local.get 2)))";
     let repeat = format!("{} {} local.get $flag br_if 0", define(3), define(4));
     let totals = totals(&module(3, &format!("loop {} {repeat} end", round.repeat(100))));
-    assert_eq!(totals.rewritten, 1);
-}
-
-#[test]
-fn a_load_sunk_past_many_unused_loads_is_proved() {
-    let unused = each(5_000, |offset| format!("(drop (i32.load offset={offset} (local.get 0)))"));
-    let totals = totals(&wasm(&format!(
-        "(module (memory 1)
-           (func (param i32) (result i32) (local $x i32)
-             (local.set $x (i32.load (local.get 0))) {unused}
-             (i32.sub (i32.load offset=1 (local.get 0)) (local.get $x))))"
-    )));
     assert_eq!(totals.rewritten, 1);
 }

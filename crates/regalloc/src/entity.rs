@@ -40,6 +40,24 @@ macro_rules! __entity {
 }
 pub use crate::__entity as entity;
 
+#[cfg(debug_assertions)]
+thread_local! {
+    static ITEMS_VISITED: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
+}
+
+/// How many items of any [`EntityVec`] or [`Lists`] this thread has indexed, visited or reset. Tests of scaling read
+/// it, since it measures each pass without that pass's help.
+#[cfg(debug_assertions)]
+pub fn items_visited() -> u64 {
+    ITEMS_VISITED.get()
+}
+
+#[inline(always)]
+fn count_visits(_items: usize) {
+    #[cfg(debug_assertions)]
+    ITEMS_VISITED.set(ITEMS_VISITED.get() + _items as u64);
+}
+
 /// A vector indexed by `K`.
 #[derive(Clone, Debug)]
 pub struct EntityVec<K, V> {
@@ -90,6 +108,7 @@ impl<K: Entity, V> EntityVec<K, V> {
     where
         V: Clone,
     {
+        count_visits(len);
         self.items.clear();
         self.items.resize(len, item);
     }
@@ -108,7 +127,7 @@ impl<K: Entity, V> EntityVec<K, V> {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &V)> + ExactSizeIterator + Clone {
-        self.items.iter().enumerate().map(|(index, item)| (K::new(index), item))
+        self.items.iter().enumerate().inspect(|_| count_visits(1)).map(|(index, item)| (K::new(index), item))
     }
 
     #[inline]
@@ -127,6 +146,7 @@ impl<K: Entity, V> Index<K> for EntityVec<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &V {
+        count_visits(1);
         &self.items[key.index()]
     }
 }
@@ -134,6 +154,7 @@ impl<K: Entity, V> Index<K> for EntityVec<K, V> {
 impl<K: Entity, V> IndexMut<K> for EntityVec<K, V> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut V {
+        count_visits(1);
         &mut self.items[key.index()]
     }
 }
@@ -161,6 +182,7 @@ impl<K: Entity, V: Copy> Lists<K, V> {
 
     /// Sorts `pairs` into `keys` lists by counting. Each list keeps the order of `pairs`.
     pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, V)> + Clone) {
+        count_visits(keys);
         self.starts.clear();
         self.starts.resize(keys + 2, 0);
         self.items.clear();
@@ -187,6 +209,7 @@ impl<K: Entity, V> Index<K> for Lists<K, V> {
 
     #[inline]
     fn index(&self, key: K) -> &[V] {
+        count_visits(1);
         &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
     }
 }

@@ -66,5 +66,5 @@ fn many_unrelated_decisions_do_not_multiply() {
         assert_proved(&function([0, 1]), &function([1, 0]))
     };
     let (small, large) = (steps(20), steps(200));
-    assert!(large <= 150 * small, "{small} steps became {large}");
+    assert!(large <= 15 * small, "{small} steps became {large}");
 }
