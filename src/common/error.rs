@@ -37,7 +37,7 @@ pub enum ErrorKind {
     DebugDataLoss,
     /// Two bodies of a function could not be proved to behave alike.
     Unproved,
-    /// A function's analysis ran out of steps, and its original code could not be kept.
+    /// A function's proof ran out of steps, and its original code could not be kept.
     OverBudget,
     /// The two files given to [`prove`](crate::prove()) differ outside their function bodies.
     Different,

@@ -101,7 +101,7 @@ pub enum Outcome {
         /// What could not be shown.
         reason: Box<str>,
     },
-    /// Its analysis ran out of steps.
+    /// Its proof ran out of steps.
     OverBudget,
 }
 
@@ -125,7 +125,7 @@ impl fmt::Display for Outcome {
                 "the rewrite is unproved: {} (at offset {offset:#x}, and {rewritten_offset:#x} of the new body)",
                 printable(reason)
             ),
-            Self::OverBudget => formatter.write_str("its analysis ran out of steps"),
+            Self::OverBudget => formatter.write_str("its proof ran out of steps"),
         }
     }
 }

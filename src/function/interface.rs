@@ -136,7 +136,4 @@ pub(crate) enum Refusal {
     Unclassified { offset: BodyOffset, operator: &'static str, counts: LocalCounts },
     /// Even the rewrite has this many locals, parameters included, which no engine accepts.
     TooManyLocals { count: u32 },
-    #[allow(dead_code)]
-    /// The body is valid, but so tangled that its analysis ran out of steps. Copy it.
-    OverBudget { counts: LocalCounts },
 }

@@ -165,7 +165,6 @@ fn outcome_of(body: Body<'_>, refusal: Refusal) -> Result<(LocalCounts, Outcome)
     match refusal {
         Refusal::Invalid { offset, message } => Err(body.error(ErrorKind::Invalid, offset.0, message)),
         Refusal::TooManyLocals { count } => Err(too_many_locals(body, count.into())),
-        Refusal::OverBudget { counts } => Ok((counts, Outcome::OverBudget)),
         Refusal::Unclassified { offset, operator, counts } => {
             Ok((counts, Outcome::Unclassified { operator, offset: body.offset + offset.0 as usize }))
         }
@@ -191,6 +190,9 @@ pub(super) fn failure_at_start(reason: String) -> ProofFailure {
 }
 
 fn unproved(body: Body<'_>, failure: ProofFailure) -> Outcome {
+    if failure.is_over_budget() {
+        return Outcome::OverBudget;
+    }
     Outcome::Unproved {
         offset: body.offset + failure.original_offset as usize,
         rewritten_offset: failure.rewritten_offset,
