@@ -7,7 +7,8 @@ use crate::terminal::progress::Progress;
 use crate::terminal::{self, stats};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use wasm_regcompact::report::{Compression, Document, Input, html_page, html_section};
+use std::collections::{BTreeMap, BTreeSet};
+use wasm_regcompact::report::{Compressed, Compression, Document, Input, html_page, html_section};
 use wasm_regcompact::{Compacted, Options};
 
 /// Inputs wait to be measured until they hold this many bytes, so that many small ones keep all threads busy.
@@ -71,27 +72,44 @@ impl<'a> Reporter<'a> {
         let waiting = std::mem::take(&mut self.waiting);
         self.waiting_bytes = 0;
         let Some(first) = waiting.first() else { return Ok(()) };
+        let describe = |Unmeasured { path, title, compacted, .. }: &Unmeasured| {
+            let mut input = Input::unmeasured(path, &compacted.report);
+            input.title.clone_from(title);
+            input
+        };
+        let mut inputs: Vec<_> = waiting.iter().map(describe).collect();
+        // The first table need not wait for the compressors.
+        let gap = if self.document.inputs.is_empty() { "" } else { "\n" };
+        self.print_stats(|| format!("{gap}{}", stats::render(&inputs[0])))?;
+
         let progress = Progress::start("measuring", &first.title, self.quiet);
-        let measure =
-            |(position, Unmeasured { path, title, old, compacted, options }): (usize, &Unmeasured)| {
-                let mut input = Input::new(path, old, compacted, self.compression);
-                input.title.clone_from(title);
-                let position = self.document.inputs.len() + position;
-                let section = self.args.html.as_ref().map(|_| html_section(position, &input, old, options));
-                Ok((section.transpose().with_context(|| title.clone())?, input))
-            };
-        let measured: Result<Vec<_>> = waiting.par_iter().enumerate().map(measure).collect();
+        let sizes = compressed_sizes(&waiting, self.compression);
+        inputs.iter_mut().zip(sizes).for_each(|(input, sizes)| input.compressed = sizes);
+        let section = |(position, (input, module)): (usize, (&Input, &Unmeasured))| {
+            let position = self.document.inputs.len() + position;
+            html_section(position, input, &module.old, &module.options).with_context(|| input.title.clone())
+        };
+        if self.args.html.is_some() {
+            let sections: Result<String> = inputs.par_iter().zip(&waiting).enumerate().map(section).collect();
+            self.html_sections += &sections?;
+        }
         drop(progress);
 
-        for (section, input) in measured? {
-            self.html_sections.extend(section);
-            let gap = if self.document.inputs.is_empty() { "" } else { "\n" };
-            match self.args.stats.then(|| format!("{gap}{}", stats::render(&input))) {
-                Some(table) if self.stdout_taken => terminal::print_stderr(&table),
-                Some(table) => terminal::print_stdout(&table)?,
-                None => {}
+        for (position, input) in inputs.iter().enumerate() {
+            if position > 0 {
+                self.print_stats(|| format!("\n{}", stats::render(input)))?;
             }
-            self.document.inputs.push(input);
+            self.print_stats(|| stats::render_compressed(input))?;
+        }
+        self.document.inputs.append(&mut inputs);
+        Ok(())
+    }
+
+    fn print_stats(&self, render: impl FnOnce() -> String) -> Result<()> {
+        match self.args.stats.then(render) {
+            Some(table) if self.stdout_taken => terminal::print_stderr(&table),
+            Some(table) => terminal::print_stdout(&table)?,
+            None => {}
         }
         Ok(())
     }
@@ -116,4 +134,15 @@ impl<'a> Reporter<'a> {
         }
         Ok(files)
     }
+}
+
+/// A package often has one module in several folders or scripts. Each is compressed once.
+fn compressed_sizes(modules: &[Unmeasured], compression: Compression) -> Vec<Compressed> {
+    let pairs = modules.iter().map(|module| (&module.old, &module.compacted.wasm));
+    let distinct: BTreeSet<_> = pairs.clone().collect();
+    let sizes: BTreeMap<_, _> = distinct
+        .into_par_iter()
+        .map(|(old, new)| ((old, new), Compressed::measure(old, new, compression)))
+        .collect();
+    pairs.map(|pair| sizes[&pair].clone()).collect()
 }

@@ -7,10 +7,24 @@ use wasm_regcompact::report::{Change, Code, Function, Input, TOTALS_HEADER, tota
 const LISTED_FUNCTIONS: usize = 10;
 const NAME_WIDTH: usize = 70;
 
-/// The styled text for one input.
+fn is_compressed_size(row: &[String; 5]) -> bool {
+    ["gzip", "brotli"].iter().any(|format| row[0].starts_with(format))
+}
+
+/// The compressed sizes come last, as they take longest to measure.
+pub fn render_compressed(input: &Input) -> String {
+    let rows = totals(input).into_iter().filter(is_compressed_size).collect();
+    format!("\n{HEADING}Compressed{HEADING:#}\n{}", columns(TOTALS_HEADER, rows, &[0]))
+}
+
+/// The styled text for one input, up to its compressed sizes.
 pub fn render(input: &Input) -> String {
     let mut text = format!("{HEADING}{}{HEADING:#}, {}\n\n", printable(&input.title), input.outcomes());
-    text += &columns(TOTALS_HEADER, totals(input), &[0]);
+    text += &columns(
+        TOTALS_HEADER,
+        totals(input).into_iter().filter(|row| !is_compressed_size(row)).collect(),
+        &[0],
+    );
     text += &ranking(
         input,
         "Most bytes saved",

@@ -4,6 +4,8 @@ use super::{DOUBLE, Folder, Run, TOOL, compacted, puzzles};
 use crate::module::binary::{with_custom, without_custom};
 use crate::support::{files_under, fixture, wasm};
 use std::fs;
+use wasm_regcompact::report::gzip;
+use wasm_regcompact::report::text::number;
 
 #[test]
 fn one_line_gives_bytes_and_locals() {
@@ -134,4 +136,25 @@ fn control_characters_in_a_file_never_reach_the_terminal() {
         let run = folder.run(&format!("{name} -o out.wasm --color always")).exits(1).says(r"\u{1b}[2J");
         assert!(!run.stderr.contains("\u{1b}[2J") && !run.stderr.contains('\u{202e}'), "{:?}", run.stderr);
     }
+}
+
+#[test]
+fn each_input_s_statistics_end_with_its_own_compressed_sizes() {
+    let folder = Folder::new();
+    folder.write("copy.wasm", puzzles()).write("double.wat", DOUBLE);
+    let run = folder.run("in.wasm double.wat copy.wasm --stats").exits(0);
+    let alone =
+        ["in.wasm", "double.wat", "copy.wasm"].map(|name| folder.run(&format!("{name} --stats")).stdout);
+    assert_eq!(run.stdout, alone.join(&b'\n'));
+    let last: Vec<_> = run
+        .text()
+        .lines()
+        .rev()
+        .take(2)
+        .map(|line| line.split_whitespace().take(3).collect::<Vec<_>>())
+        .collect();
+    assert_eq!(
+        (last[0][0], &last[1][..]),
+        ("brotli", &["gzip", "-9", &number(gzip(&puzzles()).len() as u64)][..])
+    );
 }
