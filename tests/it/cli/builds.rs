@@ -208,3 +208,30 @@ fn a_map_that_exists_only_compressed_is_not_left_stale() {
     folder.write("in.wasm.map.gz", "old").refuses("in.wasm --in-place").says("in.wasm.map.gz holds code");
     folder.run("in.wasm -o out.wasm").exits(0);
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn a_file_is_one_file_on_a_mount_that_ignores_case() {
+    let (tools, folder) = (Folder::new(), Folder::new());
+    tools.write("ignore_case.c", include_str!("ignore_case.c"));
+    super::Run::of(
+        tools.command("cc").args("-shared -fPIC ignore_case.c -o ignore_case.so -ldl".split(' ')),
+        b"",
+    )
+    .exits(0);
+    let run = |arguments: &str| {
+        let mut command = folder.command(super::TOOL);
+        super::Run::of(
+            command.env("LD_PRELOAD", tools.path("ignore_case.so")).args(arguments.split(' ')),
+            b"",
+        )
+    };
+
+    folder.write("in.wasm.gz", "old");
+    run("in.wasm IN.WASM --in-place").exits(0).says("also wrote in.wasm.gz\n").says("total of 1 module:");
+    assert_eq!(unpack(&folder, "in.wasm.gz"), compacted(&puzzles()));
+
+    // This replaces the input, and so may lose nothing.
+    folder.write("in.wasm", with_link(puzzles(), "sourceMappingURL", "https://symbols.example/1"));
+    run("in.wasm -o IN.WASM").exits(1).says("--strip-debug");
+}
