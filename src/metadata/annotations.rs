@@ -1,4 +1,4 @@
-//! Code metadata, such as branch hints: each annotation follows its instruction, or goes with it.
+//! Code metadata, such as branch hints: each annotation follows its instruction, or is deleted with it.
 
 use super::code_map::{CodeLayout, CodeMap};
 use super::needs::{Detail, Needs};

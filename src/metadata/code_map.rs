@@ -1,7 +1,7 @@
 //! The one map from old code offsets to new.
 //!
-//! An instruction belongs to an old range if it starts there, so a range that points inside an
-//! instruction is snapped, not refused. A body's size field and its local declarations count as two
+//! An instruction belongs to an old range if it starts there, so a range whose end points inside an
+//! instruction is rounded up, not refused. A body's size field and its local declarations count as two
 //! more instructions, as debug data points at both.
 
 use super::origins::OriginTree;

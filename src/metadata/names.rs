@@ -176,7 +176,7 @@ pub(crate) fn name_of<'a>(names: &NameMap<'a>, index: u32) -> Option<&'a str> {
     names.binary_search_by_key(&index, |&(index, _)| index).ok().map(|found| names[found].1)
 }
 
-/// Parameters keep their names. Any other slot takes the name of its busiest named occupant, and no
+/// Parameters keep their names. Any other slot takes the name of its most accessed named local, and no
 /// name goes to two slots.
 pub(crate) fn name_slots<'a>(names: &NameMap<'a>, maps: &Maps, parameters: u32) -> Vec<(u32, &'a str)> {
     let mut slots: BTreeMap<_, _> =

@@ -16,7 +16,7 @@ pub(super) enum Detail {
     Nothing,
     /// What became of its locals and labels.
     Indices,
-    /// That, and the origin of each instruction, which takes several times the memory of the body.
+    /// Also the origin of each instruction, which takes several times the memory of the body.
     Offsets,
 }
 

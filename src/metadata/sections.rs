@@ -30,7 +30,7 @@ pub(crate) enum Role<'a> {
     Module,
     /// A core module inside a component, which cannot have a source map.
     InComponent,
-    /// It describes the code of a module that has this link to a source map. It gains no section.
+    /// The debug file of a module, with that module's link to a source map. It gains no section.
     DebugFile {
         module_map_url: Option<&'a str>,
     },

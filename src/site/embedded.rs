@@ -7,9 +7,11 @@
 //!
 //! The script is not parsed: a module's first bytes in base64, after a quote, are evidence enough.
 
-use super::places_of_number;
+use super::numbers;
 use crate::metadata::BASE64;
 use base64::Engine;
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use wasmparser::{Parser, Payload};
@@ -68,8 +70,12 @@ impl EmbeddedModule {
 
 /// Each string literal in `script` that starts a module, in order.
 pub fn embedded_modules(script: &[u8]) -> Vec<EmbeddedModule> {
+    let lengths: LazyCell<BTreeSet<_>, _> = LazyCell::new(|| {
+        numbers(script).map(|(number, _)| number).filter(|&number| number >= SMALLEST_STATED_LENGTH).collect()
+    });
     let starts = memchr::memmem::find_iter(script, MAGIC);
-    let in_base64 = starts.filter_map(|start| Some(read(script, start, opening_quote(&script[..start])?)));
+    let in_base64 =
+        starts.filter_map(|start| Some(read(script, start, opening_quote(&script[..start])?, &lengths)));
     let mut modules: Vec<_> = in_base64.chain(binary_literals(script)).collect();
     modules.sort_by_key(|module| module.range.start);
     modules
@@ -105,7 +111,8 @@ fn opening_quote(before: &[u8]) -> Option<u8> {
     url.iter().copied().rfind(|byte| QUOTES.contains(byte))
 }
 
-fn read(script: &[u8], start: usize, quote: u8) -> EmbeddedModule {
+/// `lengths` has the numbers in the script.
+fn read(script: &[u8], start: usize, quote: u8, lengths: &BTreeSet<usize>) -> EmbeddedModule {
     let is_digit = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let (digits, after) = script[start..].split_at(script[start..].iter().take_while(is_digit).count());
     // In a script that is itself inside a string, as for a worker, the quotes are escaped.
@@ -113,11 +120,11 @@ fn read(script: &[u8], start: usize, quote: u8) -> EmbeddedModule {
     let is_whole = after.is_some_and(|after| !after.trim_ascii_start().starts_with(b"+"));
     let wasm = is_whole.then(|| BASE64.decode(digits).ok()).flatten().unwrap_or_default();
 
-    let is_stated = |length| length >= SMALLEST_STATED_LENGTH && !places_of_number(script, length).is_empty();
+    let is_stated = [wasm.len(), digits.len()].iter().any(|length| lengths.contains(length));
     let obstacle = match has_exports(&wasm) {
         None => Some(Obstacle::Partial),
         Some(false) if wasm.len() <= LARGEST_FEATURE_TEST => Some(Obstacle::FeatureTest),
-        Some(_) => (is_stated(wasm.len()) || is_stated(digits.len())).then_some(Obstacle::Length),
+        Some(_) => is_stated.then_some(Obstacle::Length),
     };
     EmbeddedModule {
         range: start..start + digits.len(),

@@ -9,7 +9,7 @@
 //! The text is cut into words that are long enough to hold a hash. Each position in such a word costs one
 //! look-up, whatever the number of files.
 
-use super::{places_of_number, splice};
+use super::{numbers, splice};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use sha2::{Digest, Sha256, Sha384, Sha512};
@@ -199,9 +199,9 @@ impl Hash {
         let near = start.saturating_sub(SIZE_DISTANCE)..text.len().min(end + SIZE_DISTANCE);
         // A number at a cut may go on beyond it.
         let is_cut = |at: usize| (at == near.start || at == near.end) && at != 0 && at != text.len();
-        places_of_number(&text[near.clone()], number)
-            .into_iter()
-            .map(|place| near.start + place.start..near.start + place.end)
+        numbers(&text[near.clone()])
+            .filter(|(found, _)| *found == number)
+            .map(|(_, place)| near.start + place.start..near.start + place.end)
             .filter(|place| !is_cut(place.start) && !is_cut(place.end))
             .min_by_key(|place| place.start.abs_diff(end).min(place.end.abs_diff(start)))
     }

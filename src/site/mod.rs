@@ -30,10 +30,11 @@ fn splice(text: &[u8], edits: &[(Range<usize>, String)]) -> Vec<u8> {
     new
 }
 
-/// Where `number` stands in `text` in decimal, and not as a part of a longer word or number.
-fn places_of_number(text: &[u8], number: usize) -> Vec<Range<usize>> {
-    let digits = number.to_string();
-    let is_word = |at: usize| text.get(at).is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'.');
-    let found = memchr::memmem::find_iter(text, &digits).map(|start| start..start + digits.len());
-    found.filter(|range| !is_word(range.start.wrapping_sub(1)) && !is_word(range.end)).collect()
+/// Each whole number that stands in `text` in decimal, and not as a part of a longer word, with its place.
+fn numbers(text: &[u8]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let words = text.split(|&byte| !byte.is_ascii_alphanumeric() && byte != b'.');
+    words.filter(|word| matches!(word, [b'1'..=b'9', ..])).filter_map(|word| {
+        let start = word.as_ptr().addr() - text.as_ptr().addr();
+        Some((str::from_utf8(word).ok()?.parse().ok()?, start..start + word.len()))
+    })
 }

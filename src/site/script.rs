@@ -112,20 +112,23 @@ pub fn replace_modules(
 /// The edits as a source map counts: by JavaScript's line breaks, and in UTF-16 code units.
 fn column_edits(script: &[u8], edits: &[(Range<usize>, String)]) -> Vec<ColumnEdit> {
     let mut counted = if script.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-    let (mut line, mut column) = (0, 0);
+    let (mut line, mut column, mut new_column) = (0, 0, 0);
     let locate = |(range, new): &(Range<usize>, String)| {
         let mut previous = ' ';
         for character in String::from_utf8_lossy(&script[counted..range.start]).chars() {
             match character {
                 '\n' if previous == '\r' => {}
-                '\n' | '\r' | '\u{2028}' | '\u{2029}' => (line, column) = (line + 1, 0),
-                _ => column += character.len_utf16(),
+                '\n' | '\r' | '\u{2028}' | '\u{2029}' => (line, column, new_column) = (line + 1, 0, 0),
+                _ => {
+                    (column, new_column) =
+                        (column + character.len_utf16(), new_column + character.len_utf16())
+                }
             }
             previous = character;
         }
-        let old = column..column + range.len();
-        (counted, column) = (range.end, old.end);
-        ColumnEdit { line, old, new_length: new.len() }
+        let (old, new) = (column..column + range.len(), new_column..new_column + new.len());
+        (counted, column, new_column) = (range.end, old.end, new.end);
+        ColumnEdit { line, old, new }
     };
     edits.iter().map(locate).collect()
 }

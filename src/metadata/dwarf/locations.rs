@@ -106,12 +106,12 @@ fn translate_location<'a>(
         let (mut start, end) = (extent.within(range.start), extent.within(range.end));
         while start < end {
             let next_move = |local| {
-                next_holding(maps, local, start)
+                next_location_range(maps, local, start)
                     .map(|live| if live.range.start > start { live.range.start } else { live.range.end })
             };
             let stop = location.operations.locals().filter_map(next_move).fold(end, Ord::min);
             let slot = |local| {
-                next_holding(maps, local, start)
+                next_location_range(maps, local, start)
                     .filter(|live| live.range.start <= start)
                     .map(|live| live.slot)
             };
@@ -124,7 +124,7 @@ fn translate_location<'a>(
 }
 
 /// The first location range of `local` that ends after `offset`.
-fn next_holding(maps: &Maps, local: LocalIndex, offset: BodyOffset) -> Option<&LocationRange> {
+fn next_location_range(maps: &Maps, local: LocalIndex, offset: BodyOffset) -> Option<&LocationRange> {
     let passed = maps.locations.partition_point(|live| (live.local, live.range.end) <= (local, offset));
     maps.locations.get(passed).filter(|live| live.local == local)
 }

@@ -23,7 +23,7 @@ pub(super) struct Survey {
     pub line_table: Option<usize>,
     /// Its place in `.debug_info`.
     extent: Range<usize>,
-    /// That, stretched over every entry that it refers to.
+    /// The smallest range that covers the unit and every entry that it refers to.
     reach: Range<usize>,
 }
 

@@ -14,7 +14,7 @@ use std::ops::Range;
 pub(crate) struct ColumnEdit {
     pub line: usize,
     pub old: Range<usize>,
-    pub new_length: usize,
+    pub new: Range<usize>,
 }
 
 /// A line and a column of the script.
@@ -57,10 +57,13 @@ fn on_line(edits: &[ColumnEdit], line: usize) -> &[ColumnEdit] {
 
 /// Where a column is after the edits of its line. One inside an edit stays inside it.
 fn shift(edits: &[ColumnEdit], column: usize) -> usize {
-    edits.iter().take_while(|edit| edit.old.start < column).fold(column, |shifted, edit| {
-        let passed = column.min(edit.old.end) - edit.old.start;
-        shifted - passed + if column < edit.old.end { passed.min(edit.new_length) } else { edit.new_length }
-    })
+    let Some(edit) = edits[..edits.partition_point(|edit| edit.old.start < column)].last() else {
+        return column;
+    };
+    match column.checked_sub(edit.old.end) {
+        Some(after) => edit.new.end + after,
+        None => edit.new.end.min(edit.new.start + (column - edit.old.start)),
+    }
 }
 
 /// The new JSON of `mappings`, for a map whose lines and columns count from `origin`.
