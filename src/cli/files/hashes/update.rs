@@ -89,6 +89,15 @@ fn check(
 ) -> Result<()> {
     let mut by_old_bytes = BTreeMap::<_, Vec<_>>::new();
     changes.iter().for_each(|change| by_old_bytes.entry(&change.old).or_default().push(change));
+    let sizes: BTreeSet<_> =
+        edits.iter().flat_map(|edit| &edit.held).map(|&held| changes[held].old_size).collect();
+    let mut unchanged = BTreeMap::<_, Vec<_>>::new();
+    for (_, path) in
+        site.files.iter().filter(|(size, path)| sizes.contains(size) && !written.contains_key(&resolve(path)))
+    {
+        unchanged.entry(Digests::of(&fs::read(path).unwrap_or_default())).or_default().push(&**path);
+    }
+
     for Edit { text, held, .. } in edits {
         let context = || format!("cannot update the hashes in {}", text.path.display());
         if !args.sections.strip_signatures {
@@ -100,7 +109,8 @@ fn check(
                 bail!("{}: {change} and {other} have one hash, and would get two", context());
             }
             equals.iter().try_for_each(|change| check_name(change)).with_context(context)?;
-            check_no_duplicate(site, text, change, equals, written).with_context(context)?;
+            let duplicates = unchanged.get(&change.old).map_or(&[][..], Vec::as_slice);
+            check_duplicates(text, equals, duplicates).with_context(context)?;
         }
     }
     Ok(())
@@ -114,23 +124,13 @@ fn check_name(change: &Change) -> Result<()> {
 }
 
 /// A text that names an equal file, which the run leaves as it is, may hold the hash for that one.
-fn check_no_duplicate(
-    site: &Site,
-    text: &Text,
-    change: &Change,
-    equals: &[&&Change],
-    written: &BTreeMap<PathBuf, usize>,
-) -> Result<(), Failure> {
-    let same_size = &site.files[site.files.partition_point(|(size, _)| *size < change.old_size)..];
-    let same_size = same_size.iter().take_while(|(size, _)| *size == change.old_size).map(|(_, path)| path);
-    let is_named = |path: &Path| {
+fn check_duplicates(text: &Text, equals: &[&&Change], duplicates: &[&Path]) -> Result<(), Failure> {
+    let is_named = |path: &&&Path| {
         let name = path.file_name().unwrap_or_default();
         equals.iter().all(|change| change.file.file_name() != Some(name))
             && memchr::memmem::find(&text.utf_8, name.as_encoded_bytes()).is_some()
     };
-    let is_equal = |path: &Path| fs::read(path).is_ok_and(|bytes| Digests::of(&bytes) == change.old);
-    let mut others = same_size.filter(|path| is_named(path) && !written.contains_key(&resolve(path)));
-    let Some(other) = others.find(|path| is_equal(path)) else { return Ok(()) };
-    Err(Failure::new(format!("{} has the hash of {change}, and would keep it", other.display()))
-        .with_help("name both"))
+    let Some(other) = duplicates.iter().find(is_named) else { return Ok(()) };
+    let message = format!("{} has the hash of {}, and would keep it", other.display(), equals[0]);
+    Err(Failure::new(message).with_help("name both"))
 }
