@@ -32,7 +32,7 @@ impl Decoder {
             _ => return self.give_up(inst),
         };
         if self.structure.reachable {
-            if info.arity.is_none() {
+            if inst.op.arity().is_none() {
                 let Some(arity) = decoded.arity(validator) else {
                     return self.give_up(inst);
                 };
@@ -77,7 +77,7 @@ impl Decoder {
             Op::Br => structure.jump(body, inst, index, height),
             Op::Return => structure.jump(body, inst, structure.function_depth(), height),
             _ => {
-                if OP_INFO[inst.op as usize].arity.is_none() {
+                if inst.op.arity().is_none() {
                     (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
                 }
                 return add_simple(structure, body, validator, Decoded { inst, ..decoded });
@@ -94,7 +94,7 @@ pub struct Decoded<'a> {
     /// See [`Visited::index`](super::visitor::Visited::index).
     pub index: u32,
     pub bytes: &'a [u8],
-    /// The height of the operand stack before it.
+    /// The height of the operand stack before it, if it is a `br` or a `return`.
     pub height: u32,
     /// What it discards, if it is a drop.
     pub dropped: Dropped,

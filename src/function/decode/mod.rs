@@ -14,7 +14,7 @@ mod structure;
 mod visitor;
 
 use super::interface::{ENGINE_LOCAL_LIMIT, Function, LocalCounts, Refusal};
-use super::ir::binary::{self, uleb_len};
+use super::ir::binary::uleb_len;
 use super::ir::{
     BlockId, Body, Dropped, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value, Write,
 };
@@ -22,7 +22,7 @@ use crate::common::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
 use placeholders::Placeholders;
 use structure::{Opening, Structure};
-use visitor::{Validator, Visitor};
+use visitor::{Validator, Visited, Visitor};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 use wasmparser::{
     BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures, WasmModuleResources,
@@ -71,6 +71,8 @@ impl Decoder {
         if body.code.has_operand_under_frame {
             body.code.removed_frames.sort_unstable();
         }
+        let end = body.code.function_frame().close;
+        body.code[end].next = body.code.function_frame().open;
         body.code.decoded = body.code.insts.len();
         Ok(())
     }
@@ -82,90 +84,80 @@ impl Decoder {
         let mut reader = BinaryReader::new(function.body, 0);
         self.start(function, body)?;
         let mut placeholders = self.read_declarations(&mut reader, &mut validator, body)?;
-        let op_info = OP_INFO.as_slice();
-        let mut frame = visitor::innermost_frame(&validator);
-        let has_shared_memory =
-            (0..).map_while(|index| resources.memory_at(index)).any(|memory| memory.shared);
+        let mut visitor = Visitor {
+            decoder: self,
+            body,
+            validator,
+            op_info: &OP_INFO,
+            offset: BodyOffset(0),
+            skip_locals: placeholders.is_some(),
+            has_shared_memory: (0..)
+                .map_while(|index| resources.memory_at(index))
+                .any(|memory| memory.shared),
+            may_append: false,
+            frame: None,
+            height: 0,
+            dropped: Dropped::Number,
+        };
+        visitor.update();
         while !reader.eof() {
             let start = reader.current_position();
-            let offset = BodyOffset(start as u32);
-            let height = validator.operand_stack_height();
-            let dropped = match function.body[start] {
-                binary::DROP => {
-                    validator.get_operand_type(0).flatten().map_or(Dropped::Number, Dropped::from)
-                }
-                _ => Dropped::Number,
-            };
-            let mut visitor = Visitor {
-                validator: &mut validator,
-                offset: start as u64,
-                skip_locals: placeholders.is_some(),
-                frame,
-            };
+            visitor.offset = BodyOffset(start as u32);
             let visited = reader.visit_operator(&mut visitor)??;
-            let info = &op_info[visited.op as usize];
             let bytes = &function.body[start..reader.current_position()];
-            let mut len = bytes.len();
-            if padding::may_be_padded(bytes) {
-                len = padding::shorten(
-                    &mut body.code.encoded[start..][..len],
-                    visited,
-                    info,
-                    &mut self.scratch,
-                );
-                self.shortened.push(Shortened {
-                    at: offset,
-                    old_len: bytes.len() as u32,
-                    new_len: len as u32,
-                });
-            }
-            let (pops, pushes) = info.arity.unwrap_or_default();
-            // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
-            let inst = |kind| Inst {
-                start: offset.0,
-                len: len as u8,
-                ..Inst::new(kind, visited.op, (pops.into(), pushes.into()), offset)
+            let Visitor { decoder, body, offset, .. } = &mut visitor;
+            let len = if padding::may_be_padded(&function.body[start..], bytes.len()) {
+                decoder.shorten(body, visited, *offset, bytes.len())
+            } else {
+                bytes.len()
             };
-            if let Some(kind) = info.usual_kind
-                && (!has_shared_memory || matches!(kind, Kind::Const | Kind::Pure))
-                && visited.index != visitor::NO_MEMORY
-            {
-                if self.structure.reachable {
-                    self.structure.push(body, inst(kind));
-                    body.code.input_peak = body.code.input_peak.max(validator.operand_stack_height());
-                }
-                continue;
+            // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
+            match body.code.insts.values_mut().last_mut() {
+                Some(inst) if visited.is_appended => inst.len = len as u8,
+                _ => Self::take(&mut visitor, placeholders.as_mut(), visited, bytes, len as u8)?,
             }
-            if let Some(placeholders) = &mut placeholders {
-                placeholders.check(&mut validator, body, visited, offset)?;
-            }
-            frame = visitor::innermost_frame(&validator);
-            let inst = inst(Kind::Pure);
-            if let Op::LocalGet | Op::LocalSet | Op::LocalTee = visited.op {
-                self.access(body, inst, LocalIndex(visited.index));
-            } else if self.unclassified.is_none() {
-                self.add(body, &validator, Decoded { inst, index: visited.index, bytes, height, dropped })?;
-            }
-            self.note_height(body, &validator, visited.op);
         }
-        reader.finish_expression(&Visitor {
-            validator: &mut validator,
-            offset: 0,
-            skip_locals: false,
-            frame,
-        })?;
-        self.allocations = validator.into_allocations();
+        reader.finish_expression(&visitor)?;
+        visitor.decoder.allocations = visitor.validator.into_allocations();
         Ok(())
     }
 
-    /// An `end` that nothing reaches may stay, and has its results all the same.
-    #[inline(always)]
-    fn note_height(&self, body: &mut Body, validator: &Validator<'_>, op: Op) {
-        let height = validator.operand_stack_height();
-        if height > body.code.input_peak && (self.structure.reachable || matches!(op, Op::End | Op::Delegate))
-        {
-            body.code.input_peak = height;
+    /// Returns the new length of an instruction that may have padding.
+    fn shorten(&mut self, body: &mut Body, visited: Visited, at: BodyOffset, old_len: usize) -> usize {
+        let bytes = &mut body.code.encoded[at.0 as usize..][..old_len];
+        let len = padding::shorten(bytes, visited, &OP_INFO[visited.op as usize], &mut self.scratch);
+        self.shortened.push(Shortened { at, old_len: old_len as u32, new_len: len as u32 });
+        len
+    }
+
+    /// Takes in an operator that the visitor has only validated.
+    #[inline(never)]
+    fn take(
+        visitor: &mut Visitor<'_, '_>,
+        placeholders: Option<&mut Placeholders>,
+        visited @ Visited { op, index, .. }: Visited,
+        bytes: &[u8],
+        len: u8,
+    ) -> Result<(), Refusal> {
+        let Visitor { ref mut decoder, ref mut body, ref mut validator, offset, height, dropped, .. } =
+            *visitor;
+        if let Some(placeholders) = placeholders {
+            placeholders.check(validator, body, visited, offset)?;
         }
+        let (pops, pushes) = op.arity().unwrap_or_default();
+        let inst =
+            Inst { start: offset.0, len, ..Inst::new(Kind::Pure, op, (pops.into(), pushes.into()), offset) };
+        if let Op::LocalGet | Op::LocalSet | Op::LocalTee = op {
+            decoder.access(body, inst, LocalIndex(index));
+        } else if decoder.unclassified.is_none() {
+            decoder.add(body, validator, Decoded { inst, index, bytes, height, dropped })?;
+        }
+        // An `end` that nothing reaches may stay, and has its results all the same.
+        if decoder.structure.reachable || matches!(op, Op::End | Op::Delegate) {
+            body.code.input_peak = body.code.input_peak.max(validator.operand_stack_height());
+        }
+        visitor.update();
+        Ok(())
     }
 
     fn start(&mut self, function: Function<'_>, body: &mut Body) -> Result<(), Refusal> {

@@ -10,15 +10,18 @@ use wasm_encoder::Encode;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
-/// A padded LEB ends in a continued byte and then a byte of all zeros or all ones.
+/// A padded LEB ends in a continued byte and then a byte of all zeros or all ones. `bytes` starts with an
+/// instruction of `len` bytes. Up to eight are tested at once, since a branch on the length is often mispredicted.
 #[inline]
-pub fn may_be_padded(bytes: &[u8]) -> bool {
-    let ends_padding = |continued: u8, last: u8| (continued >= 0x80) & ((last == 0) | (last == 0x7f));
-    match *bytes {
-        [] | [_] | [_, _] => false,
-        [_, continued, last] => ends_padding(continued, last),
-        _ => bytes.windows(2).any(|pair| ends_padding(pair[0], pair[1])),
-    }
+pub fn may_be_padded(bytes: &[u8], len: usize) -> bool {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (Some(&window), ..=8) = (bytes.first_chunk(), len) else {
+        return bytes[1..len].windows(2).any(|pair| pair[0] >= 0x80 && matches!(pair[1], 0 | 0x7f));
+    };
+    let immediates = (u64::from_le_bytes(window) >> 8) & ((1 << (8 * (len - 1))) - 1);
+    // The top bit of each byte says whether it is 0 or 0x7f.
+    let is_filler = !(((((immediates & (0x7f * ONES)) + ONES) & (0x7e * ONES)) + 0x7f * ONES) | immediates);
+    (immediates << 8) & is_filler & (0x80 * ONES) & ((1 << (8 * (len - 1))) - 1) != 0
 }
 
 /// Reads again an operator that has been validated, and is not one that needs an open frame.
@@ -43,4 +46,19 @@ pub fn shorten(bytes: &mut [u8], visited: Visited, info: &OpInfo, scratch: &mut 
     }
     bytes[..scratch.len()].copy_from_slice(scratch);
     scratch.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_be_padded;
+
+    #[test]
+    fn the_test_of_eight_bytes_agrees_with_the_plain_one() {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..20_000 {
+            let bytes = [(); 8].map(|()| [0, 1, 0x7e, 0x7f, 0x80, 0x81, 0xfe, 0xff][random.usize(..8)]);
+            let len = random.usize(1..8);
+            assert_eq!(may_be_padded(&bytes, len), may_be_padded(&bytes[..len], len), "{bytes:x?} {len}");
+        }
+    }
 }

@@ -10,6 +10,7 @@
 
 use crate::common::index::LabelIndex;
 use crate::function::ir::{BlockId, Body, Frame, FrameId, FrameKind, Inst, InstId, Kind, Op, PendingEdges};
+use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{BlockType, Catch};
 
 struct OpenFrame {
@@ -45,7 +46,7 @@ pub struct Structure {
     /// Open frames that began in unreachable code.
     dead_frames: u32,
     labels: u32,
-    /// The last instruction in the list.
+    /// The last instruction in the list. Its `next` is the id that the next one will have.
     tail: Option<InstId>,
     /// The stack's height before the latest `br`.
     height_at_br: u32,
@@ -65,9 +66,8 @@ impl Structure {
     #[inline(always)]
     pub fn push(&mut self, body: &mut Body, mut inst: Inst) -> InstId {
         let id = body.code.insts.next_key();
-        inst.prev = self.tail.replace(id).unwrap_or(id);
+        (inst.prev, inst.next) = (self.tail.replace(id).unwrap_or(id), InstId::new(id.index() + 1));
         body.code.insts.push(inst);
-        body.code[inst.prev].next = id;
         id
     }
 
@@ -305,7 +305,8 @@ impl Structure {
 
     fn remove(&mut self, body: &mut Body, id: InstId) {
         if self.tail == Some(id) {
-            self.tail = Some(body.code[id].prev);
+            let (previous, next) = (body.code[id].prev, body.code.insts.next_key());
+            (self.tail, body.code[previous].next) = (Some(previous), next);
             body.code[id].kind = Kind::Deleted;
         } else {
             body.code.delete(id);

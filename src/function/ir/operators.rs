@@ -61,8 +61,6 @@ pub enum Effect {
 #[derive(Clone, Copy)]
 pub struct OpInfo {
     pub effect: Effect,
-    /// Operands and results, unless they depend on the immediates.
-    pub arity: Option<(u8, u8)>,
     /// Its kind, if that follows from the operator alone in a module with no shared memory.
     pub usual_kind: Option<Kind>,
     /// Its only immediate is one unsigned LEB.
@@ -74,20 +72,22 @@ pub struct OpInfo {
 
 /// Indexed by [`Op`].
 pub static OP_INFO: LazyLock<Vec<OpInfo>> = LazyLock::new(|| {
-    let info = |description: &Description| OpInfo {
-        effect: classify(description),
-        arity: description.arity,
-        has_one_index: description.immediates == ["u32"],
-        exact_result: exact_result(description),
-        usual_kind: usual_kind(description),
+    let info = |description: &Description| {
+        let effect = classify(description);
+        OpInfo {
+            effect,
+            has_one_index: description.immediates == ["u32"],
+            exact_result: exact_result(description),
+            usual_kind: usual_kind(description, effect),
+        }
     };
     DESCRIPTIONS.iter().map(info).collect()
 });
 
-fn usual_kind(description: &Description) -> Option<Kind> {
+fn usual_kind(description: &Description, effect: Effect) -> Option<Kind> {
     // The decoder keeps a list of these.
     let is_cast = ["I32WrapI64", "I64ExtendI32S", "I64ExtendI32U"].contains(&description.name);
-    match classify(description) {
+    match effect {
         _ if is_cast || description.arity.is_none() => None,
         Effect::Constant => Some(Kind::Const),
         Effect::Pure => Some(Kind::Pure),
@@ -142,6 +142,12 @@ fn classify(&Description { name, proposal, immediates, .. }: &Description) -> Ef
 }
 
 impl Op {
+    /// Operands and results, unless they depend on the immediates.
+    #[inline(always)]
+    pub fn arity(self) -> Option<(u8, u8)> {
+        DESCRIPTIONS[self as usize].arity
+    }
+
     pub fn name(self) -> &'static str {
         DESCRIPTIONS[self as usize].name
     }
