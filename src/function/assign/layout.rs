@@ -67,7 +67,14 @@ impl Layout {
         self.registers.clear();
         self.registers.resize(total as usize, Register::default());
         for (index, &(class, reg)) in params.iter().enumerate() {
-            self.registers[place(Location { class, reg })].slot = Some(SlotIndex(index as u32));
+            if assignment
+                .counts
+                .values()
+                .get(class.index())
+                .is_some_and(|&count| reg.index() < count as usize)
+            {
+                self.registers[place(Location { class, reg })].slot = Some(SlotIndex(index as u32));
+            }
         }
         for (id, bundle) in bundles.all.iter() {
             *self.registers[place(assignment.of_bundle(id))].accesses.get_or_insert(0) += bundle.needs.weight;

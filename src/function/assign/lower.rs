@@ -11,9 +11,13 @@
 
 use super::context_hash::Window;
 use crate::function::ir::binary::ACCESS_LEN;
-use crate::function::ir::{BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, WebId, Write};
+use crate::function::ir::{
+    BlockId, Body, Cfg, InstId, Kind, LocalId, Start, TypeId, Value, Web, WebId, Write,
+};
 use wasm_regcompact_regalloc::engine::{self, ClassId, LiveRange, Point, Problem, Reg, Var, Variable};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
+
+const FEW_PARAMS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Class {
@@ -28,6 +32,8 @@ pub struct Lowering {
     pub classes: EntityVec<ClassId, Class>,
     /// The register of each parameter, in order.
     pub params: Vec<(ClassId, Reg)>,
+    /// How many of the parameters have a variable.
+    param_vars: usize,
     /// None for a web whose accesses have all gone.
     pub var_of: EntityVec<WebId, Option<Var>>,
     /// The last point before each instruction, if that was asked for.
@@ -101,7 +107,7 @@ impl Lowering {
 
     /// The parameters are the first variables, in order.
     pub fn only_reads_parameters(&self) -> bool {
-        self.writes.is_empty() && self.problem.variables.len() == self.params.len()
+        self.writes.is_empty() && self.problem.variables.len() == self.param_vars
     }
 
     fn lower_entry(&mut self, body: &Body) {
@@ -110,8 +116,9 @@ impl Lowering {
             self.classes.push(Class { ty, params: 0 });
         }
         self.params.clear();
-        for local in (0..body.locals.params).map(LocalId::new) {
-            let local = &body.locals[local];
+        self.param_vars = params_that_matter(body);
+        for id in (0..body.locals.params).map(LocalId::new) {
+            let local = &body.locals[id];
             let class = match local.pinned {
                 true => self.classes.push(Class { ty: local.ty, params: 0 }),
                 false => ClassId::new(local.ty.index()),
@@ -119,8 +126,11 @@ impl Lowering {
             let reg = Reg::new(self.classes[class].params as usize);
             self.classes[class].params += 1;
             self.params.push((class, reg));
-            let var = self.problem.variables.push(Variable { fixed: Some(reg), ..Variable::of_class(class) });
-            self.problem.write(var);
+            if id.index() < self.param_vars {
+                let var =
+                    self.problem.variables.push(Variable { fixed: Some(reg), ..Variable::of_class(class) });
+                self.problem.write(var);
+            }
         }
         let mut any_zero = false;
         for (id, web) in body.webs.all.iter() {
@@ -134,7 +144,7 @@ impl Lowering {
                 }
             }
         }
-        for param in (0..body.locals.params).filter(|_| any_zero) {
+        for param in (0..self.param_vars).filter(|_| any_zero) {
             self.problem.read(Var::new(param));
         }
     }
@@ -158,6 +168,19 @@ impl Lowering {
             },
         };
         *self.var_of[id].insert(self.problem.variables.push(variable))
+    }
+}
+
+/// The unread parameters at the end of a long list need no variables: their registers are the next to be opened anyway.
+fn params_that_matter(Body { locals, webs, .. }: &Body) -> usize {
+    let needed = |web: &Web| match web.start {
+        Start::Argument => web.local.index() + 1,
+        Start::Zero => locals.params,
+        Start::Unset => 0,
+    };
+    match locals.params {
+        ..=FEW_PARAMS => locals.params,
+        _ => webs.all.values().iter().map(needed).fold(FEW_PARAMS, usize::max),
     }
 }
 

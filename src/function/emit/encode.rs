@@ -69,7 +69,7 @@ impl Encoder {
                     targets.iter().for_each(|&target| self.label(target));
                 }
                 _ if inst.len <= 4 => {
-                    self.bytes.extend(code.first_bytes(inst).to_le_bytes());
+                    self.bytes.extend_from_slice(&code.encoded[inst.start as usize..][..4]);
                     self.bytes.truncate(start + usize::from(inst.len));
                 }
                 _ => self.bytes.extend_from_slice(code.bytes(inst)),
@@ -85,7 +85,7 @@ impl Encoder {
         self.counts.accesses += 1;
         if uleb_len(index) == 1 {
             self.counts.short_accesses += 1;
-            self.bytes.extend([opcode, index as u8]);
+            self.bytes.extend_from_slice(&[opcode, index as u8]);
         } else {
             self.bytes.push(opcode);
             write_uleb(&mut self.bytes, index);

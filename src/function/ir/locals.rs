@@ -54,6 +54,8 @@ pub struct Locals {
     counts: EntityVec<TypeId, u32>,
     type_ids: HashMap<ValType, TypeId>,
     runs: Vec<Run>,
+    /// The run of the local that got an id last.
+    latest_run: usize,
     /// The id of each local index within the engines' limit. `far` has the others.
     near: Vec<Option<LocalId>>,
     far: HashMap<LocalIndex, LocalId>,
@@ -86,7 +88,7 @@ impl Locals {
         self.runs.clear();
         self.count = 0;
         self.params = params.len();
-        params.iter().for_each(|&ty| self.declare(1, ty));
+        params.chunk_by(|a, b| a == b).for_each(|run| self.declare(run.len() as u32, run[0]));
         self.finish_declarations();
         for index in 0..params.len() {
             self.id(LocalIndex(index as u32), values);
@@ -173,7 +175,14 @@ impl Locals {
         } else {
             self.far.insert(index, id);
         }
-        let run = self.runs[self.runs.partition_point(|run| run.first <= index.0) - 1];
+        // Unoptimised code has many runs, and names its locals in order.
+        let holds = |rank: &usize| {
+            self.runs.get(*rank).is_some_and(|run| run.first <= index.0)
+                && self.runs.get(rank + 1).is_none_or(|next| index.0 < next.first)
+        };
+        let near = [self.latest_run, self.latest_run + 1].into_iter().find(holds);
+        self.latest_run = near.unwrap_or_else(|| self.runs.partition_point(|run| run.first <= index.0) - 1);
+        let run = self.runs[self.latest_run];
         self.all.push(Local {
             index,
             ty: run.ty,

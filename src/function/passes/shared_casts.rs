@@ -11,7 +11,7 @@ use crate::function::ir::binary::DECLARATION_LEN;
 use crate::function::ir::{
     BlockId, Cast, Code, Inst, InstId, Kind, Locals, Source, Start, Value, Values, WALK_LIMIT, Webs,
 };
-use wasm_regcompact_regalloc::entity::{EntityVec, Lists, entity};
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec, Lists, entity};
 use wasmparser::ValType;
 
 /// Each repeat saves a byte, and the tee costs two.
@@ -32,6 +32,7 @@ struct Series {
 
 #[derive(Default)]
 pub struct SharedCasts {
+    casts_of: EntityVec<Value, usize>,
     series: EntityVec<SeriesId, Series>,
     latest: EntityVec<Value, Option<SeriesId>>,
     found: Vec<(SeriesId, InstId)>,
@@ -47,7 +48,7 @@ impl SharedCasts {
         locals: &mut Locals,
         webs: &mut Webs,
     ) -> bool {
-        if code.casts.len() <= MIN_REPEATS {
+        if !self.has_repeats(code, values) {
             return false;
         }
         let webs_before = webs.all.len();
@@ -77,6 +78,20 @@ impl SharedCasts {
             }
         }
         webs.all.len() > webs_before
+    }
+
+    /// Whether any value is read and cast often enough, which takes no walk over the code.
+    fn has_repeats(&mut self, code: &Code, values: &Values) -> bool {
+        if code.casts.len() <= MIN_REPEATS {
+            return false;
+        }
+        self.casts_of.reset(values.all.len(), 0);
+        let inserted = (code.decoded..code.insts.len()).map(InstId::new);
+        let casts = code.casts.iter().copied().chain(inserted).filter(|&id| code[id].kind == Kind::Pure);
+        casts.filter_map(|id| code.before(id).kind.accessed()).any(|value| {
+            self.casts_of[value] += 1;
+            self.casts_of[value] > MIN_REPEATS
+        })
     }
 
     fn find(&mut self, code: &Code, values: &Values, locals: &Locals) {

@@ -52,7 +52,7 @@ impl Ssa {
         self.ran_out = false;
         self.latest_phi.reset(cfg.block_count(), None);
 
-        for local in locals.all.keys() {
+        for local in locals.all.keys().filter(|&local| !self.reads[local].is_empty()) {
             let entry = locals[local].entry;
             let (writes, first_phi) = (&defs.writes[local], values.phis.len());
             let mut value_at =

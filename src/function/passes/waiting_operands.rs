@@ -48,21 +48,25 @@ impl WaitingOperands {
         let (mut covered, mut latest_end) = (0, None);
         for (id, inst) in code.iter() {
             let (height, user, producer) = match inst.kind {
+                Kind::Get(_) | Kind::Const => {
+                    self.stack.push(id);
+                    continue;
+                }
                 Kind::Arm(frame) => {
                     (self.bases[self.bases.len() - 1], code.frames[frame].close, code.frames[frame].open)
                 }
                 Kind::Close(_) => (self.bases.pop().unwrap_or(0), id, id),
                 _ => (self.stack.len() - usize::from(inst.pops), id, id),
             };
-            for &operand in self.stack.get(height..covered).unwrap_or_default() {
-                until[operand] = latest_end;
+            while covered > height {
+                covered -= 1;
+                until[self.stack[covered]] = latest_end;
             }
-            covered = covered.min(height);
-            let passes_on =
-                code[user].pushes > 0 && !matches!(inst.kind, Kind::Call | Kind::Load | Kind::Ordered);
-            self.passed_on
-                .extend(self.stack.drain(height..).filter(|_| passes_on).map(|operand| (operand, user)));
-            self.stack.extend(std::iter::repeat_n(producer, inst.pushes.into()));
+            if !matches!(inst.kind, Kind::Call | Kind::Load | Kind::Ordered) && code[user].pushes > 0 {
+                self.stack[height..].iter().for_each(|&operand| self.passed_on.push((operand, user)));
+            }
+            self.stack.truncate(height);
+            (0..inst.pushes).for_each(|_| self.stack.push(producer));
             match inst.kind {
                 Kind::Open(_) => {
                     self.bases.push(height);
@@ -86,15 +90,14 @@ impl WaitingOperands {
         defs: &ReachingDefs,
     ) {
         self.writes_seen.reset(locals.all.len(), 0);
-        // How many open frames have a result that waits.
-        let mut waiting_frames = 0;
-        for (id, inst) in code.iter() {
-            match inst.kind {
-                Kind::Open(frame) => waiting_frames += usize::from(code.waits(code.frames[frame].close)),
-                Kind::Close(_) => waiting_frames -= usize::from(code.waits(id)),
-                _ => {}
+        // The last `end` of the frames that have opened so far and whose result waits.
+        let mut waiting_end = None;
+        let mut frames = code.frames.values().iter().filter(|frame| code.waits(frame.close)).peekable();
+        for id in code.insts.keys().filter(|&id| code.waits(id)) {
+            while let Some(frame) = frames.next_if(|frame| frame.open < id) {
+                waiting_end = waiting_end.max(Some(frame.close));
             }
-            let Some((value, end)) = inst.kind.accessed().zip(code.waits_until[id]) else { continue };
+            let Some((value, end)) = code[id].kind.accessed().zip(code.waits_until[id]) else { continue };
             // That stops copies and constants from taking its place. A phi is never replaced.
             if !matches!(values[value].source, Source::Phi { .. }) {
                 values.keep(value);
@@ -104,7 +107,7 @@ impl WaitingOperands {
             let [first, last] = [id, end].map(|place| writes.partition_point(|write| write.inst <= place));
             // The longer live range may overlap other values of the local, which then must be one web for the
             // input's own allocation to stay possible.
-            locals.all[local].is_unsplit |= first < last || waiting_frames > 0;
+            locals.all[local].is_unsplit |= first < last || Some(id) < waiting_end;
             if first < last {
                 self.is_exposed |= code.lost_frame_between(id, end);
                 for write in writes.get(first.max(self.writes_seen[local])..last).unwrap_or_default() {

@@ -7,7 +7,9 @@
 //! Linear.
 
 use crate::function::ir::binary::{self, DECLARATION_LEN};
-use crate::function::ir::{Cast, Code, Inst, InstId, Kind, Locals, Op, Start, TypeId, Values, WebId, Webs};
+use crate::function::ir::{
+    Cast, Code, Inst, InstId, Kind, Locals, Op, Source, Start, TypeId, Values, WebId, Webs,
+};
 use wasm_encoder::Encode;
 use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
 use wasmparser::ValType;
@@ -125,6 +127,7 @@ fn constant_bytes(cast: Cast, value: i64) -> Vec<u8> {
 #[derive(Default)]
 pub struct Widths {
     is_candidate: EntityVec<WebId, bool>,
+    is_accessed: EntityVec<WebId, bool>,
     found: Vec<(WebId, InstId)>,
     accesses: Lists<WebId, InstId>,
     /// How many webs of each type need a declared slot.
@@ -157,15 +160,22 @@ impl Widths {
         }
         let (narrow, wide) = (locals.type_id(ValType::I32), locals.type_id(ValType::I64));
         self.found.clear();
-        self.found.extend(code.iter().filter_map(|(id, inst)| match inst.kind {
-            Kind::Get(value) | Kind::Set(value) | Kind::Tee(value) => Some((webs.of_value[value], id)),
+        self.is_accessed.reset(webs.all.len(), false);
+        let writes = values.all.values().iter().filter_map(|definition| match definition.source {
+            Source::Write(write) => Some(write),
             _ => None,
-        }));
+        });
+        for access in values.reads.iter().map(|read| read.inst).chain(writes) {
+            let Some(web) = code[access].kind.accessed().map(|value| webs.of_value[value]) else { continue };
+            self.is_accessed[web] = true;
+            if self.is_candidate[web] {
+                self.found.push((web, access));
+            }
+        }
         self.accesses.group(webs.all.len(), self.found.iter().copied());
         self.population.reset(locals.types.len(), 0);
         for (id, web) in webs.all.iter() {
-            self.population[web.ty] +=
-                u32::from(web.start != Start::Argument && !self.accesses[id].is_empty());
+            self.population[web.ty] += u32::from(web.start != Start::Argument && self.is_accessed[id]);
         }
         let mut changed = false;
         for id in webs.all.keys() {

@@ -236,9 +236,13 @@ impl FirstFit {
     fn most_preferred(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
-        for context in bundles.context_hashes[bundle].iter().filter(|_| !free.is_power_of_two()) {
+        let contexts = if free.is_power_of_two() { &[] } else { &bundles.context_hashes[bundle] };
+        for context in contexts {
             let mut carry =
                 self.preferred_lanes[context.0 as usize & (self.preferred_lanes.len() - 1)] & free;
+            if carry == 0 {
+                continue;
+            }
             for lanes in &mut at_least {
                 (*lanes, carry) = (*lanes | carry, *lanes & carry);
             }

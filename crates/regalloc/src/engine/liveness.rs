@@ -80,8 +80,8 @@ pub struct Liveness {
     seen: EntityVec<Var, Seen>,
     /// The variables that cross blocks, by rank.
     crossing: Vec<Var>,
-    crossing_accesses: Vec<(Batch, BatchAccess)>,
-    batches: Lists<Batch, BatchAccess>,
+    /// The accesses of each batch, last first. Those past this problem's batches keep their allocations.
+    batches: EntityVec<Batch, Vec<BatchAccess>>,
     predecessors: Lists<BlockId, BlockId>,
     bits: EntityVec<BlockId, BlockBits>,
     /// Each variable's ranges, last first.
@@ -144,7 +144,12 @@ impl Liveness {
 
     /// Finishes the variables that cross no block, and sets the accesses of the others aside, last first.
     fn walk_within_blocks(&mut self, problem: &Problem) {
-        self.crossing_accesses.clear();
+        for batch in (0..self.crossing.len().div_ceil(BATCH)).map(Batch::new) {
+            if batch == self.batches.next_key() {
+                self.batches.push(Vec::new());
+            }
+            self.batches[batch].clear();
+        }
         let mut blocks = problem.block_starts.keys().rev();
         let Some(mut block) = blocks.next() else { return };
         for (point, access) in problem.accesses.iter().rev() {
@@ -159,7 +164,7 @@ impl Liveness {
             let seen = &mut self.seen[var];
             if let Some(rank) = seen.rank.map(|rank| rank as usize) {
                 let access = BatchAccess { point, block, bit: (rank % BATCH) as u8, is_write };
-                self.crossing_accesses.push((Batch::new(rank / BATCH), access));
+                self.batches[Batch::new(rank / BATCH)].push(access);
             } else if is_write {
                 let end = seen.open_until.take().unwrap_or(after(point));
                 self.found.push((var, LiveRange { start: point, end }));
@@ -172,7 +177,6 @@ impl Liveness {
     fn walk_across_blocks(&mut self, problem: &Problem) {
         let (blocks, batches) = (problem.block_starts.len(), self.crossing.len().div_ceil(BATCH));
         self.predecessors.group(blocks, problem.edges.iter().map(|&(from, to)| (to, from)));
-        self.batches.group(batches, self.crossing_accesses.iter().copied());
         self.bits.reset(blocks, BlockBits::default());
         let budget = if self.unbudgeted { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
         for batch in (0..batches).map(Batch::new) {

@@ -101,7 +101,8 @@ impl Stackifier {
             Kind::Get(value)
                 if self.stack.stored_of[value]
                     .is_some_and(|stored| self.forward_to_get(ir, id, value, stored)) => {}
-            Kind::Get(_) | Kind::Const if self.stack.may_repeat() && self.forward_to_repeat(ir, id) => {}
+            Kind::Get(_) | Kind::Const
+                if self.stack.may_repeat(ir.code, id) && self.forward_to_repeat(ir, id) => {}
             Kind::Get(value) => {
                 self.effects.record_read(ir.webs.of_value[value], self.now);
                 self.stack.push_leaf(id, self.now);

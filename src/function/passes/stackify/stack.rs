@@ -42,8 +42,8 @@ pub struct Stored {
     pub place: u32,
     /// The value that the previous instruction stored. It is on top again if this set is deleted.
     pub covered: Option<StoredId>,
-    /// It is a constant or a copy, and no get reads it.
-    is_repeatable: bool,
+    /// If it is a constant or a copy, and no get reads it: the [`repeat_key`] of what made it.
+    repeat_key: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +55,16 @@ pub struct OpenArm {
     pub is_first: bool,
     /// Where the innermost loop around the arm began.
     pub loop_start: Position,
+}
+
+/// A number that is the same for two constants or accesses that give the same value.
+#[inline]
+fn repeat_key(code: &Code, inst: &Inst) -> Option<u32> {
+    match inst.kind {
+        Kind::Const => Some(code.first_bytes(inst)),
+        Kind::Get(value) | Kind::Tee(value) => Some(value.index() as u32),
+        _ => None,
+    }
 }
 
 #[derive(Default)]
@@ -107,12 +117,14 @@ impl Stack {
         self.available.get(self.stored[stored].place as usize) == Some(&stored)
     }
 
-    /// Whether one of the latest stored values could replace a constant or a get.
+    /// Whether one of the latest stored values could replace this constant or get.
     #[inline]
-    pub fn may_repeat(&self) -> bool {
-        let is_repeatable = |stored: &StoredId| self.stored[*stored].is_repeatable;
-        self.repeatable_end > self.available.len().saturating_sub(REPEAT_WINDOW)
-            && self.available.iter().rev().take(REPEAT_WINDOW).any(is_repeatable)
+    pub fn may_repeat(&self, code: &Code, id: InstId) -> bool {
+        let first = self.available.len().saturating_sub(REPEAT_WINDOW);
+        self.repeatable_end > first && {
+            let key = repeat_key(code, &code[id]);
+            self.available[first..].iter().any(|&stored| self.stored[stored].repeat_key == key)
+        }
     }
 
     /// Removes from the top the values whose set has become a tee or has been deleted.
@@ -193,12 +205,12 @@ impl Stack {
         self.pop(id, 1, now);
         let (arm, place) = (self.arm().position, self.available.len() as u32);
         let written = code[id].kind.accessed();
-        let is_repeatable = written.is_some_and(|value| ir.values[value].reads == 0)
-            && matches!(code.before(id).kind, Kind::Const | Kind::Get(_) | Kind::Tee(_));
-        let stored = Stored { popped_by: id, popped_at: now, operand, arm, place, covered, is_repeatable };
+        let is_unread = written.is_some_and(|value| ir.values[value].reads == 0);
+        let repeat_key = is_unread.then(|| repeat_key(code, code.before(id))).flatten();
+        let stored = Stored { popped_by: id, popped_at: now, operand, arm, place, covered, repeat_key };
         let stored = self.stored.push(stored);
         self.repeatable_end =
-            if is_repeatable { place as usize + 1 } else { self.repeatable_end.min(place as usize) };
+            if repeat_key.is_some() { place as usize + 1 } else { self.repeatable_end.min(place as usize) };
         self.available.push(stored);
         self.latest_store = now;
         if let Some(value) = written {
