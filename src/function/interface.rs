@@ -33,6 +33,8 @@ pub(crate) struct Request<'a> {
     pub fast: bool,
     /// Move no value to a slot of the other integer type.
     pub keeps_widths: bool,
+    /// Keep together the webs that share a local in the input, unless that costs a local or a byte.
+    pub keeps_allocation: bool,
     /// Fill [`Rewrite::maps`].
     pub maps: bool,
     /// Locals that each keep one unshared slot and all their writes, as a frame base must. Sorted.

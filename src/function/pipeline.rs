@@ -121,7 +121,7 @@ impl Pipeline {
         // Sharing adds gets and tees that location ranges cannot place.
         let tracks_locals = !request.tracked.is_empty();
         let shares_expressions = !request.fast && !tracks_locals;
-        self.assigner.assign(body, request.scan, tracks_locals || shares_expressions);
+        self.assigner.assign(body, request, tracks_locals || shares_expressions);
         after("assign", body);
         // Before "slot-zero-writes", which must see every write of a slot.
         if shares_expressions {

@@ -19,13 +19,15 @@ const ENGINE_BODY_LIMIT: u64 = 7_654_321;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Version {
     Rewritten,
-    /// Rewritten, but with no value moved to a slot of the other integer type.
-    WidthsKept,
+    /// Rewritten, but with the input's integer widths, and its allocation where that costs nothing. Both depend on
+    /// all the uses of a value, so changing them makes like stretches of code differ.
+    Conservative,
     /// The input's own code and locals, with shorter LEBs.
     Shortened,
     Original,
 }
 
+#[derive(Clone)]
 pub(super) struct NewBody {
     pub id: BodyId,
     pub version: Version,

@@ -50,19 +50,14 @@ pub(super) fn run<T>(
     write: impl FnOnce(Proved) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let stages = Stages::new(input, task);
-    let mut proved = Proved::default();
-    for ids in stages.groups() {
-        let mut judge = Judge::new(input, ids.clone(), task.decision);
-        while let Some(trial) = judge.next_trial() {
-            let mut bodies = stages.rewrite(ids.clone(), trial)?;
-            stages.search(&mut bodies, trial)?;
-            judge.consider(trial, bodies);
-        }
-        let (bodies, download) = judge.into_winner();
-        proved.bodies.extend(bodies);
-        download.inspect(|&download| proved.download.get_or_insert_default().add(download));
+    let mut judge = Judge::new(input, task.decision);
+    while let Some(trial) = judge.next_trial() {
+        let mut bodies = stages.rewrite(trial)?;
+        stages.search(&mut bodies, trial)?;
+        judge.consider(trial, bodies);
     }
-    write(stages.prove(proved)?)
+    let (bodies, download) = judge.into_winner();
+    write(Proved { download, ..stages.prove(bodies)? })
 }
 
 struct Stages<'a> {
@@ -86,14 +81,6 @@ impl<'a> Stages<'a> {
         Self { input, task, meter: Meter::new(input.options, code_bytes, rounds), ids }
     }
 
-    /// The bodies that are searched and judged together.
-    fn groups(&self) -> Vec<Range<usize>> {
-        match self.input.schedule.is_some() && self.task.decision.is_none() {
-            true => self.input.modules.iter().map(|module| module.ids()).collect(),
-            false => vec![self.ids.clone()],
-        }
-    }
-
     /// Only the first trial was foreseen, so only that counts as progress.
     fn advance(&self, trial: Trial, id: BodyId) {
         if trial.is_first {
@@ -101,17 +88,18 @@ impl<'a> Stages<'a> {
         }
     }
 
-    fn rewrite(&self, ids: Range<usize>, trial: Trial) -> Result<Vec<NewBody>, Error> {
+    fn rewrite(&self, trial: Trial) -> Result<Vec<NewBody>, Error> {
         let (input, options) = (self.input, self.input.options);
         pool::largest_first(
-            ids.map(BodyId::new),
+            self.ids.clone().map(BodyId::new),
             |&id| input.size(id),
             |compactor, id| {
                 let (need, is_inspected) = (input.need(id), self.task.inspected == Some(id));
                 let request = Request {
                     scan: options.linear_scan,
                     fast: options.effort == Effort::Fast,
-                    keeps_widths: trial.version == Version::WidthsKept,
+                    keeps_widths: trial.version == Version::Conservative,
+                    keeps_allocation: trial.version == Version::Conservative,
                     maps: is_inspected || need.maps(),
                     pinned: need.pinned,
                     tracked: need.tracked,
@@ -152,8 +140,8 @@ impl<'a> Stages<'a> {
         pool::largest_first(searched.into_iter().zip(found), |(new, _)| input.size(new.id), apply).map(drop)
     }
 
-    fn prove(&self, mut proved: Proved) -> Result<Proved, Error> {
-        let input = self.input;
+    fn prove(&self, bodies: Vec<NewBody>) -> Result<Proved, Error> {
+        let (input, mut proved) = (self.input, Proved { bodies, ..Proved::default() });
         if let Some(decision) = self.task.decision {
             proved.bodies[0].report.steps = decision.steps;
         } else if input.schedule.is_some() {

@@ -97,9 +97,8 @@ fn outline(layout: &Layout<'_>) -> Vec<OutlineItem> {
     };
     let mut items = Vec::new();
     let mut modules = layout.modules.iter();
-    let parts = if layout.is_component() { &layout.parts[..] } else { &[Part::Module] };
     let mut position = 0;
-    for part in parts {
+    for part in layout.parts() {
         match part {
             Part::Open(start) => items.push(mark("a component", *start)),
             Part::Close => items.push(mark("the end of a component", position)),

@@ -24,8 +24,8 @@ pub struct Report {
     pub(crate) decisions: Decisions,
 }
 
-/// The size of the code after compression. The figures are quick estimates, which err the same way on
-/// both sides: show their ratio.
+/// The size of the file after compression, without its custom sections. The figures are estimates, which err the same
+/// way on both sides: show their ratio.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Download {
@@ -43,15 +43,6 @@ pub struct CompressedSize {
     pub gzip: u64,
     /// After brotli.
     pub brotli: u64,
-}
-
-impl Download {
-    pub(crate) fn add(&mut self, other: Self) {
-        for (sum, size) in [(&mut self.before, other.before), (&mut self.after, other.after)] {
-            sum.gzip += size.gzip;
-            sum.brotli += size.brotli;
-        }
-    }
 }
 
 impl Report {
@@ -100,6 +91,6 @@ pub struct ModuleReport {
     pub output_code: Range<usize>,
     /// Each function with a body, by rising index.
     pub functions: Vec<FunctionReport>,
-    /// No version of its code clearly compressed better than the input's, so that was kept.
+    /// No version of the file's code surely compressed better than the input's, so that was kept.
     pub kept_for_download: bool,
 }

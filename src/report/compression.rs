@@ -42,8 +42,8 @@ impl Compressed {
         };
         let sizes = |compress: &(dyn Fn(&[u8]) -> Vec<u8> + Sync)| {
             let size = |file| compress(file).len() as u64;
-            let (before, after) = rayon::join(|| size(old), || size(new));
-            Change { before, after }
+            let (before, after) = rayon::join(|| size(old), || (old != new).then(|| size(new)));
+            Change { before, after: after.unwrap_or(before) }
         };
         let (brotli_bytes, gzip_bytes) =
             rayon::join(|| sizes(&|file| brotli(file, brotli_quality)), || sizes(&gzip));

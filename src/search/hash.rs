@@ -1,35 +1,35 @@
 //! Hashing and random numbers, in integers only, so that every machine gets the same.
 
-pub(super) const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+pub const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The eight bytes from `start` on.
 #[inline(always)]
-pub(super) fn word(bytes: &[u8], start: usize) -> u64 {
+pub fn word(bytes: &[u8], start: usize) -> u64 {
     u64::from_le_bytes(*bytes[start..].first_chunk().expect("the caller leaves a margin"))
 }
 
 /// The mask for the first `count` bytes of a word.
 #[inline(always)]
-pub(super) const fn low_bytes(count: usize) -> u64 {
+pub const fn low_bytes(count: usize) -> u64 {
     if count >= 8 { u64::MAX } else { (1 << (8 * count)) - 1 }
 }
 
 /// Adds `value` to a running hash.
 #[inline]
-pub(super) fn mix(hash: u64, value: u64) -> u64 {
+pub fn mix(hash: u64, value: u64) -> u64 {
     (hash.rotate_left(29) ^ value).wrapping_add(1).wrapping_mul(MULTIPLIER)
 }
 
 /// 256 times the binary logarithm of `value`, which is not zero, to within 2.
 #[inline]
-pub(super) const fn log2(value: u32) -> i32 {
+pub const fn log2(value: u32) -> i32 {
     let fraction = ((value << value.leading_zeros()) >> 23 & 0xff) as i32;
     // A parabola corrects the straight line between two powers of two.
     256 * value.ilog2() as i32 + fraction + fraction * (256 - fraction) / 740
 }
 
 /// A linear congruential generator, of which only the high bits are used.
-pub(super) struct Random(pub u64);
+pub struct Random(pub u64);
 
 impl Random {
     #[inline]

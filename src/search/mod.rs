@@ -1,4 +1,4 @@
-//! Renames locals across a module so that its code repeats itself, which gzip and brotli reward.
+//! Renames locals across a file so that its code repeats itself, which gzip and brotli reward.
 //!
 //! ```text
 //! f:  get 0  i32.load  tee 2  br_if 0  get 2          f:  get 0  i32.load  tee 2  br_if 0  get 2
@@ -12,7 +12,7 @@
 //! |---|---|
 //! | `analysis/` | Bytes to a graph of webs and their interference |
 //! | `choices` | What can be decided about one body, and the bytes that each decision gives |
-//! | `cost/` | The price of a move, and the estimate of a whole download |
+//! | `cost/` | The price of a move: counts of byte sequences in all the code |
 //! | `colouring` | Kempe chains, along which webs can change slots |
 //! | `moves/` | Anneals the choices of one body, with a file for each kind of move |
 //! | `batches` | Takes all bodies through the annealer, on threads |
@@ -28,7 +28,7 @@ mod batches;
 mod choices;
 mod colouring;
 mod cost;
-mod hash;
+pub(crate) mod hash;
 mod locations;
 mod moves;
 mod print;
@@ -39,7 +39,6 @@ mod tests;
 pub(crate) use apply::Applier;
 pub(crate) use batches::search;
 pub(crate) use choices::Choices;
-pub(crate) use cost::{Estimate, Precision};
 pub(crate) use schedule::Schedule;
 
 use crate::common::index::SlotIndex;

@@ -1,8 +1,8 @@
-//! Each core module of a component is compacted as it would be alone, and the rest is copied.
+//! Each core module of a component is compacted, with its own debug data, and the rest is copied.
 
 use crate::module::binary::{WASTEFUL, compact, refusal, sized, wasteful_module, with_custom};
 use crate::support::{fixture, text, wasm};
-use wasm_regcompact::{ErrorKind, core_modules, prove};
+use wasm_regcompact::{Effort, ErrorKind, core_modules, prove};
 
 const CORE_MODULE: u8 = 1;
 const COMPONENT: u8 = 4;
@@ -27,9 +27,11 @@ fn nest([first, second, third]: &[Vec<u8>; 3]) -> Vec<u8> {
 fn nested_modules_come_out_as_they_do_alone_with_their_own_dwarf() {
     let modules =
         [wasteful_module(), std::fs::read(fixture("debug/ledger-O2-dwarf5.wasm")).unwrap(), wasm("(module)")];
-    let compacted = compact(&nest(&modules), |_| {});
-    assert_eq!(compacted.wasm, nest(&modules.map(|module| compact(&module, |_| {}).wasm)));
+    // A search would let each module affect the others.
+    let unsearched = |wasm: &[u8]| compact(wasm, |options| options.effort = Effort::Fast).wasm;
+    assert_eq!(unsearched(&nest(&modules)), nest(&modules.each_ref().map(|module| unsearched(module))));
 
+    let compacted = compact(&nest(&modules), |_| {});
     let found = core_modules(&compacted.wasm).unwrap().into_iter().map(|module| module.code);
     assert!(found.eq(compacted.report.modules.iter().map(|module| module.output_code.clone())));
     assert!(compacted.report.component && compacted.report.modules.len() == 3);

@@ -14,6 +14,7 @@ pub mod lifetimes;
 mod lower;
 pub mod self_copies;
 
+use super::Request;
 use super::ir::{Body, Webs};
 use crate::common::index::SlotIndex;
 use crate::regalloc::ReuseOrder;
@@ -40,7 +41,8 @@ pub struct Assigner {
 
 impl Assigner {
     /// `note_points` fills [`Lowering::point_before`].
-    pub fn assign(&mut self, body: &mut Body, scan: Option<ReuseOrder>, note_points: bool) {
+    pub fn assign(&mut self, body: &mut Body, request: Request<'_>, note_points: bool) {
+        let scan = request.scan;
         self.lowering.lower(body, note_points, scan.is_none());
         if !note_points && self.lowering.only_reads_parameters() {
             return self.keep_parameters(&mut body.webs);
@@ -54,7 +56,7 @@ impl Assigner {
             self.steps += self.colourer.steps;
             self.layout.arrange(&body.locals, &self.lowering, &self.bundles, &self.assignment);
             if scan.is_none() {
-                self.try_input_allocation(body);
+                self.try_input_allocation(body, request.keeps_allocation);
             }
         }
         self.record_slots(&mut body.webs);
@@ -80,16 +82,18 @@ impl Assigner {
         self.layout.declared <= body.locals.declared()
     }
 
-    /// Where the colouring took more slots than the pressure, the input's own allocation may take fewer.
-    fn try_input_allocation(&mut self, body: &Body) {
+    /// Where the colouring took more slots than the pressure, the input's own allocation may take fewer. If
+    /// it `is_preferred`, it is taken unless it is worse.
+    fn try_input_allocation(&mut self, body: &Body, is_preferred: bool) {
         let coloured = self.layout.declared;
-        if coloured <= self.lower_bound() || body.locals.declared() > 2 * coloured {
+        if !is_preferred && (coloured <= self.lower_bound() || body.locals.declared() > 2 * coloured) {
             return;
         }
         self.colourer.follow_hints(&self.bundles, &mut self.assignment);
         self.steps += self.colourer.steps;
         self.input_layout.arrange(&body.locals, &self.lowering, &self.bundles, &self.assignment);
-        if (self.input_layout.declared, self.input_layout.cost) < (coloured, self.layout.cost) {
+        let order = (self.input_layout.declared, self.input_layout.cost).cmp(&(coloured, self.layout.cost));
+        if order.is_lt() || order.is_eq() && is_preferred {
             std::mem::swap(&mut self.layout, &mut self.input_layout);
         }
     }

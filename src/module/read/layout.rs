@@ -89,6 +89,11 @@ impl<'a> Layout<'a> {
         !self.parts.is_empty()
     }
 
+    /// The parts of a component, or the one module.
+    pub fn parts(&self) -> &[Part<'a>] {
+        if self.is_component() { &self.parts } else { &[Part::Module] }
+    }
+
     /// How errors and notes name a core module: not at all, if it is the whole file.
     pub fn label(&self, module: usize) -> Option<usize> {
         self.is_component().then_some(module)

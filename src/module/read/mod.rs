@@ -74,6 +74,10 @@ impl<'a> Input<'a> {
         self.modules.last().map_or(0, |module| module.ids().end)
     }
 
+    pub fn code_bytes(&self) -> usize {
+        self.layout.modules.iter().map(|module| module.code().len()).sum()
+    }
+
     pub fn module_of(&self, id: BodyId) -> &Module<'a> {
         &self.modules[self.modules.partition_point(|module| module.ids().end <= id.index())]
     }

@@ -1,15 +1,13 @@
-//! What code costs after compression: the price of a move, and the [`Estimate`] of a whole download.
+//! Says what a move does to the compressed size of the code.
 //!
 //! The counts of all code are frozen while threads work. [`Draft`] and [`Guide`] each hold one body's
 //! changes to them, and list those as updates when the body is done.
 
 mod counts;
 mod draft;
-mod estimate;
 mod features;
 mod guide;
 
 pub use counts::{Model, ModelUpdates};
 pub use draft::Draft;
-pub(crate) use estimate::{Estimate, Precision};
 pub use guide::{Guide, LANES, Scores};

@@ -1,5 +1,6 @@
 //! The search for slots, as a user of the library sees it.
 
+mod judge;
 mod modules;
 
 use crate::module::binary::{bodies, compact, options, without_custom};
@@ -69,22 +70,12 @@ fn functions_that_differ_only_in_constants_get_the_same_slots() {
 }
 
 #[test]
-fn edits_that_would_enlarge_the_download_are_left_out() {
-    let input = long_repeats();
-    let (before, edited) = (downloads(&input), downloads(&at(Effort::Fast, &input).wasm));
-    assert!(edited[1] > before[1], "the edits must do harm: {before:?} {edited:?}");
-    for effort in [Effort::Default, Effort::Best] {
-        let after = downloads(&at(effort, &input).wasm);
-        assert!(after[0] <= before[0] && after[1] <= before[1], "{effort:?}: {before:?} {after:?}");
-    }
-    let was_kept = |effort| at(effort, &input).report.modules[0].kept_for_download;
-    assert_eq!([Effort::Fast, Effort::Default].map(was_kept), [false, true]);
-}
-
-#[test]
 fn the_inspector_gives_what_compact_gives() {
     let cases = EFFORTS.map(|effort| (effort, inlined_helpers(8, 4)));
-    for (effort, input) in cases.into_iter().chain([(Effort::Default, long_repeats())]) {
+    for (effort, input) in cases.into_iter().chain(
+        [long_repeats(), judge::partly_harmed(), modules::wide_repeats()]
+            .map(|input| (Effort::Default, input)),
+    ) {
         let (compacted, options) = (at(effort, &input), options(|options| options.effort = effort));
         let mut inspector = Inspector::new(&input, &options).unwrap();
         for (report, body) in compacted.report.functions().zip(bodies(&compacted.wasm)) {

@@ -21,6 +21,10 @@ fn helper(random: &mut Rng) -> String {
 
 /// Functions that inline the same few helpers, each time among other live values.
 pub fn inlined_helpers(functions: usize, helpers_in_each: usize) -> Vec<u8> {
+    module(&helper_functions(functions, helpers_in_each))
+}
+
+pub fn helper_functions(functions: usize, helpers_in_each: usize) -> String {
     let random = &mut Rng::with_seed(1);
     let helpers: Vec<_> = (0..12).map(|_| helper(random)).collect();
     let mut function = |rank| {
@@ -35,12 +39,16 @@ pub fn inlined_helpers(functions: usize, helpers_in_each: usize) -> Vec<u8> {
         let code: String = (0..helpers_in_each).map(inline).collect();
         format!("(func $f{rank} (param i32 i32) (local{}) {code})", " i32".repeat(LOCALS as usize - 2))
     };
-    module(&(0..functions).map(&mut function).collect::<String>())
+    (0..functions).map(&mut function).collect()
 }
 
 /// Functions that start with one long run of code, and then read different locals. Deleting the dead
 /// writes makes the runs differ.
 pub fn long_repeats() -> Vec<u8> {
+    module(&repeating_functions())
+}
+
+pub fn repeating_functions() -> String {
     const WRITES: u32 = 40;
     let random = &mut Rng::with_seed(2);
     let write = |local| {
@@ -62,10 +70,35 @@ pub fn long_repeats() -> Vec<u8> {
             reads.chain(noise).collect::<String>()
         )
     };
+    (0..16).map(function).collect()
+}
+
+/// Functions with one long run that keeps `i32`s in `i64` locals, as Go does. Each then reads other locals in
+/// full, so narrowing the rest makes the runs differ. Each also has dead writes.
+pub fn wide_repeats() -> Vec<u8> {
+    const WRITES: u32 = 40;
+    let random = &mut Rng::with_seed(3);
+    let call = |random: &mut Rng| {
+        format!("(call $host (i32.const {}) (i32.const {}))", random.u32(..), random.u32(..))
+    };
+    let writes: String =
+        (0..WRITES).map(|local| format!("(local.set {local} (i64.extend_i32_u {}))", call(random))).collect();
+    let read = |local| {
+        format!("(drop (call $host (i32.wrap_i64 (local.get {local})) (i32.wrap_i64 (local.get {local}))))")
+    };
+    let reads: String = (0..WRITES).map(read).collect();
+    let function = |_| {
+        let wide: String = (0..12)
+            .map(|_| format!("(i64.store (i32.const 0) (local.get {}))", random.u32(..WRITES)))
+            .collect();
+        let unused: String =
+            (0..2).map(|_| format!("(local.set {WRITES} (i64.const {}))", random.i64(..))).collect();
+        format!("(func (local{}) {writes} {reads} {wide} {unused})", " i64".repeat(WRITES as usize + 1))
+    };
     module(&(0..16).map(function).collect::<String>())
 }
 
-fn module(functions: &str) -> Vec<u8> {
+pub fn module(functions: &str) -> Vec<u8> {
     wasm(&format!(
         r#"(module (import "env" "host" (func $host (param i32 i32) (result i32))) (memory 1) {functions})"#
     ))
