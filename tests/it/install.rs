@@ -10,6 +10,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const NAME: &str = "wasm-regcompact";
 /// The crates of this workspace that the command depends on.
 const SIBLINGS: [&str; 2] = ["wasm-regcompact-prove", "wasm-regcompact-regalloc"];
+const LICENCES: [&str; 2] = ["LICENSE-MIT", "LICENSE-APACHE"];
 /// Shared by the tests, so that the dependencies are built once.
 const BUILD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
 
@@ -44,8 +45,16 @@ fn unpack_packages(folder: &Folder) {
 fn from_the_package() {
     let folder = Folder::new();
     unpack_packages(&folder);
-    for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
-        assert!(folder.path(NAME).join(file).is_file(), "{file} is not packaged");
+    assert!(folder.path(NAME).join("README.md").is_file());
+    for (name, licence) in
+        SIBLINGS.into_iter().chain([NAME]).flat_map(|name| LICENCES.map(|file| (name, file)))
+    {
+        let packaged = std::fs::read(folder.path(name).join(licence)).ok();
+        assert_eq!(
+            packaged,
+            Some(std::fs::read(Path::new(ROOT).join(licence)).unwrap()),
+            "{name}: {licence}"
+        );
     }
     // The siblings are on no registry, so the package is told where they are.
     let patches = SIBLINGS
