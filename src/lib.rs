@@ -39,6 +39,9 @@ mod module;
 pub mod regalloc;
 #[cfg(feature = "report")]
 pub mod report;
+#[cfg(feature = "report")]
+#[doc(hidden)]
+pub mod requests;
 mod search;
 #[doc(hidden)]
 pub mod site;

@@ -23,7 +23,7 @@ jobs:
       matrix:
         # Each runs on its own architecture, so that it can be profiled and tried.
         include:
-          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, flags: --portable --optimise }
+          - { target: x86_64-unknown-linux-gnu, runner: ubuntu-24.04, flags: --portable --optimise --for-registry }
           - { target: aarch64-unknown-linux-gnu, runner: ubuntu-24.04-arm, flags: --portable --optimise --only native }
           - { target: x86_64-unknown-linux-musl, runner: ubuntu-24.04, flags: --portable --only native }
           - { target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm, flags: --portable --only native }

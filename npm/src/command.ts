@@ -3,12 +3,9 @@
 
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { constants } from "node:os";
+import { builtPlatforms, findCommand, platform, SCOPE } from "./platform.js";
 
-const require = createRequire(import.meta.url);
-
-const SCOPE = "@wasm-regcompact/";
 const FORWARDED: NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 const ELSEWHERE = `These work without it:
   the JavaScript API and the bundler plugins of this package, on any platform
@@ -19,30 +16,14 @@ function fail(message: string): never {
   process.exit(1);
 }
 
-/** Such as `darwin-arm64` or `linux-x64-musl`. */
-function platform(): string {
-  const name = `${process.platform}-${process.arch}`;
-  if (process.platform !== "linux") return name;
-  // Otherwise the report looks up the name of each open socket.
-  const report = Object.assign(process.report, { excludeNetwork: true }).getReport();
-  return `${name}-${"glibcVersionRuntime" in (report as { header: object }).header ? "gnu" : "musl"}`;
-}
-
-function findBinary(): string {
-  const own = require("../package.json") as { version: string; optionalDependencies: Record<string, string> };
-  const name = SCOPE + platform();
-  if (!(name in own.optionalDependencies)) {
-    const built = Object.keys(own.optionalDependencies).join(", ").replaceAll(SCOPE, "");
-    fail(`wasm-regcompact has no native command for ${platform()}, only for ${built}.\n${ELSEWHERE}`);
-  }
-  try {
-    return require.resolve(`${name}/wasm-regcompact${process.platform === "win32" ? ".exe" : ""}`);
-  } catch {
-    fail(
-      `the native command is in ${name}@${own.version}, which is not installed. Install again without ` +
-        `--omit=optional, and do not copy node_modules from another platform.\n${ELSEWHERE}`,
-    );
-  }
+function failForLackOfCommand(): never {
+  const built = builtPlatforms();
+  const cause = built.includes(platform())
+    ? `the native command is in ${SCOPE}${platform()}, which is not installed. Install its tarball too, or ` +
+      "install again without --omit=optional, and do not copy node_modules from another platform"
+    : `this build of wasm-regcompact has no native command for ${platform()}` +
+      (built.length > 0 ? `, only for ${built.join(", ")}` : "");
+  fail(`${cause}.\n${ELSEWHERE}`);
 }
 
 /** The standard streams, and each descriptor that an argument names, which Node would close. */
@@ -53,7 +34,7 @@ function descriptors(args: string[]): (number | "ignore")[] {
 }
 
 const args = process.argv.slice(2);
-const binary = findBinary();
+const binary = findCommand() ?? failForLackOfCommand();
 // The handlers come first, so that no signal ends this process and leaves the command running.
 for (const signal of FORWARDED) process.on(signal, () => child.kill(signal));
 const child = spawn(binary, args, { stdio: descriptors(args) });

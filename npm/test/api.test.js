@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -14,6 +14,7 @@ import {
   nativeMappings,
   PACKAGE,
   project,
+  PROJECTS,
   PUZZLES,
   ROOT,
   withLink,
@@ -148,14 +149,56 @@ test("prove accepts a rewrite, and names the function of a wrong one", async () 
   );
 });
 
-test("its types accept a right program, and reject a wrong one", () => {
-  const cwd = project({
-    "main.mts": `import { compact, type Report } from "wasm-regcompact";
+test("the new files are handed over before the page is made", async () => {
+  const seen = [];
+  const onProgress = ({ phase }) => seen.includes(phase) || seen.push(phase);
+  const onCompacted = ({ wasm, warnings }) => seen.push([Buffer.from(wasm), warnings]);
+  await compact(PUZZLES, { html: true, onProgress, onCompacted });
+  assert.deepEqual(seen, ["compacting", [native(PUZZLES), []], "measuring", "charting"]);
+});
+
+test("the engine has been through itself", async () => {
+  const engine = readFileSync(join(PACKAGE, "dist/api/engine.wasm"));
+  const { code_bytes } = (await compact(engine, { effort: "fast" })).report.inputs[0];
+  assert.ok(code_bytes.after > 0.99 * code_bytes.before, JSON.stringify(code_bytes));
+});
+
+test("its types accept a right program and reject a wrong one, from the oldest TypeScript on", async () => {
+  const { report } = await compact(withSection(PUZZLES, "unknown", "x"));
+  const program = `import { compact, type Report } from "wasm-regcompact";
+    import regcompact, { type PluginOptions } from "wasm-regcompact/next";
+    // Every field of a real report is declared, and no other.
+    export const real: Report = ${JSON.stringify(report)};
+    export async function run(): Promise<[Blob, Report, string | undefined]> {
       const { wasm, report, sourceMap } = await compact(new Uint8Array(), { effort: "best" });
-      export const all: [Blob, Report, string | undefined] = [new Blob([wasm]), report, sourceMap];
       // @ts-expect-error
-      await compact(wasm, { effort: "most" });`,
-  });
-  const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022", "main.mts"];
-  assert.equal(execFileSync(join(ROOT, "npm/node_modules/.bin/tsc"), flags, { cwd, encoding: "utf8" }), "");
+      await compact(wasm, { effort: "most" });
+      return [new Blob([wasm]), report, sourceMap];
+    }
+    const options: PluginOptions = { stripDebug: true, exclude: /a/ };
+    export const config: { output: string } = regcompact(options)({ output: "export" });
+    // @ts-expect-error
+    regcompact({ sourceMapUrl: "a.map" });`;
+  const cwd = project({ "main.mts": program, "main.cts": program, "main.ts": program });
+  const newest = join(ROOT, "npm/node_modules/typescript");
+  const oldest = join(PROJECTS, "node_modules/oldest-typescript");
+  const runs = [
+    [newest, "nodenext", "main.mts", "main.cts"],
+    [oldest, "nodenext", "main.mts", "main.cts"],
+    [oldest, "commonjs", "main.ts", "--esModuleInterop"],
+  ];
+  for (const [typescript, ...flags] of runs) {
+    const all = [
+      join(typescript, "bin/tsc"),
+      "--noEmit",
+      "--strict",
+      "--skipDefaultLibCheck",
+      "--target",
+      "es2022",
+      "--module",
+      ...flags,
+    ];
+    const { stdout, status } = spawnSync(process.execPath, all, { cwd, encoding: "utf8" });
+    assert.deepEqual([stdout, status], ["", 0]);
+  }
 });

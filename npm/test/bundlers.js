@@ -1,39 +1,44 @@
 // Builds ROOT/main.js into ROOT/dist with each bundler. The plugin is left out if it gets no options.
 
-import * as esbuild from "esbuild";
 import { readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
-import { rollup } from "rollup";
-import * as vite from "vite";
-import webpack from "webpack";
 import { filesIn, installed } from "./support.js";
 
-function bundler(name, run, importOf = (path) => path) {
+function bundler(name, load, run, importOf = (path) => path) {
   async function build(root, options, settings = {}) {
     // Rollup has no other notion of a root.
     process.chdir(root);
     const plugins = options ? [(await installed(`wasm-regcompact/${name}`)).default(options)] : [];
     const told = { log: [], warnings: [] };
     rmSync(join(root, "dist"), { recursive: true, force: true });
-    await run(root, plugins, settings, told);
+    await run(await load(), root, plugins, settings, told);
     return { files: filesIn(join(root, "dist")), ...told };
   }
-  return { build, importOf };
+  return { name, build, importOf };
 }
 
 async function runVite(
+  vite,
   root,
   plugins,
-  { sourcemap, before = [], build, output, ...config },
+  { sourcemap, before = [], after = [], page, build, output, ...config },
   { log, warnings },
 ) {
   const customLogger = vite.createLogger("silent");
   customLogger.info = (line) => line.startsWith("wasm-regcompact") && log.push(line);
   customLogger.warn = customLogger.warnOnce = (line) => warnings.push(line);
-  const rolldownOptions = { input: join(root, "main.js"), output, checks: { pluginTimings: false } };
-  const all = { root, configFile: false, logLevel: "warn", customLogger, plugins: [...before, plugins] };
-  await vite.build({ ...all, build: { sourcemap, rolldownOptions, ...build }, ...config });
+  const input = join(root, page ? "index.html" : "main.js");
+  const checks = vite.rolldownVersion && { checks: { pluginTimings: false } };
+  const rollupOptions = { input, output, ...checks };
+  const all = {
+    root,
+    configFile: false,
+    logLevel: "warn",
+    customLogger,
+    plugins: [...before, plugins, ...after],
+  };
+  await vite.build({ ...all, build: { sourcemap, rollupOptions, ...build }, ...config });
 }
 
 /** The usual way for a Rollup plugin to emit an asset. */
@@ -52,27 +57,32 @@ const emitAssets = {
 };
 
 async function runRollup(
+  { rollup, rolldown },
   root,
   plugins,
   { sourcemap, before = [emitAssets], after = [], output },
   { log, warnings },
 ) {
   const onLog = (level, { message }) => (level === "warn" ? warnings : log).push(message);
-  const bundle = await rollup({ input: "main.js", plugins: [before, plugins, after], onLog });
+  const checks = rolldown && { checks: { pluginTimings: false } };
+  const all = { input: "main.js", plugins: [before, plugins, after], onLog, ...checks };
+  const bundle = await (rollup ?? rolldown)(all);
   await bundle.write({ dir: "dist", entryFileNames: "[name]-[hash].js", sourcemap, ...output });
   await bundle.close();
 }
 
 async function runWebpack(
+  { default: webpack, rspack = webpack },
   root,
   plugins,
   { sourcemap, before = [], type = "asset/resource", ...config },
   { log, warnings },
 ) {
-  const stats = await promisify(webpack)({
+  const stats = await promisify(rspack)({
     context: root,
     entry: "./main.js",
-    devtool: sourcemap && "source-map",
+    devtool: sourcemap ? "source-map" : false,
+    performance: false,
     output: {
       path: join(root, "dist"),
       filename: "[name]-[contenthash].js",
@@ -89,7 +99,13 @@ async function runWebpack(
   warnings.push(...stats.compilation.warnings.map((warning) => warning.message));
 }
 
-async function runEsbuild(root, plugins, { before = [], ...settings }, { log, warnings }) {
+async function runEsbuild(
+  esbuild,
+  root,
+  plugins,
+  { before = [], after = [], ...settings },
+  { log, warnings },
+) {
   const { error } = console;
   console.error = (line) => log.push(line);
   try {
@@ -101,7 +117,7 @@ async function runEsbuild(root, plugins, { before = [], ...settings }, { log, wa
       outdir: "dist",
       bundle: true,
       loader: { ".wasm": "file" },
-      plugins: [...before, ...plugins],
+      plugins: [...before, ...plugins, ...after],
       ...settings,
     });
     warnings.push(...result.warnings.map((warning) => warning.text));
@@ -110,9 +126,24 @@ async function runEsbuild(root, plugins, { before = [], ...settings }, { log, wa
   }
 }
 
+const withQuery = (path) => `${path}?url`;
+
 export const BUNDLERS = {
-  vite: bundler("vite", runVite, (path) => `${path}?url`),
-  rollup: bundler("rollup", runRollup),
-  webpack: bundler("webpack", runWebpack),
-  esbuild: bundler("esbuild", runEsbuild),
+  vite: bundler("vite", () => import("vite"), runVite, withQuery),
+  rollup: bundler("rollup", () => import("rollup"), runRollup),
+  rolldown: bundler("rolldown", () => import("rolldown"), runRollup),
+  webpack: bundler("webpack", () => import("webpack"), runWebpack),
+  rspack: bundler("rspack", () => import("@rspack/core"), runWebpack),
+  esbuild: bundler("esbuild", () => import("esbuild"), runEsbuild),
+};
+
+const oldest = (name) => async () => (await import("./projects/oldest.js")).load(name);
+
+/** The lowest versions that package.json allows. */
+export const OLDEST = {
+  vite: bundler("vite", oldest("vite"), runVite, withQuery),
+  rollup: bundler("rollup", oldest("rollup"), runRollup),
+  webpack: bundler("webpack", oldest("webpack"), runWebpack),
+  "@rspack/core": bundler("rspack", oldest("rspack"), runWebpack),
+  esbuild: bundler("esbuild", oldest("esbuild"), runEsbuild),
 };

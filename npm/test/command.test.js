@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { join } from "node:path";
+import { tmpdir } from "node:os";
+import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import { APP, BINARY, native, PACKAGE, project, PUZZLES, ROOT } from "./support.js";
 
@@ -43,18 +44,21 @@ test("a signal ends the command, and then the launcher in the same way", async (
   }
 });
 
-test("a platform with no binary is told what works", () => {
-  const pretend = (arch) => {
-    const preload = `data:text/javascript,Object.defineProperty(process, "arch", { value: "${arch}" })`;
-    const { status, stderr } = spawnSync(process.execPath, ["--import", preload, COMMAND], {
-      encoding: "utf8",
-    });
+test("a platform with no binary is told what works", (context) => {
+  const told = (...args) => {
+    const { status, stderr } = spawnSync(process.execPath, args, { encoding: "utf8" });
     assert.equal(status, 1);
     assert.match(stderr, /JavaScript API[^]*cargo install/);
     return stderr;
   };
-  assert.match(pretend("s390x"), /no native command for \w+-s390x.*only for darwin-arm64/);
-  assert.match(pretend(process.arch === "x64" ? "arm64" : "x64"), /is not installed.*--omit=optional/);
+  const preload = 'data:text/javascript,Object.defineProperty(process, "arch", { value: "s390x" })';
+  assert.match(told("--import", preload, COMMAND), /no native command for \w+-s390x.*only for \w+-/);
+
+  // Outside the folder that has the native package.
+  const alone = mkdtempSync(join(tmpdir(), "wasm-regcompact-alone-"));
+  context.after(() => rmSync(alone, { recursive: true }));
+  cpSync(PACKAGE, alone, { recursive: true });
+  assert.match(told(join(alone, "dist/command.js")), /is not installed.*--omit=optional/);
 });
 
 test("one version serves all, and nothing runs at installation", () => {
@@ -62,7 +66,9 @@ test("one version serves all, and nothing runs at installation", () => {
     execFileSync(BINARY, ["--version"], { encoding: "utf8" }),
     `wasm-regcompact ${manifest.version}\n`,
   );
-  assert.deepEqual(new Set(Object.values(manifest.optionalDependencies)), new Set([manifest.version]));
+  const natives = Object.entries(manifest.peerDependencies).filter(([name]) => name.startsWith("@wasm-reg"));
+  assert.deepEqual(natives, [[`@wasm-regcompact/${basename(dirname(BINARY))}`, manifest.version]]);
+  assert.equal(manifest.optionalDependencies, undefined);
   assert.ok(
     readdirSync(PACKAGES).some((name) => name.startsWith(`wasm_regcompact-${manifest.version}-py3-none-`)),
   );

@@ -2,11 +2,15 @@
 
 import assert from "node:assert/strict";
 import { readdirSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { createHash } from "node:crypto";
+import { basename, dirname, join } from "node:path";
+import { SourceMap } from "node:module";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { describe, test } from "node:test";
 import { BUNDLERS } from "./bundlers.js";
 import {
   BROKEN,
+  integrityOf,
   large,
   linkOf,
   MAP,
@@ -15,17 +19,24 @@ import {
   nativeMappings,
   project,
   requireInApp,
+  small,
   textOf,
   withLink,
 } from "./support.js";
 
-/** Settings with which a build has source maps, but publishes no source text. */
+/** Settings with which a build has source maps, and does not publish them or publishes no source text. */
+const likeRollup = [{ sourcemap: "hidden" }, { sourcemap: true, output: { sourcemapExcludeSources: true } }];
+const likeWebpack = [{ devtool: "hidden-source-map" }, { devtool: "nosources-source-map" }];
 const PRIVATE = {
-  vite: [{ sourcemap: "hidden" }, { sourcemap: true, output: { sourcemapExcludeSources: true } }],
-  rollup: [{ sourcemap: "hidden" }, { sourcemap: true, output: { sourcemapExcludeSources: true } }],
-  webpack: [{ devtool: "hidden-source-map" }, { devtool: "nosources-source-map" }],
+  vite: likeRollup,
+  rollup: likeRollup,
+  rolldown: likeRollup,
+  webpack: likeWebpack,
+  rspack: likeWebpack,
   esbuild: [{ sourcemap: "external" }, { sourcemap: true, sourcesContent: false }],
 };
+
+const base64 = (wasm) => wasm.toString("base64");
 
 for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
   const appWith = (files, ...modules) =>
@@ -105,41 +116,130 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
       assert.deepEqual((await build(root, { strict: true, exclude: /bad/ })).warnings, []);
     });
 
-    test("a map goes with its module, with source text only if the build publishes its own", async () => {
+    test("publishes a map only if the build does, with source text only if the build's has it", async () => {
       const linked = withLink(large("a"), "maps/a%20b.json");
-      const root = appWith({ "src/a.wasm": linked, "src/maps/a b.json": MAP }, "./src/a.wasm");
-      const open = { sourcemap: true };
-      for (const settings of [{}, open, ...PRIVATE[name]]) {
-        const { files, warnings } = await build(root, {}, settings);
+      const root = appWith({ "s rc/a.wasm": linked, "s rc/maps/a b.json": MAP }, "./s rc/a.wasm");
+      const [hidden, withoutSources] = PRIVATE[name];
+      const cases = [
+        [{}, {}, "nothing"],
+        [{}, hidden, "nothing"],
+        [{ publishMaps: false }, { sourcemap: true }, "nothing"],
+        [{ publishMaps: true }, hidden, "positions"],
+        [{}, withoutSources, "positions"],
+        [{}, { sourcemap: true }, "sources"],
+      ];
+      const names = new Set();
+      for (const [options, settings, published] of cases) {
+        const { files, warnings } = await build(root, options, settings);
         const [module] = named(files, /\.wasm$/);
-        const map = JSON.parse(files[join(dirname(module), linkOf(files[module]))]);
-        assert.deepEqual([map.mappings, warnings], [nativeMappings(linked), []]);
-        assert.equal(
-          resolve(root, "dist", dirname(module), map.sources[0]),
-          join(root, "src/maps/puzzles.c"),
+        names.add(module);
+        const mapName = join(dirname(module), linkOf(files[module]));
+        assert.deepEqual(
+          [named(files, /\.wasm\.map$/), warnings],
+          [published === "nothing" ? [] : [mapName], []],
         );
-        assert.deepEqual(map.sourcesContent, settings === open ? ["private text"] : undefined);
+        if (published === "nothing") continue;
+        const map = JSON.parse(files[mapName]);
+        assert.equal(map.mappings, nativeMappings(linked));
+        const source = new URL(map.sourceRoot + map.sources[0], pathToFileURL(join(root, "dist", mapName)));
+        assert.equal(fileURLToPath(source), join(root, "s rc/maps/puzzles.c"));
+        assert.deepEqual(map.sourcesContent, published === "sources" ? ["private text"] : undefined);
       }
+      // A server's build names the client's file, and the two may differ in their maps.
+      assert.equal(names.size, 1);
     });
 
-    test("publishes no map that is unlinked, or outside the module's folder", async () => {
+    test("publishes no map that is unlinked, on a server, or outside the module's folder", async () => {
       const modules = {
         "src/a.wasm": large("a"),
         "src/b.wasm": withLink(large("b"), "../secret.map"),
         "src/c.wasm": withLink(large("c"), "c.map"),
+        "src/d.wasm": withLink(large("d"), "https://symbols.example/d.wasm.map"),
       };
       const root = appWith(
-        { ...modules, "src/a.wasm.map": MAP, "secret.map": MAP },
+        { ...modules, "src/a.wasm.map": MAP, "src/d.wasm.map": MAP, "secret.map": MAP },
         ...Object.keys(modules).map((path) => `./${path}`),
       );
       symlinkSync("../secret.map", join(root, "src/c.map"));
-      const { files, warnings } = await build(root, {});
-      assert.deepEqual(named(files, /\.map$/), []);
+      const { files, warnings } = await build(root, {}, { sourcemap: true });
+      assert.deepEqual(named(files, /(?<!\.js)\.map$/), []);
       assert.deepEqual(
         named(files, /\.wasm$/).map((name) => linkOf(files[name])),
-        [undefined, undefined, undefined],
+        Array(4).fill(undefined),
       );
+      assert.equal(warnings.length, 3);
+    });
+
+    test("a module whose hash the code holds ships as it is, and is not counted", async () => {
+      const hex = createHash("sha256").update(small("c")).digest("hex");
+      const root = project({
+        "a.wasm": large("a"),
+        "b.wasm": large("b"),
+        "library.js": `export default "${base64(small("c"))}";`,
+        "main.js": `import a from "${importOf("./a.wasm")}"; import b from "${importOf("./b.wasm")}";
+          import c from "./library.js"; fetch(a, { integrity: "${integrityOf(large("a"))}" }); console.log(b, c, "${hex}");`,
+      });
+      const { files, log, warnings } = await build(root, {});
+      const modules = named(files, /\.wasm$/).map((name) => files[name]);
+      assert.deepEqual(modules.sort(Buffer.compare), [large("a"), native(large("b"))].sort(Buffer.compare));
+      assert.ok(textOf(files).includes(base64(small("c"))));
+      for (const name of named(files, /\.wasm$/)) assert.ok(textOf(files).includes(basename(name)));
+      assert.match(log.join(), /\b1 module,/);
+      assert.deepEqual(
+        warnings.map((warning) => warning.includes("integrity hash")),
+        [true, true],
+      );
+      await assert.rejects(build(root, { strict: true }), /a\.wasm: the build has an integrity hash/);
+    });
+
+    test("a module whose hash a page beside the output holds ships as it is", async () => {
+      const root = appWith({ "a.wasm": large("a"), "page.html": integrityOf(large("a")) }, "./a.wasm");
+      const { files, warnings } = await build(root, {});
+      assert.deepEqual([files[named(files, /\.wasm$/)[0]], warnings.length], [large("a"), 1]);
+    });
+
+    test("compacts a module inside a dependency's script, and keeps the script's map true", async () => {
+      const line = `/* größe */ globalThis.one = "${base64(large("one"))}"; globalThis.marker = 'data:application/octet-stream;base64,${base64(small("two"))}'; globalThis.last = 1;`;
+      const root = project({
+        "node_modules/lib/index.js": line,
+        "main.js": 'import "./node_modules/lib/index.js";',
+      });
+      const { files, log, warnings } = await build(root, { strict: true }, { sourcemap: true });
+      assert.deepEqual(
+        textOf(files).match(/AGFzbQ[\w+/=]+/g),
+        [large("one"), small("two")].map((wasm) => base64(native(wasm))),
+      );
+      assert.match(log.join(), /2 modules,/);
+      assert.deepEqual(warnings, []);
+
+      const above = textOf(files).split("globalThis.last")[0].split("\n");
+      const map = new SourceMap(JSON.parse(textOf(files, /\.js\.map$/)));
+      const { originalColumn } = map.findEntry(above.length - 1, above.at(-1).length);
+      assert.equal(originalColumn, line.indexOf("globalThis.last"));
+
+      const excluded = await build(root, { exclude: /node_modules\/lib\// });
+      assert.deepEqual(
+        [textOf(excluded.files).includes(base64(large("one"))), excluded.warnings],
+        [true, []],
+      );
+      assert.notDeepEqual(named(excluded.files, /\.js$/), named(files, /\.js$/));
+    });
+
+    test("leaves what a script may rely on, and fails no build for it", async () => {
+      // A function with an unused local of type v128, which only an engine with SIMD accepts.
+      const probe = "AGFzbQEAAAABBAFgAAADAgEACgYBBAEBews=";
+      const kept = [probe, "AGFzbQ", base64(large("sized")), base64(BROKEN)];
+      const root = project({ "main.js": `console.log(${JSON.stringify(kept)}, ${large("sized").length});` });
+      const { files, log, warnings } = await build(root, { strict: true });
+      assert.deepEqual([textOf(files).match(/AGFzbQ[\w+/=]*/g), log], [kept, []]);
       assert.equal(warnings.length, 2);
+      assert.match(warnings.join(), /a module in main\.js is left as it is: the script states its length/);
+    });
+
+    test("a cache that cannot be written fails no build", async () => {
+      const root = appWith({ "a.wasm": large("a"), taken: "" }, "./a.wasm");
+      const { files, warnings } = await build(root, { cache: "taken/cache", strict: true });
+      assert.deepEqual([files[named(files, /\.wasm$/)[0]], warnings], [native(large("a")), []]);
     });
 
     test("can be required, and refuses an unknown option", () => {

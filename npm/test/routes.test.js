@@ -2,22 +2,25 @@
 
 import url from "@rollup/plugin-url";
 import wasmPlugin from "@rollup/plugin-wasm";
+import { CopyRspackPlugin } from "@rspack/core";
+import HtmlPlugin from "html-webpack-plugin";
 import CopyPlugin from "copy-webpack-plugin";
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { watch } from "rollup";
-import { createServer } from "vite";
+import { resolveConfig } from "vite";
 import { BUNDLERS } from "./bundlers.js";
 import {
   browse,
   filesIn,
   fixture,
   installed,
+  integrityOf,
   large,
   MAP,
   named,
@@ -30,7 +33,7 @@ import {
   withLink,
 } from "./support.js";
 
-const { vite, rollup, webpack, esbuild } = BUNDLERS;
+const { vite, rollup, webpack, rspack, esbuild } = BUNDLERS;
 const sha = (algorithm, bytes) => createHash(algorithm).update(bytes).digest("hex");
 const digests = (modules) => modules.map((wasm) => sha("sha256", wasm)).sort();
 const IMPORT = 'import a from "./a.wasm"; console.log(a);';
@@ -88,8 +91,11 @@ describe("vite", () => {
           window.primes = (await Promise.all([init(), ...urls.map(load)])).map(({ exports }) => exports.count_primes(100));
         };`,
     });
-    const build = { manifest: true, rolldownOptions: { checks: { pluginTimings: false } } };
-    const { files, log, warnings } = await vite.build(root, { strict: true }, { build, base: "./" });
+    const { files, log, warnings } = await vite.build(
+      root,
+      { strict: true },
+      { page: true, build: { manifest: true }, base: "./" },
+    );
     assertCompacted(files, Object.values(modules));
     assert.deepEqual([log.length, warnings], [1, []]);
     assert.match(log[0], /9 modules,/);
@@ -115,8 +121,8 @@ describe("vite", () => {
   test("a server build refers to the client's file", async () => {
     const root = project({ "a.wasm": large("a"), "main.js": IMPORT.replace("wasm", "wasm?url") });
     const [module] = named((await vite.build(root, {})).files, /\.wasm$/);
-    const { files } = await vite.build(root, {}, { build: { ssr: true } });
-    assert.deepEqual([textOf(files).includes(module), named(files, /\.wasm$/)], [true, []]);
+    const { files, log } = await vite.build(root, {}, { build: { ssr: true } });
+    assert.deepEqual([textOf(files).includes(module), named(files, /\.wasm$/), log], [true, [], []]);
   });
 
   test("no file of the public folder goes stale", async () => {
@@ -154,29 +160,25 @@ describe("vite", () => {
   test("the map of a module in `new URL` goes with it, and into the script's name", async () => {
     const main = 'console.log(new URL("./a.wasm", import.meta.url));';
     const root = project({ "a.wasm": withLink(large("a"), "a.map"), "a.map": MAP, "main.js": main });
-    const { files } = await vite.build(root, {});
+    const build = async () => (await vite.build(root, {}, { sourcemap: true })).files;
+    const files = await build();
     assert.equal(named(files, /\.wasm\.map$/).length, 1);
     writeFileSync(join(root, "a.map"), MAP.replace("private", "other"));
-    assert.notDeepEqual(named((await vite.build(root, {})).files, /\.js$/), named(files, /\.js$/));
+    assert.notDeepEqual(named(await build(), /\.js$/), named(files, /\.js$/));
   });
 
   test("only a module with an integrity hash of its own is left as it is", async () => {
-    const integrity = (wasm) => `sha384-${createHash("sha384").update(wasm).digest("base64")}`;
     const root = project({
       "public/pinned.wasm": large("public"),
       "pinned.wasm": large("pinned"),
       "free.wasm": large("free"),
-      "other.json": JSON.stringify(integrity("other").padEnd(5000)),
-      "index.html": `<link rel="preload" as="fetch" href="/pinned.wasm" integrity="${integrity(large("public"))}">
+      "other.json": JSON.stringify(integrityOf("other").padEnd(5000)),
+      "index.html": `<link rel="preload" as="fetch" href="/pinned.wasm" integrity="${integrityOf(large("public"))}">
         <script type="module" src="/main.js"></script>`,
       "main.js": `import a from "./pinned.wasm?url"; import b from "./free.wasm?url"; import c from "./other.json?url";
-        fetch(a, { integrity: "${integrity(large("pinned"))}" }); console.log(b, c);`,
+        fetch(a, { integrity: "${integrityOf(large("pinned"))}" }); console.log(b, c);`,
     });
-    const { files, warnings } = await vite.build(
-      root,
-      {},
-      { build: { rolldownOptions: { checks: { pluginTimings: false } } } },
-    );
+    const { files, warnings } = await vite.build(root, {}, { page: true });
     assertHolds(files, [large("public"), large("pinned"), native(large("free"))]);
     assert.deepEqual(
       warnings.map((warning) => warning.includes("integrity hash of its old contents")),
@@ -184,16 +186,31 @@ describe("vite", () => {
     );
   });
 
-  test("it says when another plugin copies a module into the output", async () => {
-    const root = project({ "main.js": "alert();" });
-    const before = [
-      { name: "copy", writeBundle: () => writeFileSync(join(root, "dist/copy.wasm"), PUZZLES) },
-    ];
-    assert.match(
-      (await vite.build(root, {}, { before })).warnings.join(),
-      /dist\/copy\.wasm is left as it is: another plugin/,
+  test("a module whose hash a public script holds ships as it is", async () => {
+    const main = IMPORT.replace("wasm", "wasm?url");
+    const root = project({
+      "a.wasm": large("a"),
+      "main.js": main,
+      "public/js/sw.js": integrityOf(large("a")),
+    });
+    assertHolds((await vite.build(root, {})).files, [large("a")]);
+  });
+
+  test("a fault in a hook leaves the module, and fails only a strict build", async () => {
+    const root = project({ "a.wasm": large("a"), "main.js": IMPORT.replace("wasm", "wasm?url") });
+    const assetFileNames = ({ source }) =>
+      source.length === large("a").length ? "[hash][extname]" : assert.fail("an unknown asset");
+    const { files, log, warnings } = await vite.build(root, {}, { output: { assetFileNames } });
+    assertHolds(files, [large("a")]);
+    assert.deepEqual(
+      [textOf(files).includes(named(files, /\.wasm$/)[0]), log, warnings.length],
+      [true, [], 1],
     );
-    await assert.rejects(vite.build(root, { strict: true }, { before }), /copied it/);
+    assert.match(warnings[0], /a\.wasm is left as it is: .*an unknown asset/);
+    await assert.rejects(
+      vite.build(root, { strict: true }, { output: { assetFileNames } }),
+      /an unknown asset/,
+    );
   });
 
   test("the API works in a bundle", async (context) => {
@@ -203,7 +220,7 @@ describe("vite", () => {
       "main.js": `import { compact } from "wasm-regcompact"; import url from "./a.wasm?url";
         window.wasm = [...(await compact(await (await fetch(url)).arrayBuffer())).wasm];`,
     });
-    const { warnings } = await vite.build(root, undefined, { build: { rolldownOptions: {} } });
+    const { warnings } = await vite.build(root, undefined, { page: true });
     const browser = await browse(context, join(root, "dist"));
     if (!browser) return;
     const wasm = await (await browser.page.waitForFunction("window.wasm")).jsonValue();
@@ -213,18 +230,11 @@ describe("vite", () => {
   test("the development server is left alone", async () => {
     const root = project({ "a.wasm": PUZZLES });
     const plugins = [(await installed("wasm-regcompact/vite")).default()];
-    const server = await createServer({
-      root,
-      plugins,
-      logLevel: "silent",
-      server: { host: "127.0.0.1", port: 0 },
-    });
-    try {
-      const response = await fetch(`${(await server.listen()).resolvedUrls.local[0]}a.wasm`);
-      assert.deepEqual(Buffer.from(await response.arrayBuffer()), PUZZLES);
-    } finally {
-      await server.close();
-    }
+    const ours = async (command) => {
+      const config = await resolveConfig({ root, plugins, logLevel: "silent" }, command);
+      return config.plugins.filter(({ name }) => name.startsWith("wasm-regcompact")).length;
+    };
+    assert.deepEqual([await ours("serve"), await ours("build")], [0, plugins.flat().length]);
   });
 });
 
@@ -235,26 +245,36 @@ describe("rollup", () => {
       "b.wasm": small("b"),
       "main.js": `${IMPORT} import b from "./b.wasm"; console.log(b);`,
     });
-  const hashOfNew = sha("sha1", native(large("a"))).slice(0, 16);
+  // @rollup/plugin-url names a file by itself in a server's build too, where no file is written.
   const loaders = {
-    "@rollup/plugin-wasm": () => wasmPlugin({ targetEnv: "browser" }),
-    "@rollup/plugin-url": () => url({ include: "**/*.wasm" }),
+    "@rollup/plugin-wasm": [() => wasmPlugin({ targetEnv: "browser" }), () => native(large("a"))],
+    "@rollup/plugin-url": [() => url({ include: "**/*.wasm" }), () => large("a")],
   };
-  for (const [name, loader] of Object.entries(loaders)) {
+  for (const [name, [loader, hashed]] of Object.entries(loaders)) {
     test(`with ${name}, before or after it`, async () => {
+      const fileName = `${sha("sha1", hashed()).slice(0, 16)}.wasm`;
       for (const place of [{ before: [loader()] }, { before: [], after: [loader()] }]) {
-        const { files, log } = await rollup.build(
-          app(),
-          { strict: true, cache: "after" in place && "cache" },
-          place,
-        );
+        const { files, log, warnings } = await rollup.build(app(), { strict: true }, place);
         assertCompacted(files, [large("a"), small("b")]);
-        assert.deepEqual(named(files, /\.wasm$/), [`${hashOfNew}.wasm`]);
-        assert.ok(textOf(files).includes(`${hashOfNew}.wasm`));
+        assert.deepEqual([named(files, /\.wasm$/), warnings], [[fileName], []]);
+        assert.ok(textOf(files).includes(fileName));
         assert.match(log.join(), /2 modules,/);
       }
     });
   }
+
+  test("@rollup/plugin-url sees the module's own folder", async () => {
+    const root = project({ "lib/a.wasm": large("a"), "main.js": IMPORT.replace("./", "./lib/") });
+    const settings = (more) => ({
+      before: [url({ include: join(root, "lib/*.wasm"), fileName: "[dirname][name][extname]", ...more })],
+      output: { preserveModules: true, entryFileNames: "[name].js" },
+    });
+    const plain = await rollup.build(root, undefined, settings());
+    const { files } = await rollup.build(root, { strict: true }, settings());
+    assert.deepEqual(files, { ...plain.files, "lib/a.wasm": native(large("a")) });
+    const { warnings } = await rollup.build(root, {}, settings({ destDir: "elsewhere" }));
+    assert.match(warnings.join(), /lib\/a\.wasm is left as it is: its plugin does not put it in the output/);
+  });
 
   test("a module that a plugin emits with no source path can be excluded", async () => {
     const before = [wasmPlugin({ targetEnv: "browser" })];
@@ -310,7 +330,7 @@ describe("rollup", () => {
   });
 });
 
-describe("webpack", () => {
+describe("webpack and Rspack", () => {
   test("compacts linked, inlined, copied and workers' modules before the integrity hashes", async () => {
     const modules = {
       "a.wasm": large("a"),
@@ -364,6 +384,67 @@ describe("webpack", () => {
     ]);
   });
 
+  test("it is off in the development server, and not for an import of it", async () => {
+    const root = project({ "a.wasm": PUZZLES, "main.js": IMPORT });
+    const { default: Server } = await import("webpack-dev-server");
+    assertCompacted((await webpack.build(root, {})).files, [PUZZLES]);
+
+    const compiler = (await import("webpack")).default({
+      mode: "production",
+      context: root,
+      entry: "./main.js",
+      output: { assetModuleFilename: "[name][ext]" },
+      module: { rules: [{ test: /\.wasm$/, type: "asset/resource" }] },
+      plugins: [(await installed("wasm-regcompact/webpack")).default()],
+      infrastructureLogging: { level: "none" },
+      stats: "none",
+    });
+    const server = new Server(
+      { host: "127.0.0.1", port: 0, static: false, client: false, hot: false },
+      compiler,
+    );
+    await server.start();
+    try {
+      const response = await fetch(`http://127.0.0.1:${server.server.address().port}/a.wasm`);
+      assert.deepEqual(Buffer.from(await response.arrayBuffer()), PUZZLES);
+    } finally {
+      await server.stop();
+    }
+  });
+
+  test("a module whose hash a page holds ships as it is", async () => {
+    const root = project({ "a.wasm": large("a"), "main.js": IMPORT });
+    const page = new HtmlPlugin({
+      templateContent: `<link rel="preload" integrity="${integrityOf(large("a"))}">`,
+    });
+    const { files, log, warnings } = await webpack.build(root, {}, { before: [page] });
+    assertHolds(files, [large("a")]);
+    assert.deepEqual([log, warnings.length], [[], 1]);
+  });
+
+  const copiers = [
+    [webpack, CopyPlugin],
+    [rspack, CopyRspackPlugin],
+  ];
+  for (const [{ name, build }, Copy] of copiers) {
+    const copyTo = (to) => ({ before: [new Copy({ patterns: [{ from: "static", to }] })] });
+
+    test(`${name}: a copied module has the content hash of its new bytes`, async () => {
+      const app = (wasm) => project({ "static/a.wasm": wasm, "main.js": "" });
+      for (const to of ["[name]-[contenthash][ext]", "[contenthash:8]/[name][ext]"]) {
+        const expected = await build(app(native(PUZZLES)), undefined, copyTo(to));
+        assert.deepEqual((await build(app(PUZZLES), { strict: true }, copyTo(to))).files, expected.files);
+      }
+    });
+
+    test(`${name}: a copied module with a query in its name keeps its map true`, async () => {
+      const linked = withLink(PUZZLES, "a.wasm.map");
+      const root = project({ "static/a.wasm": linked, "static/a.wasm.map": MAP, "main.js": "" });
+      const { files, warnings } = await build(root, {}, copyTo("[name][ext]?[contenthash]"));
+      assert.deepEqual([JSON.parse(files["a.wasm.map"]).mappings, warnings], [nativeMappings(linked), []]);
+    });
+  }
+
   test("development mode is left alone", async () => {
     const { files } = await webpack.build(
       project({ "a.wasm": PUZZLES, "main.js": IMPORT }),
@@ -394,6 +475,28 @@ describe("esbuild", () => {
       (await esbuild.build(app(), {}, { before })).warnings[0],
       /a\.wasm is left as it is: another plugin/,
     );
+  });
+
+  test("a later plugin still gets each script, and a module in one is told of", async () => {
+    const root = project({ "main.js": `console.log("${PUZZLES.toString("base64")}", BEFORE);` });
+    const load = ({ path }) => ({ contents: readFileSync(path, "utf8").replace("BEFORE", "AFTER") });
+    const after = [{ name: "other", setup: (build) => build.onLoad({ filter: /\.js$/ }, load) }];
+    const { files, warnings } = await esbuild.build(root, { strict: true }, { after });
+    assert.match(textOf(files), /AFTER/);
+    assert.match(warnings.join(), /list wasm-regcompact last/);
+  });
+
+  test("an import of bytes needs no loader", async () => {
+    const root = project({ "a.wasm": PUZZLES, "main.js": IMPORT.replace('";', '" with { type: "bytes" };') });
+    assertCompacted((await esbuild.build(root, { strict: true }, { loader: {} })).files, [PUZZLES]);
+  });
+
+  test("a map is found under a linked root, and in a folder with # in its name", async () => {
+    const main = IMPORT.replace("./", "./C#/");
+    const root = project({ "C#/a.wasm": withLink(PUZZLES, "a.map"), "C#/a.map": MAP, "main.js": main });
+    symlinkSync(root, `${root}-link`);
+    const { files } = await esbuild.build(`${root}-link`, { strict: true }, { sourcemap: true });
+    assert.equal(JSON.parse(textOf(files, /\.wasm\.map$/)).sourceRoot, "../../C%23/");
   });
 
   test("a development build is left alone", async () => {

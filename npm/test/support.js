@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import {
   existsSync,
@@ -18,11 +19,13 @@ import { pathToFileURL } from "node:url";
 export const APP = process.env.WASM_REGCOMPACT_APP;
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const PACKAGE = join(APP, "node_modules/wasm-regcompact");
+/** Where the frameworks, the package managers and the oldest versions of each tool are installed. */
+export const PROJECTS = join(import.meta.dirname, "projects");
 const SCOPE = join(APP, "node_modules/@wasm-regcompact");
 export const BINARY = join(SCOPE, readdirSync(SCOPE)[0], "wasm-regcompact");
 
 export const requireInApp = createRequire(join(APP, "index.js"));
-export const installed = (name) => import(pathToFileURL(requireInApp.resolve(name)));
+export const installed = async (name) => (await import(pathToFileURL(join(APP, "import.js")))).default(name);
 export const fixture = (path) => readFileSync(join(ROOT, "fixtures", path));
 export const PUZZLES = fixture("compiled/puzzles.wasm");
 
@@ -33,6 +36,8 @@ export const native = (wasm, ...flags) =>
     maxBuffer: Infinity,
     stdio: "pipe",
   });
+
+export const integrityOf = (wasm) => `sha384-${createHash("sha384").update(wasm).digest("base64")}`;
 
 const leb = (value) => (value < 128 ? [value] : [(value & 127) | 128, ...leb(value >>> 7)]);
 const sized = (bytes) => Buffer.concat([Buffer.from(leb(Buffer.byteLength(bytes))), Buffer.from(bytes)]);
@@ -69,8 +74,8 @@ export function nativeMappings(wasm) {
 }
 
 /** A new folder with these files, from which the installed packages resolve. */
-export function project(files) {
-  const folder = mkdtempSync(join(APP, "project-"));
+export function project(files, parent = APP) {
+  const folder = mkdtempSync(join(parent, "project-"));
   for (const [name, contents] of Object.entries(files)) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), contents);

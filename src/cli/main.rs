@@ -10,13 +10,16 @@ mod terminal;
 
 use anyhow::{Context, Result};
 use args::{Cli, Command};
-use commands::{alloc, compact, compare, explain, manual, prove};
+use commands::{alloc, compact, compare, explain, manual, npm, prove};
 use failure::Status;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     heap::release_large_blocks();
+    if std::env::args_os().skip(1).eq([npm::FLAG]) {
+        return npm::run().unwrap_or_else(|error| terminal::fail(&error)).into();
+    }
     let cli = Cli::from_environment();
     terminal::set_colour(cli.global.color);
     let status = run(&cli).unwrap_or_else(|error| terminal::fail(&error));

@@ -12,7 +12,10 @@ use wasm_regcompact_regalloc::ReuseOrder;
 /// let mut options = wasm_regcompact::Options::default();
 /// options.strict = true;
 /// ```
+// `scripts/js-types` makes the options of the npm package from these fields and their comments.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "report", derive(serde::Deserialize))]
+#[cfg_attr(feature = "report", serde(rename_all = "camelCase", default, deny_unknown_fields))]
 #[non_exhaustive]
 pub struct Options {
     /// How many threads to use. `None` uses the current rayon pool. The output does not depend on it.
@@ -23,6 +26,7 @@ pub struct Options {
     pub effort: Effort,
     /// Assign locals by linear scan with this reuse order, not by colouring. The output is a little larger.
     /// There is then no search at any `effort`, since it would undo that order.
+    #[cfg_attr(feature = "report", serde(deserialize_with = "reuse_order"))]
     pub linear_scan: Option<ReuseOrder>,
     /// Drop DWARF, TeaVM's tables and the links to a source map and to external debug data. Names stay.
     pub strip_debug: bool,
@@ -36,6 +40,7 @@ pub struct Options {
     pub strip_signatures: bool,
     /// The contents of the input's source map. Without it, a link to one is dropped with a warning. A map
     /// in a `data:` link need not be given.
+    #[cfg_attr(feature = "report", serde(skip))]
     pub source_map: Option<Vec<u8>>,
     /// Where the output says that its source map is. `None` keeps the input's link, if it has one.
     pub source_map_url: Option<String>,
@@ -43,21 +48,38 @@ pub struct Options {
     /// `../build`. Its relative `sources` are then made to resolve as before.
     pub source_map_base: Option<String>,
     /// The contents of the file that the input's `external_debug_info` section names.
+    #[cfg_attr(feature = "report", serde(skip))]
     pub external_debug_info: Option<Vec<u8>>,
     /// Where the output says that its DWARF is. `None` keeps the input's link, if it has one.
     pub external_debug_info_url: Option<String>,
     /// Name this tool in each core module's `producers` section, at the cost of a few bytes.
     pub record_producer: bool,
     /// Told of each finished step of each function.
+    #[cfg_attr(feature = "report", serde(skip))]
     pub progress: Option<ProgressCallback>,
     /// Told of each finished phase. Unstable.
     #[doc(hidden)]
+    #[cfg_attr(feature = "report", serde(skip))]
     pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// The allocator's crate does not depend on serde.
+#[cfg(feature = "report")]
+fn reuse_order<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Option<ReuseOrder>, D::Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(remote = "ReuseOrder", rename_all = "lowercase")]
+    enum Order {
+        Lowest,
+        Lifo,
+        Fifo,
+    }
+    Order::deserialize(input).map(Some)
 }
 
 /// How much time to spend on the size after gzip or brotli. At each effort every function is proved, and
 /// the bytes are the same on every machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "report", derive(serde::Deserialize), serde(rename_all = "lowercase"))]
 #[non_exhaustive]
 pub enum Effort {
     /// No search, for edit loops. The code shrinks, but it may compress to more than the input did.

@@ -1,93 +1,52 @@
 //! The library as a WebAssembly module, which the npm package calls its engine. `scripts/build-js` builds it.
 //!
-//! One run reads the input `request` and the files that go with it. It writes the output `response` or
-//! `error`, both JSON, and the new files.
+//! It only passes named byte strings between `npm/src/api/engine.ts` and the library's `requests`. Every call
+//! from JavaScript gets a new instance, so that a trap spoils no later call and the memory of a large module
+//! is given back. wasm-bindgen's glue holds on to one instance, so these imports replace it.
 
-mod host;
-mod request;
+#![expect(unsafe_code, reason = "safe Rust cannot call an import")]
 
-use request::{Request, Settings};
-use serde_json::{Value, json};
-use wasm_regcompact::report::text::skipped_functions;
-use wasm_regcompact::report::{Compressed, Document, Input, html_page, html_section};
-use wasm_regcompact::{Error, ProgressCallback, Report, printable};
+use wasm_regcompact::ProgressCallback;
+use wasm_regcompact::requests::{Host, answer};
 
-/// Warnings name this many skipped functions, and count the rest.
-const NAMED_FUNCTIONS: usize = 5;
+#[link(wasm_import_module = "host")]
+unsafe extern "C" {
+    /// The size of an input, or -1 if it was not given.
+    fn input_size(name: *const u8, name_size: usize) -> isize;
+    /// Copies that many bytes to `destination`.
+    fn read_input(name: *const u8, name_size: usize, destination: *mut u8);
+    fn write_output(name: *const u8, name_size: usize, bytes: *const u8, size: usize);
+    fn report_progress(phase: *const u8, phase_size: usize, done: f64, total: f64);
+}
 
-fn answer_request() {
-    let request = host::input("request").unwrap_or_default();
-    let wasm = host::input("wasm").unwrap_or_default();
-    let rewritten = || host::input("rewritten").unwrap_or_default();
-    let response = match serde_json::from_slice(&request).expect("the package writes valid requests") {
-        Request::Compact(settings) => compact(&wasm, &settings),
-        Request::Measure(settings) => {
-            Ok(json!(Compressed::measure(&wasm, &rewritten(), settings.compression())))
-        }
-        Request::Prove {} => prove(&wasm, &rewritten()),
-        Request::Links {} => links(&wasm),
-    };
-    match response {
-        Ok(response) => host::output("response", response.to_string()),
-        Err(error) => host::output("error", describe(&error).to_string()),
+struct Imports;
+
+impl Host for Imports {
+    fn input(&mut self, name: &str) -> Option<Vec<u8>> {
+        // SAFETY: the host only reads the name.
+        let size = unsafe { input_size(name.as_ptr(), name.len()) };
+        let mut bytes = vec![0; usize::try_from(size).ok()?];
+        // SAFETY: the host writes as many bytes as it has just announced.
+        unsafe { read_input(name.as_ptr(), name.len(), bytes.as_mut_ptr()) };
+        Some(bytes)
+    }
+
+    fn output(&mut self, name: &str, bytes: &[u8]) {
+        // SAFETY: the host only reads the two slices, and copies them before it returns.
+        unsafe { write_output(name.as_ptr(), name.len(), bytes.as_ptr(), bytes.len()) }
+    }
+
+    fn progress(&self, phase: &'static str) -> Option<ProgressCallback> {
+        // SAFETY: the host only reads the name.
+        Some(ProgressCallback::new(move |now| unsafe {
+            report_progress(phase.as_ptr(), phase.len(), now.done as f64, now.total as f64);
+        }))
     }
 }
 
-fn compact(wasm: &[u8], settings: &Settings) -> Result<Value, Error> {
-    let progress = |phase| Some(ProgressCallback::new(move |now| host::progress(phase, now.done, now.total)));
-    let mut options = settings.options();
-    options.progress = progress("compacting");
-    let compacted = wasm_regcompact::compact(wasm, &options)?;
-    host::output("wasm", &compacted.wasm);
-    compacted.source_map.iter().for_each(|map| host::output("sourceMap", map));
-    compacted.external_debug_info.iter().for_each(|file| host::output("externalDebugInfo", file));
-
-    if let Some(name) = &settings.name {
-        let mut document = Document::default();
-        document.inputs.push(Input::unmeasured(name, &compacted.report));
-        if settings.html {
-            host::progress("measuring", 0, 0);
-            document.inputs[0].compressed =
-                Compressed::measure(wasm, &compacted.wasm, settings.compression());
-            options.progress = progress("charting");
-            host::output(
-                "html",
-                html_page(&document, &html_section(0, &document.inputs[0], wasm, &options)?),
-            );
-        }
-        host::output("report", serde_json::to_vec(&document).expect("every key is a string"));
-    }
-    Ok(json!({ "warnings": warnings(&compacted.report) }))
-}
-
-fn warnings(report: &Report) -> Vec<String> {
-    let notes = report.notes.iter().filter(|note| note.is_warning());
-    let (lines, others) = skipped_functions(report, NAMED_FUNCTIONS);
-    let skipped = lines.iter().map(|line| printable(line).into_owned());
-    notes.map(ToString::to_string).chain(skipped).chain(others).collect()
-}
-
-fn prove(original: &[u8], rewritten: &[u8]) -> Result<Value, Error> {
-    let proof = wasm_regcompact::prove(original, rewritten)?;
-    Ok(json!({ "proved": proof.proved, "identical": proof.identical }))
-}
-
-/// No convention ties a side file to a component, so its links are not given.
-fn links(wasm: &[u8]) -> Result<Value, Error> {
-    let module = wasm_regcompact::core_modules(wasm)?.into_iter().find(|module| module.range.start == 0);
-    Ok(module.map_or(
-        json!({}),
-        |module| json!({ "sourceMap": module.source_map_url, "debugFile": module.external_debug_info_url }),
-    ))
-}
-
-fn describe(error: &Error) -> Value {
-    json!({
-        "kind": format!("{:?}", error.kind()),
-        "reason": error.to_string(),
-        "module": error.module(),
-        "function": error.function(),
-        "offset": error.offset(),
-        "rewrittenOffset": error.rewritten_offset(),
-    })
+#[unsafe(no_mangle)]
+extern "C" fn run() {
+    // A panic ends in a trap, which carries no message.
+    std::panic::set_hook(Box::new(|panic| Imports.output("panic", panic.to_string().as_bytes())));
+    answer(&mut Imports).expect("the package writes valid requests");
 }

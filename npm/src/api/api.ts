@@ -1,8 +1,8 @@
 // The calls, for any way of loading the engine.
 
-import { decode, encode, responseOf, runEngine } from "./engine.js";
+import { decode, encode, type Outputs, responseOf, runEngine } from "./engine.js";
 import { checkOptions, RULES, copyBytes } from "./options.js";
-import type { Bytes, Compacted, InputReport, Options, Proof, Report } from "./types.js";
+import type { Bytes, Compacted, CompactedFiles, InputReport, Options, Proof, Report } from "./types.js";
 
 export interface Api {
   /**
@@ -38,10 +38,20 @@ function measureOnDemand(input: InputReport, measure: () => unknown): void {
   }
 }
 
+export const compactedFilesOf = (outputs: Outputs): CompactedFiles => ({
+  ...(responseOf(outputs) as Pick<CompactedFiles, "warnings">),
+  wasm: outputs.wasm as CompactedFiles["wasm"],
+  sourceMap: outputs.sourceMap && decode(outputs.sourceMap),
+  externalDebugInfo: outputs.externalDebugInfo,
+});
+
 export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api => ({
   async compact(wasm, options = {}) {
     checkOptions(options, RULES);
-    const { sourceMap, externalDebugInfo, onProgress, name = "input.wasm", ...settings } = options;
+    const { sourceMap, externalDebugInfo, onProgress, onCompacted, ...settings } = options;
+    const byEffort = settings.effort === "fast" ? "fast" : "best";
+    // `jobs` is only a limit, which one thread keeps to.
+    const { name = "input.wasm", measure = byEffort, html, ...forLibrary } = { ...settings, jobs: undefined };
     const files = {
       wasm: copyBytes(wasm, "the module"),
       sourceMap:
@@ -49,20 +59,19 @@ export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api =>
       externalDebugInfo: externalDebugInfo && copyBytes(externalDebugInfo, "the debug file"),
     };
     const engine = await loadEngine();
-    const outputs = runEngine(engine, { compact: { ...settings, name } }, files, onProgress);
-    const report = JSON.parse(decode(outputs.report)) as Report;
-    if (!outputs.html) {
-      const pair = { wasm: files.wasm, rewritten: outputs.wasm?.slice() };
-      measureOnDemand(report.inputs[0], () => responseOf(runEngine(engine, { measure: settings }, pair)));
-    }
-    return {
-      ...(responseOf(outputs) as Pick<Compacted, "warnings">),
-      wasm: outputs.wasm as Compacted["wasm"],
-      report,
-      sourceMap: outputs.sourceMap && decode(outputs.sourceMap),
-      externalDebugInfo: outputs.externalDebugInfo,
-      html: outputs.html && decode(outputs.html),
+    let rewritten: Uint8Array | undefined;
+    const onResponse = (outputs: Outputs) => {
+      if (!html) rewritten = outputs.wasm?.slice();
+      onCompacted?.(compactedFilesOf(outputs));
     };
+    const request = { compact: { options: forLibrary, name, html: html ? measure : undefined } };
+    const outputs = runEngine(engine, request, files, { onProgress, onResponse });
+    const report = JSON.parse(decode(outputs.report)) as Report;
+    if (!html) {
+      const pair = { wasm: files.wasm, rewritten };
+      measureOnDemand(report.inputs[0], () => responseOf(runEngine(engine, { measure }, pair)));
+    }
+    return { ...compactedFilesOf(outputs), report, html: outputs.html && decode(outputs.html) };
   },
 
   async prove(original, rewritten) {

@@ -1,13 +1,25 @@
-// Runs the engine, which is the Rust library built to WebAssembly. crates/js is the other side.
+// Runs the engine, which is the Rust library built to WebAssembly. src/requests is the other side.
 
 import { type ErrorDetails, RegcompactError } from "./error.js";
-import type { Progress } from "./types.js";
+import type { NewBytes, Progress } from "./types.js";
 
 /** The engine has 4 GiB of memory, and a search needs several times its input. */
 export const LARGEST_INPUT = 512 << 20;
 
-type Inputs = Partial<Record<string, Uint8Array>>;
-export type Outputs = Partial<Record<string, Uint8Array<ArrayBuffer>>>;
+export type Files = Partial<Record<string, Uint8Array | Uint8Array[]>>;
+export type Inputs = Map<string, Uint8Array>;
+export type Outputs = Partial<Record<string, NewBytes>>;
+
+export interface Listeners {
+  onProgress?: (progress: Progress) => void;
+  /** Gets the outputs so far, once the response is among them. */
+  onResponse?: (outputs: Outputs) => void;
+}
+
+export interface Links {
+  sourceMap?: string | null;
+  debugFile?: string | null;
+}
 
 export const encode = (text: string): Uint8Array => new TextEncoder().encode(text);
 export const decode = (bytes: Uint8Array | undefined): string => new TextDecoder().decode(bytes);
@@ -18,18 +30,33 @@ export function checkSize(bytes: number): void {
   throw new RegcompactError({ kind: "TooLarge", reason });
 }
 
+export function inputsOf(request: object, files: Files): Inputs {
+  // A lone surrogate has no UTF-8 form.
+  const wellFormed = (_: string, value: unknown) =>
+    typeof value === "string" ? value.toWellFormed() : value;
+  const inputs: Inputs = new Map([["request", encode(JSON.stringify(request, wellFormed))]]);
+  for (const [name, file] of Object.entries(files)) {
+    if (Array.isArray(file)) file.forEach((each, position) => inputs.set(`${name}.${position}`, each));
+    else if (file) inputs.set(name, file);
+  }
+  for (const input of inputs.values()) checkSize(input.length);
+  return inputs;
+}
+
+/** Throws the error that the outputs describe, if they do. */
+export function checked(outputs: Outputs): Outputs {
+  if (outputs.error) throw new RegcompactError(JSON.parse(decode(outputs.error)) as ErrorDetails);
+  return outputs;
+}
+
 /** Answers one request in an instance of its own, so that nothing is left over for the next. */
 export function runEngine(
   engine: WebAssembly.Module,
   request: object,
-  files: Inputs,
-  onProgress?: (progress: Progress) => void,
+  files: Files,
+  { onProgress, onResponse }: Listeners = {},
 ): Outputs {
-  for (const file of Object.values(files)) checkSize(file?.length ?? 0);
-  // A lone surrogate has no UTF-8 form.
-  const wellFormed = (_: string, value: unknown) =>
-    typeof value === "string" ? value.toWellFormed() : value;
-  const inputs: Inputs = { ...files, request: encode(JSON.stringify(request, wellFormed)) };
+  const inputs = inputsOf(request, files);
   const outputs: Outputs = {};
 
   // Addresses arrive as signed numbers.
@@ -37,12 +64,13 @@ export function runEngine(
   const text = (start: number, size: number) => decode(view(start, size));
   let reported = { phase: 0, hundredths: -1 };
   const host = {
-    input_size: (name: number, size: number) => inputs[text(name, size)]?.length ?? -1,
+    input_size: (name: number, size: number) => inputs.get(text(name, size))?.length ?? -1,
     read_input(name: number, size: number, destination: number) {
-      view(destination).set(inputs[text(name, size)] ?? []);
+      view(destination).set(inputs.get(text(name, size)) ?? []);
     },
     write_output(name: number, nameSize: number, start: number, size: number) {
       outputs[text(name, nameSize)] = view(start, size).slice();
+      if (text(name, nameSize) === "response") onResponse?.(outputs);
     },
     report_progress(phase: number, size: number, done: number, total: number) {
       const hundredths = Math.floor((100 * done) / (total || 1));
@@ -64,9 +92,18 @@ export function runEngine(
       : `the engine stopped (${error.message}), most likely for lack of memory`;
     throw new RegcompactError({ kind: "Crashed", reason });
   }
-  if (outputs.error) throw new RegcompactError(JSON.parse(decode(outputs.error)) as ErrorDetails);
-  return outputs;
+  return checked(outputs);
 }
 
 /** The JSON that every successful run writes. */
 export const responseOf = (outputs: Outputs): unknown => JSON.parse(decode(outputs.response));
+
+/** A file that is no module has no links. Compacting it will say what it is. */
+export function links(engine: WebAssembly.Module, wasm: Uint8Array): Links {
+  try {
+    return responseOf(runEngine(engine, { links: {} }, { wasm })) as Links;
+  } catch (error) {
+    if (error instanceof RegcompactError) return {};
+    throw error;
+  }
+}

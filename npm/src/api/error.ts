@@ -1,21 +1,7 @@
+import type { LibraryErrorKind } from "./library.js";
+
 /** The library's `ErrorKind`, and `Crashed` for a trap. */
-export type ErrorKind =
-  | "Invalid"
-  | "TooLarge"
-  | "TooManyLocals"
-  | "ObjectFile"
-  | "Relocations"
-  | "Signed"
-  | "Dwarf"
-  | "ExternalDebugInfoMissing"
-  | "ExternalDebugInfo"
-  | "SourceMap"
-  | "SourceMapMissing"
-  | "DebugDataLoss"
-  | "Unproved"
-  | "OverBudget"
-  | "Different"
-  | "Crashed";
+export type ErrorKind = LibraryErrorKind | "Crashed";
 
 export interface ErrorDetails {
   kind: ErrorKind;

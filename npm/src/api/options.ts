@@ -1,7 +1,8 @@
 // Checks what a caller without types passes, so that a misspelt option is never ignored.
 
 import { checkSize } from "./engine.js";
-import type { Bytes, CommonOptions, Options } from "./types.js";
+import { type LibraryOptions, OPTION_TYPES } from "./library.js";
+import type { Bytes, Options } from "./types.js";
 
 export interface Rule {
   /** What is accepted, in words. */
@@ -11,7 +12,10 @@ export interface Rule {
 
 export type Rules<T> = Record<keyof T, Rule>;
 
-const ofType = (type: string): Rule => ({ expected: `a ${type}`, accepts: (value) => typeof value === type });
+export const ofType = (type: string): Rule => ({
+  expected: `a ${type}`,
+  accepts: (value) => typeof value === type,
+});
 
 const oneOf = (...words: string[]): Rule => ({
   expected: `one of ${words.map((word) => `"${word}"`).join(", ")}`,
@@ -24,32 +28,31 @@ const isBytes = (value: unknown): value is Bytes =>
 
 const BYTES: Rule = { expected: "a Uint8Array or an ArrayBuffer", accepts: isBytes };
 
-export const COMMON_RULES: Rules<CommonOptions> = {
-  effort: oneOf("fast", "default", "best"),
-  strict: ofType("boolean"),
-  linearScan: oneOf("lowest", "lifo", "fifo"),
-  stripDebug: ofType("boolean"),
-  stripRelocations: ofType("boolean"),
-  stripSignatures: ofType("boolean"),
-  recordProducer: ofType("boolean"),
-};
+const RULES_BY_TYPE = {
+  boolean: ofType("boolean"),
+  string: ofType("string"),
+  count: { expected: "a positive integer", accepts: (value) => Number.isInteger(value) && Number(value) > 0 },
+  bytes: BYTES,
+} satisfies Record<string, Rule>;
+
+export const LIBRARY_RULES = Object.fromEntries(
+  Object.entries(OPTION_TYPES).map(([name, type]) => [
+    name,
+    typeof type === "string" ? RULES_BY_TYPE[type] : oneOf(...type),
+  ]),
+) as Rules<LibraryOptions>;
 
 export const RULES: Rules<Options> = {
-  ...COMMON_RULES,
-  replacesInput: ofType("boolean"),
+  ...LIBRARY_RULES,
   sourceMap: {
     expected: `a string, ${BYTES.expected}`,
     accepts: (value) => typeof value === "string" || BYTES.accepts(value),
   },
-  sourceMapUrl: ofType("string"),
-  sourceMapBase: ofType("string"),
-  externalDebugInfo: BYTES,
-  externalDebugInfoUrl: ofType("string"),
-  jobs: { expected: "a positive integer", accepts: (value) => Number.isInteger(value) && Number(value) > 0 },
   name: ofType("string"),
   measure: oneOf("fast", "best"),
   html: ofType("boolean"),
   onProgress: ofType("function"),
+  onCompacted: ofType("function"),
 };
 
 export function checkOptions(options: unknown, rules: Record<string, Rule>): void {

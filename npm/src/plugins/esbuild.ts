@@ -1,11 +1,13 @@
-import { readFile, writeFile } from "node:fs/promises";
-import { basename, dirname, resolve } from "node:path";
-import type { BuildResult, OnEndResult, Plugin, PluginBuild } from "esbuild";
-import { Compactor, NAME, type Result, WASM_FILE } from "./core/compactor.js";
+import { realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import type { BuildOptions, BuildResult, Loader, OnLoadArgs, Plugin, PluginBuild } from "esbuild";
+import { Compactor, NAME, type Published, type Result, type Warn } from "./core/compactor.js";
 import { digest } from "./core/digest.js";
-import { forRequire } from "./core/export.js";
+import { asBuffer, readIfThere, SCRIPT_FILE, WASM_FILE, writeWhole } from "./core/files.js";
+import { compactSource } from "./core/loading.js";
 import type { PluginOptions } from "./core/options.js";
-import { withoutQuery } from "./core/side-files.js";
+import { type Output, outputsOnDisk, settle, textsNear } from "./core/outputs.js";
+import { modulesOf, START_OF_MODULE } from "./core/scripts.js";
 
 export type { PluginOptions };
 
@@ -20,56 +22,114 @@ export default function regcompact(options?: PluginOptions): Plugin {
     name: NAME,
     setup(build) {
       const mode = build.initialOptions.define?.["process.env.NODE_ENV"] ?? process.env.NODE_ENV ?? "";
-      if (!/^["']?development["']?$/.test(mode))
-        install(build, new Compactor(options), options?.strict ?? false);
+      if (!/^["']?development["']?$/.test(mode)) install(build, new Compactor(options));
     },
   };
 }
 
-function install(build: PluginBuild, compactor: Compactor, isStrict: boolean): void {
-  const settings = build.initialOptions;
-  compactor.root = settings.absWorkingDir ?? process.cwd();
-  // It tells where each module went.
-  settings.metafile = true;
-  const withSources =
-    !!settings.sourcemap && settings.sourcemap !== "external" && settings.sourcesContent !== false;
-  const loaded = new Map<string, Result | undefined>();
+/** As in `with { type: "bytes" }`, which esbuild leaves to the plugin that loads the file. */
+const typeOf = (file: OnLoadArgs) => (file as Partial<OnLoadArgs>).with?.type;
 
-  build.onLoad({ filter: WASM_FILE, namespace: "file" }, async ({ path, with: attributes }) => {
+function install(build: PluginBuild, compactor: Compactor): void {
+  const settings = build.initialOptions;
+  // esbuild's paths start from the real folder.
+  compactor.root = realpathSync(settings.absWorkingDir ?? process.cwd());
+  // It tells which files were written.
+  settings.metafile = true;
+  let loaded: Result[] = [];
+
+  async function load(path: string, bytes: Buffer | undefined, loader: Loader = "default") {
+    const warnings: { text: string }[] = [];
+    const source = bytes && (await compactSource(compactor, bytes, path, (text) => warnings.push({ text })));
+    loaded.push(...(source?.results ?? []));
+    return { contents: source?.bytes, loader, warnings };
+  }
+
+  build.onLoad({ filter: WASM_FILE, namespace: "file" }, async (file) => {
     // With no loader of esbuild's own, the file is another plugin's.
-    const hasLoader = Object.keys(settings.loader ?? {}).some((extension) => path.endsWith(extension));
-    if (!hasLoader && attributes.type !== "bytes") return undefined;
-    const [bytes, warnings] = [await readFile(path), [] as { text: string }[]];
-    const result = await compactor.compact({ bytes, path, takesMap: true }, (text) =>
-      warnings.push({ text }),
-    );
-    loaded.set(path, result);
-    return { contents: result?.wasm ?? bytes, loader: "default", warnings };
+    const hasLoader = Object.keys(settings.loader ?? {}).some((extension) => file.path.endsWith(extension));
+    if (typeOf(file) === "bytes") return load(file.path, await readIfThere(file.path), "binary");
+    return hasLoader ? load(file.path, await readIfThere(file.path)) : undefined;
   });
 
-  build.onEnd(async (result): Promise<OnEndResult> => {
-    const missed: { text: string }[] = [];
-    for (const [output, { inputs }] of Object.entries(result.metafile?.outputs ?? {})) {
-      const [input] = Object.keys(inputs);
-      if (input === undefined || !WASM_FILE.test(output)) continue;
-      const [source, path] = [resolve(compactor.root, withoutQuery(input)), resolve(compactor.root, output)];
-      if (!loaded.has(source)) missed.push({ text: `${input} is left as it is: another plugin loads it` });
-      const map = loaded.get(source)?.newMap?.(dirname(path), basename(path), withSources);
-      if (map)
-        await addOutput(result, resolve(dirname(path), map.fileName), map.text, settings.write !== false);
-    }
-    loaded.clear();
-    compactor.finish((line) => {
+  // Only one plugin can load a file, and a later one may be meant to transform scripts.
+  const isLast = settings.plugins?.at(-1)?.name === NAME;
+  if (isLast) {
+    build.onLoad({ filter: SCRIPT_FILE, namespace: "file" }, async (file) => {
+      const bytes = (typeOf(file) ?? "json") === "json" ? await readIfThere(file.path) : undefined;
+      if (!bytes?.includes(START_OF_MODULE)) return undefined;
+      return load(file.path, bytes, typeOf(file) ? "json" : "default");
+    });
+  }
+
+  build.onEnd(async (result) => {
+    const [results, warnings] = [loaded, [] as { text: string }[]];
+    const warn: Warn = (text) => warnings.push({ text });
+    loaded = [];
+    await compactor.guard(warn, async () => {
+      const outputs = await outputsOf(compactor.root, settings, result);
+      await tellOfMissed(compactor, outputs, result, isLast, warn);
+      if (results.length === 0) return;
+      const folder = resolve(compactor.root, settings.outdir ?? dirname(settings.outfile ?? ""));
+      const others = await textsNear(
+        folder,
+        outputs.map(({ name }) => name),
+      );
+      for (const [shipped, files] of await settle(compactor, results, [...outputs, ...others], warn)) {
+        for (const { name } of files) {
+          const map = await compactor.mapFor(shipped, dirname(name), basename(name), publishedBy(settings));
+          if (map) await addOutput(settings, result, join(dirname(name), map.fileName), map.text);
+        }
+      }
+    });
+    compactor.summarise((line) => {
       if (!["silent", "error"].includes(settings.logLevel ?? "")) console.error(`${NAME}: ${line}`);
     });
-    return isStrict ? { errors: missed } : { warnings: missed };
+    return { warnings };
   });
 }
 
-async function addOutput(result: BuildResult, path: string, text: string, isWritten: boolean): Promise<void> {
-  if (isWritten) await writeFile(path, text);
-  else result.outputFiles?.push({ path, text, contents: Buffer.from(text), hash: digest(text).slice(0, 11) });
+function publishedBy({ sourcemap, sourcesContent }: BuildOptions): Published {
+  if (!sourcemap || sourcemap === "external") return "nothing";
+  return sourcesContent === false ? "positions" : "sources";
 }
 
-const required = forRequire(regcompact);
-export { required as "module.exports" };
+async function outputsOf(root: string, settings: BuildOptions, result: BuildResult): Promise<Output[]> {
+  if (result.outputFiles) {
+    return result.outputFiles.map((file) => ({
+      name: file.path,
+      bytes: file.contents,
+      replace: (bytes) => (file.contents = bytes),
+    }));
+  }
+  // With neither, the bundle went to the standard output.
+  const written = (settings.outdir ?? settings.outfile) ? Object.keys(result.metafile?.outputs ?? {}) : [];
+  return outputsOnDisk(written.filter((name) => !name.endsWith(".map")).map((name) => resolve(root, name)));
+}
+
+async function tellOfMissed(
+  compactor: Compactor,
+  outputs: Output[],
+  { metafile }: BuildResult,
+  isLast: boolean,
+  warn: Warn,
+): Promise<void> {
+  const obstacle = "another plugin loads it";
+  const forScripts = isLast ? obstacle : `list ${NAME} last, so that it can load scripts`;
+  for (const [output, { inputs }] of Object.entries(metafile?.outputs ?? {})) {
+    const bytes = outputs.find(({ name }) => name === resolve(compactor.root, output))?.bytes;
+    if (bytes && WASM_FILE.test(output)) {
+      await compactor.compact({ bytes, path: Object.keys(inputs)[0] ?? output, obstacle }, warn);
+    } else if (bytes && SCRIPT_FILE.test(output)) {
+      for (const module of await modulesOf({ bytes: asBuffer(bytes), path: output })) {
+        // What keeps a module as it is was told when its script was loaded.
+        if (!module.obstacle) await compactor.compact({ ...module, obstacle: forScripts }, warn);
+      }
+    }
+  }
+}
+
+async function addOutput(settings: BuildOptions, result: BuildResult, path: string, text: string) {
+  if (settings.write !== false) await writeWhole(path, text);
+  else result.outputFiles?.push({ path, text, contents: Buffer.from(text), hash: digest(text).slice(0, 11) });
+}

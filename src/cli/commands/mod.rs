@@ -5,4 +5,5 @@ pub mod compact;
 pub mod compare;
 pub mod explain;
 pub mod manual;
+pub mod npm;
 pub mod prove;

@@ -1,40 +1,82 @@
-// Tells of the modules that another plugin has copied straight into the output folder.
+// Looks for copied modules in the output folder, after each stage in which a plugin may copy some.
 
-import { readdir, readFile, stat } from "node:fs/promises";
-import { join, resolve, sep } from "node:path";
+import { resolve } from "node:path";
 import type { Plugin, PluginContext } from "rollup";
-import { type Compactor, NAME, WASM_FILE } from "../core/compactor.js";
-import { warnThrough } from "./plugins.js";
+import { type Compactor, NAME } from "../core/compactor.js";
+import { CopiedModules } from "../core/copies.js";
+import { folderOf, type Host, warnThrough } from "./host.js";
+import { importedModules, pathOfId, textsOf } from "./sources.js";
 
-const obstacle = "another plugin copied it past the bundle; import it instead, or run the command on it";
+interface Build {
+  since: number;
+  folders: Map<string, CopiedModules>;
+  /** The source files of the modules that the written code uses. */
+  used: Map<string, Uint8Array>;
+}
 
-export function copiedModulesPlugin(compactor: Compactor, isOn: (context: PluginContext) => boolean): Plugin {
-  const folders = new Set<string>();
-  let started = 0;
+/** Its hooks come last of all, and end with the summary. */
+export function copiedModulesPlugin(compactor: Compactor, host: Host): Plugin {
+  // Vite can build several environments at once with one plugin.
+  const builds = new Map<string | undefined, Build>();
+  const nameOf = (context: PluginContext) =>
+    (context as { environment?: { name: string } }).environment?.name;
+
+  async function lookAgain(context: PluginContext, mayBeLast: boolean) {
+    const [build, warn] = [builds.get(nameOf(context)), warnThrough(context)];
+    if (!build) return;
+    await compactor.guard(warn, async () => {
+      for (const copies of build.folders.values()) {
+        await copies.compact(warn);
+        if (mayBeLast) await copies.settle(warn);
+      }
+    });
+    if (!mayBeLast) return;
+    for (const [path, bytes] of build.used) {
+      if (!compactor.hasSeen(bytes) && !compactor.isExcluded(path))
+        warn(`${compactor.labelOf(path)} is left as it is: its plugin does not put it in the output folder`);
+    }
+    build.used.clear();
+    host.summarise(context);
+  }
+
   return {
     name: `${NAME}:copied`,
     buildStart() {
-      // A file system's clock may lag by a few milliseconds.
-      started = Date.now() - 20;
+      if (host.isOn(this))
+        builds.set(nameOf(this), { since: Date.now(), folders: new Map(), used: new Map() });
     },
-    writeBundle({ dir }) {
-      // A folder that holds the project has its sources too.
-      if (dir && isOn(this) && !(compactor.root + sep).startsWith(resolve(dir) + sep))
-        folders.add(resolve(dir));
+    generateBundle: {
+      order: "pre",
+      async handler(options, bundle, isWrite) {
+        const build = builds.get(nameOf(this));
+        if (!build || !isWrite) return;
+        const [folder, warn] = [folderOf(options), warnThrough(this)];
+        await compactor.guard(warn, async () => {
+          const sources = await importedModules(this);
+          const ids = Object.values(bundle).flatMap((file) => (file.type === "chunk" ? file.moduleIds : []));
+          const paths = new Set(ids.map((id) => resolve(pathOfId(id))));
+          build.used = new Map([...sources].filter(([path]) => paths.has(path)));
+          const origins = { publicFolders: host.publicFolders(), sources, since: build.since };
+          const copies = build.folders.get(folder) ?? new CopiedModules(compactor, folder, origins);
+          build.folders.set(folder, copies);
+          await copies.compact(warn, () => textsOf(this, bundle));
+        });
+      },
     },
-    async closeBundle() {
-      for (const folder of folders) {
-        folders.delete(folder);
-        for (const name of (await readdir(folder, { recursive: true })).filter((name) =>
-          WASM_FILE.test(name),
-        )) {
-          const path = join(folder, name);
-          const file = await stat(path).catch(() => undefined);
-          // Older files are left from other builds.
-          if (!file?.isFile() || file.ctimeMs < started) continue;
-          await compactor.compact({ bytes: await readFile(path), path, obstacle }, warnThrough(this));
-        }
-      }
+    writeBundle: {
+      order: "post",
+      sequential: true,
+      handler() {
+        return lookAgain(this, !host.isSureToClose);
+      },
+    },
+    closeBundle: {
+      order: "post",
+      sequential: true,
+      async handler() {
+        await lookAgain(this, true);
+        builds.delete(nameOf(this));
+      },
     },
   };
 }

@@ -1,11 +1,23 @@
 // Gives a compacted asset the name that its new contents call for, and updates what refers to it.
 
-import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import type { NormalizedOutputOptions, OutputAsset, OutputBundle, PluginContext } from "rollup";
+import { withNewDigest } from "../core/digest.js";
+import { asBuffer } from "../core/files.js";
 
 /** From old file names to new. */
 export type Renames = Map<string, string>;
+
+/** Before version 4.23, Rollup has at most one of each. */
+export function namesOf(asset: OutputAsset): Pick<OutputAsset, "names" | "originalFileNames"> {
+  const { name, names, originalFileName, originalFileNames } = asset as Partial<
+    Record<"name" | "originalFileName", string | null> & Record<"names" | "originalFileNames", string[]>
+  >;
+  return {
+    names: names ?? (name ? [name] : []),
+    originalFileNames: originalFileNames ?? (originalFileName ? [originalFileName] : []),
+  };
+}
 
 /** Replaces `asset` in the bundle, and returns its new file name. */
 export function replaceAsset(
@@ -15,7 +27,7 @@ export function replaceAsset(
   asset: OutputAsset,
   source: Uint8Array,
 ): string {
-  const { fileName, names, originalFileNames } = asset;
+  const [{ fileName }, { names, originalFileNames }] = [asset, namesOf(asset)];
   // A user's function may still read the fields for one name.
   const described = {
     type: "asset" as const,
@@ -31,13 +43,12 @@ export function replaceAsset(
   const isNamedByBundler =
     names.some((name) => fitsPattern(fileName, oldPattern, name)) &&
     (newPattern.includes("[hash") || newPattern !== oldPattern);
-  const fixedName = withNewDigest(fileName, asset.source, source);
+  const fixedName = withNewDigest(fileName, asBuffer(asset.source), source);
   if (!isNamedByBundler && fixedName === fileName) {
     asset.source = source;
     return fileName;
   }
 
-  Reflect.deleteProperty(bundle, fileName);
   // Equal files share one asset, which a manifest lists under each of their names.
   const emit = (position: number) => {
     const naming = isNamedByBundler ? { name: names[position] ?? names[0] } : { fileName: fixedName };
@@ -51,7 +62,10 @@ export function replaceAsset(
   const reference = emit(0);
   for (let position = 1; isNamedByBundler && position < originalFileNames.length; position += 1)
     emit(position);
-  return context.getFileName(reference);
+  const newName = context.getFileName(reference);
+  // Only now, so that the bundle keeps the old module if a step above throws.
+  if (newName !== fileName) Reflect.deleteProperty(bundle, fileName);
+  return newName;
 }
 
 /** An asset can have a name and a fixed file name too, which code may rely on. Only its form tells. */
@@ -67,16 +81,6 @@ function fitsPattern(fileName: string, pattern: string, name: string): boolean {
   const expand = (part: string, hashLength = "8") =>
     part.startsWith("[hash") ? `[\\w-]{${hashLength}}` : (parts[part] ?? ".");
   return new RegExp(`^${pattern.replace(/\[[a-z]+(?::(\d+))?\]|\W/g, expand)}$`).test(fileName);
-}
-
-/** For a plugin that names a file after its digest by itself, as @rollup/plugin-wasm does. */
-function withNewDigest(fileName: string, old: string | Uint8Array, source: Uint8Array): string {
-  return fileName.replace(/[\da-f]{8,}/g, (word) => {
-    const hex = (algorithm: string, bytes: string | Uint8Array) =>
-      createHash(algorithm).update(bytes).digest("hex");
-    const algorithm = ["sha1", "sha256", "md5"].find((algorithm) => hex(algorithm, old).startsWith(word));
-    return algorithm ? hex(algorithm, source).slice(0, word.length) : word;
-  });
 }
 
 /**

@@ -1,36 +1,54 @@
 // The source files of a bundle's modules and pages.
 
-import { readFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { OutputBundle, Plugin, PluginContext } from "rollup";
-import { WASM_FILE } from "../core/compactor.js";
 import { digest } from "../core/digest.js";
-import { TEXT_FILE } from "../core/integrity.js";
-import { mapOnDisk, readLinks, withoutQuery } from "../core/side-files.js";
+import { asBuffer, isSame, listPaths, readAll, TEXT_FILE, WASM_FILE } from "../core/files.js";
+import { textsNear } from "../core/outputs.js";
+import { readLinks } from "../core/rules.js";
+import { mapOnDisk } from "../core/side-files.js";
 
 const URL_OF_MODULE = /new\s+URL\(\s*["'`]([^"'`?#]+\.wasm)\b/gi;
 
-/** The contents of those paths that are files. */
-async function readAll(paths: Iterable<string>): Promise<Map<string, Buffer>> {
-  const read = (path: string) =>
-    readFile(path).then(
-      (bytes) => [[resolve(path), bytes] as const],
-      () => [],
-    );
-  return new Map((await Promise.all([...paths].map(read))).flat());
-}
+/** A `#` can be part of a folder's name. */
+export const pathOfId = (id: string): string => id.replace(/\?.*/s, "");
 
 const imported = (context: PluginContext, pattern: RegExp) =>
-  [...context.getModuleIds()].map(withoutQuery).filter((path) => pattern.test(path));
+  [...context.getModuleIds()]
+    .map(pathOfId)
+    .filter((path) => pattern.test(path))
+    .map((path) => resolve(path));
+
+export const importedModules = (context: PluginContext) => readAll(imported(context, WASM_FILE));
+
+const pagesOf = async (context: PluginContext) => (await readAll(imported(context, /\.html$/))).values();
 
 /** Every page, script and JSON file of a bundle, and the pages that it will be given. */
-export async function textsOf(
-  context: PluginContext,
-  bundle: OutputBundle,
-): Promise<(string | Uint8Array)[]> {
+export async function textsOf(context: PluginContext, bundle: OutputBundle): Promise<Uint8Array[]> {
   const files = Object.values(bundle).filter(({ fileName }) => TEXT_FILE.test(fileName));
-  const pages = await readAll(imported(context, /\.html$/));
-  return [...files.map((file) => (file.type === "asset" ? file.source : file.code)), ...pages.values()];
+  const texts = files.map((file) => asBuffer(file.type === "asset" ? file.source : file.code));
+  return [...texts, ...(await pagesOf(context))];
+}
+
+/** The pages and scripts that ship with a bundle, and are no part of it. */
+export async function textsOnDisk(
+  folder: string,
+  publicFolders: string[],
+  bundle: OutputBundle,
+): Promise<Uint8Array[]> {
+  const near = await textsNear(
+    folder,
+    Object.keys(bundle).map((name) => join(folder, name)),
+  );
+  const paths = await Promise.all(publicFolders.map((folder) => listPaths(folder)));
+  const inPublic = await readAll(paths.flat().filter((path) => TEXT_FILE.test(path)));
+  return [...near.map(({ bytes }) => bytes), ...inPublic.values()];
+}
+
+/** The scripts and pages of a build, before there is a bundle. */
+export async function sourceTextsOf(context: PluginContext): Promise<Uint8Array[]> {
+  const scripts = [...context.getModuleIds()].map((id) => asBuffer(context.getModuleInfo(id)?.code ?? ""));
+  return [...scripts, ...(await pagesOf(context))];
 }
 
 /** The modules that the code imports or names in `new URL`, which are known before any chunk is hashed. */
@@ -43,7 +61,7 @@ export class SourceModules {
     order: "pre",
     filter: { code: /\.wasm/i },
     handler: (code, id) => {
-      const folder = dirname(withoutQuery(id));
+      const folder = dirname(pathOfId(id));
       this.#named.set(
         id,
         [...code.matchAll(URL_OF_MODULE)].map(([, url = ""]) => resolve(folder, url)),
@@ -60,7 +78,12 @@ export class SourceModules {
     return digest(...(await Promise.all([...this.contents].map(mapOf))));
   }
 
+  /** Whether the bundler's module `id` is one of them, or names one. */
+  isUsedBy(id: string): boolean {
+    return [resolve(pathOfId(id)), ...(this.#named.get(id) ?? [])].some((path) => this.contents.has(path));
+  }
+
   pathOf(bytes: Uint8Array): string | undefined {
-    return [...this.contents].find(([, contents]) => contents.equals(bytes))?.[0];
+    return [...this.contents].find(([, contents]) => isSame(contents, bytes))?.[0];
   }
 }

@@ -1,66 +1,63 @@
-// What the four plugins share: it takes each module of a build once, by way of the cache and the pool.
+// What all plugins share: it takes each module of a build once, by way of the cache and the pool.
 
 import { basename, posix, relative, resolve } from "node:path";
 import { once } from "../../api/api.js";
 import { readEngine } from "../../api/load.js";
 import { checkOptions } from "../../api/options.js";
-import type { Change, CommonOptions } from "../../api/types.js";
 import { readEntry, writeEntry } from "./cache.js";
 import { digest } from "./digest.js";
-import type { IntegrityTest } from "./integrity.js";
-import { PLUGIN_RULES, type PluginOptions } from "./options.js";
-import { runJob } from "./pool.js";
+import { toSlashes, WASM_FILE } from "./files.js";
+import { type CommonOptions, PLUGIN_RULES, type PluginOptions } from "./options.js";
+import { type Done, type Job, runJob } from "./pool.js";
+import { areHashed, moveSourceMap, readLinks } from "./rules.js";
 import {
   type BuildFiles,
   compressedCopyOf,
   mapInBuild,
   mapOnDisk,
-  moveMap,
-  readLinks,
+  type NewMap,
   targetInBuild,
-  toSlashes,
+  urlBetween,
 } from "./side-files.js";
-import type { Answer, Job } from "./worker.js";
+import { type Saving, summarise } from "./summary.js";
 
 export const NAME = "wasm-regcompact";
-export const WASM_FILE = /\.[wW][aA][sS][mM]$/;
-
-const HAS_INTEGRITY = "the build has an integrity hash of its old contents";
+export const HAS_INTEGRITY = "the build has an integrity hash of its old contents";
 
 export type Warn = (message: string) => void;
 
+/** What a build's own source maps show to the public. A hidden map shows nothing. */
+export type Published = "nothing" | "positions" | "sources";
+
 export interface Module {
   bytes: Uint8Array;
-  /** Its source file, or else its name in the build. */
+  /** Its source file or script, or else its name in the build. */
   path: string;
-  /** `path` is a file beside which a linked map may be, and that map can be published. */
+  /** `path` is the module itself, so a map that it links to may be beside it. */
   takesMap?: boolean;
   /** Its place in a build that may have its map too. */
   output?: { fileName: string; files: BuildFiles };
-  /** Why it is too late to change it. */
+  /** Why it cannot be changed. */
   obstacle?: string;
+  /** A script's own text holds it. It may not be the user's to fix, so it never fails a build. */
+  isEmbedded?: boolean;
+  /** No other copy is known, so it may lose no debug data. */
+  isOnlyCopy?: boolean;
 }
 
-export interface Result {
+export interface Result extends Pick<Module, "path" | "isEmbedded"> {
+  original: Uint8Array;
   wasm: Uint8Array;
-  /** The new contents of a map that the build already has. */
-  replacedMap?: { fileName: string; text: string };
-  /** The map that must be written beside the module, once its place in `outputFolder` is known. */
-  newMap?: (
-    outputFolder: string,
-    fileName: string,
-    withSources: boolean,
-  ) => { fileName: string; text: string };
-}
-
-interface Saving {
-  bytes: Change;
-  gzipBytes: Change;
-  wasCached: boolean;
+  saving: Saving;
+  /** A map that the build already has. */
+  replacedMap?: { fileName: string; text: string; original: Uint8Array };
+  newMap?: NewMap;
 }
 
 /** Unlike the version number, this differs between any two builds that could give different bytes. */
 const engineDigest = once(async () => digest(await readEngine()));
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 export class Compactor {
   /** The project's folder, which messages and the cache are relative to. */
@@ -68,19 +65,18 @@ export class Compactor {
   readonly #options: CommonOptions;
   readonly #exclude: RegExp | undefined;
   readonly #cache: string | false;
+  readonly #publishMaps: boolean | undefined;
   /** The digests of results and of modules that are left alone, which a later stage of the build sees again. */
   readonly #finished = new Set<string>();
-  readonly #answers = new Map<string, Promise<Answer>>();
-  #savings: Saving[] = [];
+  readonly #originals = new Set<string>();
+  readonly #answers = new Map<string, Promise<Done & { wasCached: boolean }>>();
+  /** By the digest of the new module. */
+  readonly #shipped = new Map<string, Saving>();
 
   constructor(options: PluginOptions = {}) {
     checkOptions(options, PLUGIN_RULES);
-    const { exclude, cache = `node_modules/.cache/${NAME}`, ...common } = options;
-    [this.#options, this.#exclude, this.#cache] = [common, exclude, cache];
-  }
-
-  get cacheFolder(): string | undefined {
-    return this.#cache === false ? undefined : resolve(this.root, this.#cache);
+    const { exclude, cache = `node_modules/.cache/${NAME}`, publishMaps, ...common } = options;
+    [this.#options, this.#exclude, this.#cache, this.#publishMaps] = [common, exclude, cache, publishMaps];
   }
 
   /** Stands for all that a result depends on, other than the module and its map. */
@@ -93,104 +89,139 @@ export class Compactor {
     return this.#finished.has(digest(bytes));
   }
 
-  /** Returns nothing if the module stays as it is. With `strict`, throws if it is refused. */
-  async compact(module: Module, warn: Warn): Promise<Result | undefined> {
-    const { bytes, path, output } = module;
-    if (this.#exclude && toSlashes(resolve(this.root, path)).search(this.#exclude) >= 0) {
-      // A later stage may see it under another name.
-      this.#finished.add(digest(bytes));
-    }
-    if (this.isFinished(bytes)) return undefined;
-    const label = toSlashes(relative(this.root, resolve(this.root, path))).replace(/\p{Cc}/gu, "?");
-    const refuse = (reason: string): Result | undefined => {
-      if (this.#options.strict) throw new Error(`${label}: ${reason}`);
-      this.#finished.add(digest(bytes));
-      warn(`${label} is left as it is: ${reason}`);
-      return undefined;
-    };
-    const stale = output && compressedCopyOf(output.fileName, output.files);
-    const obstacle = module.obstacle ?? (stale && `the build already has a .${stale} copy of it`);
-    if (obstacle) return refuse(obstacle);
-
-    const links = await readLinks(bytes);
-    const builtMap = output && mapInBuild(output.fileName, links, output.files);
-    const diskMap = module.takesMap && !builtMap ? await mapOnDisk(path, links) : undefined;
-    const sourceMap = builtMap ? output.files.read(builtMap) : diskMap?.bytes;
-    const contents = digest(await this.fingerprint(), bytes, sourceMap ?? "");
-    // The link is part of the module, so the map's name cannot come from the module's final hash.
-    const mapName = `${basename(path).replace(WASM_FILE, "")}-${contents.slice(0, 8)}.wasm.map`;
-    const options = { ...this.#options, sourceMapUrl: diskMap && encodeURIComponent(mapName) };
-
-    const key = digest(contents, options.sourceMapUrl ?? "");
-    const isFirst = !this.#answers.has(key);
-    if (isFirst) this.#answers.set(key, this.#answer(key, { wasm: bytes, sourceMap, options }));
-    const answer = await (this.#answers.get(key) as Promise<Answer>);
-    if ("refusal" in answer) return refuse(answer.refusal);
-
-    const { wasm, sourceMap: text } = answer;
-    this.#finished.add(digest(wasm));
-    for (const warning of isFirst ? answer.warnings : []) warn(`${label}: ${warning}`);
-    if (builtMap && !text) warn(`${label}: its map ${JSON.stringify(builtMap)} no longer fits it`);
-    if (text && builtMap) return { wasm, replacedMap: { fileName: builtMap, text } };
-    if (!text || !diskMap) return { wasm };
-    const newMap: Result["newMap"] = (outputFolder, fileName, withSources) => ({
-      fileName: posix.join(posix.dirname(fileName), mapName),
-      text: moveMap(text, diskMap.folder, resolve(outputFolder, posix.dirname(fileName)), withSources),
-    });
-    return { wasm, newMap };
+  /** Whether any stage has had this module, whatever became of it. */
+  hasSeen(bytes: Uint8Array): boolean {
+    return this.#originals.has(digest(bytes)) || this.isFinished(bytes);
   }
 
-  /** Compacts files of one build in parallel. A debug file stays as it is, like the module that names it. */
-  async compactAll<M extends Module & Required<Pick<Module, "output">>>(
+  isExcluded(path: string): boolean {
+    return !!this.#exclude && toSlashes(resolve(this.root, path)).search(this.#exclude) >= 0;
+  }
+
+  labelOf(path: string): string {
+    return toSlashes(relative(this.root, resolve(this.root, path))).replace(/\p{Cc}/gu, "?");
+  }
+
+  /** Every hook does its work in this, so that without `strict` no fault of the plugin fails a build. */
+  async guard<T>(warn: Warn, work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      if (this.#options.strict) throw error;
+      warn(`some modules may be left as they are: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  /** Leaves a module alone from now on. With `strict`, throws. */
+  refuse({ bytes, path, isEmbedded }: Module, reason: string, warn: Warn): void {
+    const label = (isEmbedded ? "a module in " : "") + this.labelOf(path);
+    if (this.#options.strict && !isEmbedded) throw new Error(`${label}: ${reason}`);
+    if (!this.isFinished(bytes)) warn(`${label} is left as it is: ${reason}`);
+    this.#finished.add(digest(bytes));
+  }
+
+  /** Returns nothing if the module stays as it is. */
+  async compact(module: Module, warn: Warn): Promise<Result | undefined> {
+    const { bytes, path, output } = module;
+    // A later stage may see it under another name.
+    if (this.isExcluded(path)) this.#finished.add(digest(bytes));
+    if (this.isFinished(bytes)) return undefined;
+    const stale = output && compressedCopyOf(output.fileName, output.files);
+    const obstacle = module.obstacle ?? (stale && `the build already has a .${stale} copy of it`);
+    const outcome = obstacle ?? (await this.#rewrite(module, warn).catch(messageOf));
+    if (typeof outcome !== "string") return outcome;
+    this.refuse(module, outcome, warn);
+    return undefined;
+  }
+
+  /** Compacts modules of one build in parallel, but for those whose hash is in one of the build's `texts`. */
+  async compactAll<M extends Module>(
     modules: M[],
-    hasIntegrity: IntegrityTest,
+    texts: () => Promise<Uint8Array[]>,
     warn: Warn,
   ): Promise<[M, Result][]> {
+    const unseen = modules.filter(({ bytes }) => !this.isFinished(bytes));
+    if (unseen.length === 0) return [];
+    const files = unseen.map(({ bytes }) => bytes);
+    const hashed = await areHashed(files, await texts());
     const debugFileOf = async ({ bytes, output }: M) =>
-      targetInBuild(output.fileName, (await readLinks(bytes)).debugFile);
+      output && targetInBuild(output.fileName, (await readLinks(bytes)).debugFile);
     const debugFiles = new Set(await Promise.all(modules.map(debugFileOf)));
-    const compact = async (module: M): Promise<[M, Result][]> => {
-      if (debugFiles.has(module.output.fileName)) this.#finished.add(digest(module.bytes));
-      const obstacle = hasIntegrity(module.bytes) ? HAS_INTEGRITY : module.obstacle;
+    const compact = async (module: M, position: number): Promise<[M, Result][]> => {
+      // A debug file stays as it is, like the module that names it.
+      if (module.output && debugFiles.has(module.output.fileName)) this.#finished.add(digest(module.bytes));
+      const obstacle = hashed[position] ? HAS_INTEGRITY : module.obstacle;
       const result = await this.compact({ ...module, obstacle }, warn);
       return result ? [[module, result]] : [];
     };
-    return (await Promise.all(modules.map(compact))).flat();
+    return (await Promise.all(unseen.map(compact))).flat();
   }
 
-  /** Ends a build, and tells its saving if it had modules. */
-  finish(tell: (line: string) => void): void {
-    const savings = this.#savings;
-    this.#savings = [];
+  /** The map to write for a module that became `fileName` in `outputFolder`, if one is to be published. */
+  async mapFor(
+    { newMap }: Result,
+    outputFolder: string,
+    fileName: string,
+    published: Published,
+  ): Promise<{ fileName: string; text: string } | undefined> {
+    if (!newMap || !(this.#publishMaps ?? published !== "nothing")) return undefined;
+    const folder = posix.dirname(fileName);
+    const base = urlBetween(resolve(outputFolder, folder), newMap.folder);
+    const text = await moveSourceMap(newMap.text, base, published === "sources");
+    return { fileName: posix.join(folder, newMap.name), text };
+  }
+
+  /** The summary counts only the results that were seen in the build's output. */
+  setShipped({ wasm, saving }: Result, isShipped = true): void {
+    if (isShipped) this.#shipped.set(digest(wasm), saving);
+    else this.#shipped.delete(digest(wasm));
+  }
+
+  /** Tells the saving since the last call, if any module has shipped. */
+  summarise(tell: (line: string) => void): void {
+    const savings = [...this.#shipped.values()];
+    this.#shipped.clear();
     this.#answers.clear();
     if (savings.length > 0) tell(summarise(savings));
   }
 
-  async #answer(key: string, job: Job): Promise<Answer> {
-    const folder = this.cacheFolder;
-    const cached = folder ? await readEntry(folder, key) : undefined;
-    const answer = cached ?? (await runJob(job));
-    if ("refusal" in answer) return answer;
-    if (folder && !cached) await writeEntry(folder, key, answer);
-    const bytes = { before: job.wasm.length, after: answer.wasm.length };
-    this.#savings.push({ bytes, gzipBytes: answer.gzipBytes, wasCached: cached !== undefined });
-    return answer;
-  }
-}
+  async #rewrite(module: Module, warn: Warn): Promise<Result> {
+    const { bytes, path, output, isEmbedded } = module;
+    const links = await readLinks(bytes);
+    const builtMap = output && (await mapInBuild(output.fileName, links, output.files));
+    // Whether the map is published must not change the module: a server's build names the client's files.
+    const diskMap = module.takesMap && !builtMap ? await mapOnDisk(path, links) : undefined;
+    const sourceMap = builtMap ? output.files.read(builtMap) : diskMap?.bytes;
+    const contents = digest(await this.fingerprint(), bytes, sourceMap ?? "");
+    // The link is part of the module, so the map's name cannot come from the module's final hash.
+    const name = `${basename(path).replace(WASM_FILE, "")}-${contents.slice(0, 8)}.wasm.map`;
+    const own = { sourceMapUrl: diskMap && encodeURIComponent(name), replacesInput: module.isOnlyCopy };
 
-/** `2 modules (1 cached), 9,000 -> 8,100 bytes (-10.0%), gzip 4,000 -> 3,800 (-5.0%)` */
-function summarise(savings: Saving[]): string {
-  const percent = new Intl.NumberFormat("en", {
-    style: "percent",
-    minimumFractionDigits: 1,
-    signDisplay: "exceptZero",
-  });
-  const total = (field: "bytes" | "gzipBytes", unit: string) => {
-    const sum = (side: keyof Change) => savings.reduce((sum, saving) => sum + saving[field][side], 0);
-    const [before, after] = [sum("before"), sum("after")];
-    return `${before.toLocaleString("en")} -> ${after.toLocaleString("en")}${unit} (${percent.format(after / before - 1)})`;
-  };
-  const cached = savings.filter((saving) => saving.wasCached).length;
-  const modules = `${savings.length} module${savings.length === 1 ? "" : "s"}${cached ? ` (${cached} cached)` : ""}`;
-  return `${modules}, ${total("bytes", " bytes")}, gzip ${total("gzipBytes", "")}`;
+    const key = digest(contents, JSON.stringify(own));
+    const known = this.#answers.get(key);
+    const answer =
+      known ?? this.#answer(key, { wasm: bytes, sourceMap, options: { ...this.#options, ...own } });
+    this.#answers.set(key, answer);
+    const { wasm, sourceMap: text, warnings, gzipBytes, wasCached } = await answer;
+
+    this.#originals.add(digest(bytes));
+    this.#finished.add(digest(wasm));
+    const label = this.labelOf(path);
+    for (const warning of known ? [] : warnings) warn(`${label}: ${warning}`);
+    if (builtMap && !text) warn(`${label}: its map ${JSON.stringify(builtMap)} no longer fits it`);
+    const saving = { bytes: { before: bytes.length, after: wasm.length }, gzipBytes, wasCached };
+    const result: Result = { path, isEmbedded, original: bytes, wasm, saving };
+    if (text && builtMap && sourceMap) result.replacedMap = { fileName: builtMap, text, original: sourceMap };
+    if (text && diskMap) result.newMap = { name, text, folder: diskMap.folder };
+    return result;
+  }
+
+  async #answer(key: string, job: Job): Promise<Done & { wasCached: boolean }> {
+    const folder = this.#cache !== false && resolve(this.root, this.#cache);
+    const cached = folder ? ((await readEntry(folder, key)) as Done | undefined) : undefined;
+    const done = cached ?? (await runJob(job));
+    if (folder && !cached) await writeEntry(folder, key, done).catch(() => undefined);
+    return { ...done, wasCached: cached !== undefined };
+  }
 }

@@ -1,11 +1,12 @@
 // Finds the files that belong to a module, and prepares a source map for its place in the build.
 
 import { readFile, realpath, stat } from "node:fs/promises";
-import { dirname, posix, relative, resolve, sep } from "node:path";
+import { dirname, isAbsolute, posix, relative, resolve } from "node:path";
 import { unescape } from "node:querystring";
-import { responseOf, runEngine } from "../../api/engine.js";
-import { RegcompactError } from "../../api/error.js";
-import { loadEngine } from "../../api/load.js";
+import { pathToFileURL } from "node:url";
+import type { Links } from "../../api/engine.js";
+import { isInside, toSlashes } from "./files.js";
+import { isSourceMap } from "./rules.js";
 
 /** The files of a build, by their paths in the output folder. */
 export interface BuildFiles {
@@ -13,34 +14,25 @@ export interface BuildFiles {
   read: (fileName: string) => Uint8Array;
 }
 
-export interface Links {
-  sourceMap?: string | null;
-  debugFile?: string | null;
+/** A source map that belongs beside a module, wherever the bundler puts that. */
+export interface NewMap {
+  /** The file name that the module links to. */
+  name: string;
+  text: string;
+  /** The folder that its sources are relative to. */
+  folder: string;
 }
 
-export const toSlashes = (path: string): string => path.replaceAll(sep, "/");
-
-export const withoutQuery = (url: string): string => url.replace(/[?#].*/s, "");
+export const COMPRESSED = ["gz", "br", "zst"] as const;
 
 /** The extension of a compressed copy that the build has of this file. */
 export const compressedCopyOf = (fileName: string, files: BuildFiles): string | undefined =>
-  ["gz", "br", "zst"].find((extension) => files.has(`${fileName}.${extension}`));
-
-const isRelative = (url: string): boolean => !/^([a-z][a-z\d+.-]*:|[/\\])/i.test(url);
-
-/** A file that is no module has no links. Compacting it will say what it is. */
-export async function readLinks(wasm: Uint8Array): Promise<Links> {
-  try {
-    return responseOf(runEngine(await loadEngine(), { links: {} }, { wasm })) as Links;
-  } catch (error) {
-    if (error instanceof RegcompactError) return {};
-    throw error;
-  }
-}
+  COMPRESSED.find((extension) => files.has(`${fileName}.${extension}`));
 
 /** The path that a relative link stands for. */
 function pathOf(link: string | null | undefined): string | undefined {
-  return link && isRelative(link) ? unescape(withoutQuery(link)) : undefined;
+  const isRelative = link && !/^([a-z][a-z\d+.-]*:|[/\\])/i.test(link);
+  return isRelative ? unescape(link.replace(/[?#].*/s, "")) : undefined;
 }
 
 /** Where a link of the output file `fileName` leads in the output folder. */
@@ -50,53 +42,42 @@ export function targetInBuild(fileName: string, link: string | null | undefined)
 }
 
 /** The name of a map that the build already has for this module: the linked one, or else `MODULE.map`. */
-export function mapInBuild(fileName: string, links: Links, files: BuildFiles): string | undefined {
-  // A linker's map of symbols often has the name of a source map.
-  const isJson = (name: string) =>
-    /^\s*(\{|\)\]\}')/.test(new TextDecoder().decode(files.read(name).subarray(0, 4096)));
+export async function mapInBuild(
+  fileName: string,
+  links: Links,
+  files: BuildFiles,
+): Promise<string | undefined> {
   const [linked, beside] = [targetInBuild(fileName, links.sourceMap), `${fileName}.map`];
   if (linked && files.has(linked)) return linked;
-  return !links.sourceMap?.startsWith("data:") && files.has(beside) && isJson(beside) ? beside : undefined;
+  if (links.sourceMap?.startsWith("data:") || !files.has(beside)) return undefined;
+  return (await isSourceMap(files.read(beside))) ? beside : undefined;
 }
 
-/** The map that a source file links to. A link is untrusted, so it may not leave the module's folder. */
+/**
+ * The map that a source file links to. A link is untrusted, so it may not leave the module's folder. The map
+ * beside a module that links to a server may be private, and is not taken.
+ */
 export async function mapOnDisk(
   modulePath: string,
   links: Links,
 ): Promise<{ folder: string; bytes: Uint8Array } | undefined> {
-  if (!links.sourceMap || links.sourceMap.startsWith("data:")) return undefined;
   const linked = pathOf(links.sourceMap);
-  for (const candidate of [...(linked ? [resolve(dirname(modulePath), linked)] : []), `${modulePath}.map`]) {
+  if (!linked) return undefined;
+  for (const candidate of [resolve(dirname(modulePath), linked), `${modulePath}.map`]) {
     const path = await realpath(candidate).catch(() => undefined);
     if (path === undefined) continue;
-    const isInside = path.startsWith((await realpath(dirname(modulePath))) + sep);
-    return isInside && (await stat(path)).isFile()
-      ? { folder: dirname(candidate), bytes: await readFile(path) }
-      : undefined;
+    if (!isInside(path, await realpath(dirname(modulePath))) || !(await stat(path)).isFile()) break;
+    const bytes = await readFile(path);
+    if (candidate !== `${modulePath}.map` || (await isSourceMap(bytes)))
+      return { folder: dirname(candidate), bytes };
   }
   return undefined;
 }
 
-interface SourceMap {
-  sections?: { map: SourceMap }[];
-  sourceRoot?: string | null;
-  sources?: (string | null)[];
-  sourcesContent?: unknown;
-}
-
-/**
- * A map that moves from the folder `from` to `to`, with `sources` that still resolve. It keeps the text of
- * the sources only if `withSources`, so that a build which publishes no source of its own publishes none.
- */
-export function moveMap(text: string, from: string, to: string, withSources: boolean): string {
-  const base = toSlashes(relative(to, from));
-  const whole = JSON.parse(text.replace(/^\)\]\}'.*/, "")) as SourceMap;
-  for (const map of whole.sections?.map((section) => section.map) ?? [whole]) {
-    const root = map.sourceRoot ? map.sourceRoot.replace(/\/?$/, "/") : "";
-    const rebase = (url: string) => (isRelative(url) ? posix.join(base, url) : url);
-    map.sources &&= map.sources.map((source) => source && rebase(root + source));
-    delete map.sourceRoot;
-    if (!withSources) delete map.sourcesContent;
-  }
-  return JSON.stringify(whole);
+/** The URL of the folder `to`, for a file in the folder `from`. No relative one leads to another drive. */
+export function urlBetween(from: string, to: string): string {
+  const path = relative(from, to);
+  return isAbsolute(path)
+    ? pathToFileURL(to).href
+    : toSlashes(path).split("/").map(encodeURIComponent).join("/");
 }

@@ -1,42 +1,24 @@
-// Compacts one module on a thread of its own.
+// Runs the engine on a thread of its own.
 
 import { parentPort, workerData } from "node:worker_threads";
-import { gzipSync } from "node:zlib";
-import { decode, responseOf, runEngine } from "../../api/engine.js";
-import { RegcompactError } from "../../api/error.js";
-import type { Change, CommonOptions } from "../../api/types.js";
+import { type Files, type Outputs, runEngine } from "../../api/engine.js";
+import { type ErrorDetails, RegcompactError } from "../../api/error.js";
 
-export interface Job {
-  wasm: Uint8Array;
-  sourceMap: Uint8Array | undefined;
-  options: CommonOptions & { sourceMapUrl: string | undefined };
+export interface Task {
+  engine: WebAssembly.Module;
+  request: object;
+  files: Files;
 }
 
-export interface Done {
-  wasm: Uint8Array;
-  sourceMap: string | undefined;
-  warnings: string[];
-  gzipBytes: Change;
-}
+export type Message = { outputs: Outputs } | { error: ErrorDetails };
 
-export type Answer = Done | { refusal: string };
-
-function answer(engine: WebAssembly.Module, { options, ...files }: Job): Answer {
+function answer({ engine, request, files }: Task): Message {
   try {
-    const outputs = runEngine(engine, { compact: options }, files);
-    const wasm = outputs.wasm as Uint8Array;
-    const gzipSize = (bytes: Uint8Array) => gzipSync(bytes, { level: 9 }).length;
-    return {
-      ...(responseOf(outputs) as Pick<Done, "warnings">),
-      wasm,
-      sourceMap: outputs.sourceMap && decode(outputs.sourceMap),
-      gzipBytes: { before: gzipSize(files.wasm), after: gzipSize(wasm) },
-    };
+    return { outputs: runEngine(engine, request, files) };
   } catch (error) {
-    if (error instanceof RegcompactError) return { refusal: error.message };
+    if (error instanceof RegcompactError) return { error: error.details };
     throw error;
   }
 }
 
-const { engine, job } = workerData as { engine: WebAssembly.Module; job: Job };
-parentPort?.postMessage(answer(engine, job));
+parentPort?.postMessage(answer(workerData as Task));

@@ -1,3 +1,0 @@
-/** Lets `require` return the plugin itself, and `require(...).default` too. */
-export const forRequire = <Plugin extends object>(plugin: Plugin): Plugin =>
-  Object.assign(plugin, { default: plugin });
