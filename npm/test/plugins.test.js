@@ -18,6 +18,7 @@ import {
   native,
   nativeMappings,
   project,
+  PUZZLES,
   requireInApp,
   small,
   textOf,
@@ -234,6 +235,13 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
       assert.deepEqual([textOf(files).match(/AGFzbQ[\w+/=]*/g), log], [kept, []]);
       assert.equal(warnings.length, 2);
       assert.match(warnings.join(), /a module in main\.js is left as it is: the script states its length/);
+    });
+
+    test("tells of a module that a script holds in another encoding", async () => {
+      const root = project({ "main.js": `console.log(${JSON.stringify(PUZZLES.toString("latin1"))});` });
+      const { warnings } = await build(root, { strict: true });
+      assert.equal(warnings.length, 1);
+      assert.match(warnings[0], /a module in main\.js is left as it is: .*base64/);
     });
 
     test("a cache that cannot be written fails no build", async () => {

@@ -4,12 +4,13 @@ use crate::site::{EmbeddedModule, Obstacle, embedded_modules};
 use serde_json::{Value, json};
 
 /// The header in base 64. A literal that is no longer than this is there to recognise modules by.
+/// An empty range is that of a module in another encoding.
 const HEADER_DIGITS: usize = 12;
 
 fn worth_telling(script: &[u8]) -> impl Iterator<Item = EmbeddedModule> {
-    embedded_modules(script)
-        .into_iter()
-        .filter(|module| module.range.len() > HEADER_DIGITS && module.obstacle != Some(Obstacle::FeatureTest))
+    embedded_modules(script).into_iter().filter(|module| {
+        !(1..=HEADER_DIGITS).contains(&module.range.len()) && module.obstacle != Some(Obstacle::FeatureTest)
+    })
 }
 
 /// Where the text of each is, and why it must stay if it must.

@@ -7,7 +7,7 @@ import { basename, dirname, join, resolve } from "node:path";
 
 const DIST = resolve(import.meta.dirname, "..");
 
-const withTwins = (text: string) => text.replace(/(from "\.[^"]*)\.js"/g, '$1.cjs"');
+const withTwins = (text: string) => text.replace(/((?:from |import\()"\.[^"]*)\.js"/g, '$1.cjs"');
 
 const filesIn = (folder: string, end: string) =>
   readdirSync(join(DIST, folder), { recursive: true, encoding: "utf8" })

@@ -7,7 +7,7 @@ import { asBuffer, readIfThere, SCRIPT_FILE, WASM_FILE, writeWhole } from "./cor
 import { compactSource } from "./core/loading.js";
 import type { PluginOptions } from "./core/options.js";
 import { type Output, outputsOnDisk, settle, textsNear } from "./core/outputs.js";
-import { modulesOf, START_OF_MODULE } from "./core/scripts.js";
+import { modulesOf, mayHoldModule } from "./core/scripts.js";
 
 export type { PluginOptions };
 
@@ -57,7 +57,7 @@ function install(build: PluginBuild, compactor: Compactor): void {
   if (isLast) {
     build.onLoad({ filter: SCRIPT_FILE, namespace: "file" }, async (file) => {
       const bytes = (typeOf(file) ?? "json") === "json" ? await readIfThere(file.path) : undefined;
-      if (!bytes?.includes(START_OF_MODULE)) return undefined;
+      if (!bytes || !mayHoldModule(bytes)) return undefined;
       return load(file.path, bytes, typeOf(file) ? "json" : "default");
     });
   }

@@ -61,7 +61,7 @@ function extend(config: Config, options: PluginOptions): Config {
     condition: { all: ["production", condition] },
     loaders: [{ loader: LOADER, options: recording }],
   });
-  const ours = [rule({ path: WASM_FILE }), rule({ path: SCRIPT_FILE, content: new RegExp(START_OF_MODULE) })];
+  const ours = [rule({ path: WASM_FILE }), rule({ path: SCRIPT_FILE, content: START_OF_MODULE })];
   return {
     ...config,
     // The key is a pattern for every file, and unlikely to be one of the project's own.

@@ -15,7 +15,7 @@ export async function compactInlined(
   chunk: RenderedChunk,
   needsMap: boolean,
 ): Promise<{ code: string; map: string | null } | undefined> {
-  if (!code.includes(START_OF_MODULE)) return undefined;
+  if (!START_OF_MODULE.test(code)) return undefined;
   const otherTexts = once(() => sourceTextsOf(context));
   // Each script is read by itself, so that a module has a path to be named and excluded by.
   const editScript = async ([id, rendered]: [string, { code: string | null }]) => {

@@ -4,8 +4,11 @@ import type { Compactor, Module, Result, Warn } from "./compactor.js";
 import { asBuffer } from "./files.js";
 import { embeddedModules, literalsFor } from "./rules.js";
 
-/** The magic number in base 64. A script without it is not worth loading the engine for. */
-export const START_OF_MODULE = "AGFzbQ";
+/** The magic number in base 64, or as text. A script without it is not worth loading the engine for. */
+// eslint-disable-next-line no-control-regex -- a literal can hold the byte itself
+export const START_OF_MODULE = /AGFzbQ|asm(\x01|\\x01|\\u0001)/;
+
+export const mayHoldModule = (script: Buffer): boolean => START_OF_MODULE.test(script.toString("latin1"));
 
 export interface Script {
   bytes: Buffer;
@@ -29,9 +32,11 @@ export async function modulesOf({
   path,
   sourceOf,
 }: Script): Promise<(Module & Pick<Edit, "start" | "end">)[]> {
-  if (!script.includes(START_OF_MODULE)) return [];
+  if (!mayHoldModule(script)) return [];
   return (await embeddedModules(script)).map(({ start, end, obstacle }) => {
-    const bytes = Buffer.from(script.toString("latin1", start, end), "base64");
+    // One that is not in base 64 is only told of, and any bytes that are its own will do for that.
+    const bytes =
+      start === end ? script.subarray(start) : Buffer.from(script.toString("latin1", start, end), "base64");
     const source = sourceOf?.(bytes);
     const origin = source ? { path: source } : { path, isEmbedded: true, obstacle: obstacle ?? undefined };
     return { start, end, bytes, ...origin };

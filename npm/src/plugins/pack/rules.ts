@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { RuleSetRule } from "webpack";
 import { SCRIPT_FILE, WASM_FILE } from "../core/files.js";
-import { START_OF_MODULE } from "../core/scripts.js";
+import { mayHoldModule } from "../core/scripts.js";
 import type { LoaderOptions } from "./loader.js";
 
 /** Not every bundler can load an ES module. */
@@ -10,7 +10,7 @@ export const LOADER = fileURLToPath(new URL("loader.cjs", import.meta.url));
 
 function holdsModule(path: string): boolean {
   try {
-    return readFileSync(path).includes(START_OF_MODULE);
+    return mayHoldModule(readFileSync(path));
   } catch {
     return false;
   }
