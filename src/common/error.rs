@@ -35,6 +35,8 @@ pub enum ErrorKind {
     /// Debug data cannot follow the code, and may not be dropped. See
     /// [`Options::strip_debug`](crate::Options::strip_debug).
     DebugDataLoss,
+    /// A file of [`Options::previous`](crate::Options::previous) is damaged. [`Error::previous`] says which.
+    Previous,
     /// Two bodies of a function could not be proved to behave alike.
     Unproved,
     /// A function's proof ran out of steps, and its original code could not be kept.
@@ -62,6 +64,7 @@ struct Details {
     function_name: Option<String>,
     offset: Option<usize>,
     rewritten_offset: Option<usize>,
+    previous: Option<usize>,
 }
 
 impl Error {
@@ -96,6 +99,11 @@ impl Error {
         self.0.rewritten_offset
     }
 
+    /// The position in [`Options::previous`](crate::Options::previous) of the file that is at fault.
+    pub fn previous(&self) -> Option<usize> {
+        self.0.previous
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self(Box::new(Details {
             kind,
@@ -105,6 +113,7 @@ impl Error {
             function_name: None,
             offset: None,
             rewritten_offset: None,
+            previous: None,
         }))
     }
 
@@ -127,6 +136,13 @@ impl Error {
     pub(crate) fn of_rewritten(mut self) -> Self {
         self.0.rewritten_offset = Some(self.0.offset.take().unwrap_or(0));
         self
+    }
+
+    /// Makes this a fault of an earlier release. Its place moves into the message, as it is not in the input.
+    pub(crate) fn of_previous(self, position: usize) -> Self {
+        let mut error = Self::new(ErrorKind::Previous, format!("the previous release: {self}"));
+        error.0.previous = Some(position);
+        error
     }
 
     pub(crate) fn in_function(mut self, index: u32, name: Option<&str>) -> Self {

@@ -28,6 +28,11 @@ pub struct Options {
     /// There is then no search at any `effort`, since it would undo that order.
     #[cfg_attr(feature = "report", serde(deserialize_with = "reuse_order"))]
     pub linear_scan: Option<ReuseOrder>,
+    /// The modules and components of the last release. The one that is most like the input is found by its contents,
+    /// and functions keep the slots that they had in it, so that the difference between the releases is small. It
+    /// has no effect without a search.
+    #[cfg_attr(feature = "report", serde(skip))]
+    pub previous: Vec<Arc<[u8]>>,
     /// Drop DWARF, TeaVM's tables and the links to a source map and to external debug data. Names stay.
     pub strip_debug: bool,
     /// The caller will write the result over the input. Debug data that would be dropped with a warning is

@@ -26,6 +26,8 @@ pub struct FunctionReport {
     pub steps: u64,
     /// A step budget ran out and a coarser analysis took over: the result is proved, and may be larger.
     pub coarse: bool,
+    /// It keeps all or most of the slots of its predecessor in [`Options::previous`](crate::Options::previous).
+    pub follows_previous: bool,
     /// Whether the body was replaced, and if not, why.
     pub outcome: Outcome,
 }
@@ -63,6 +65,8 @@ pub struct Totals {
     pub rewritten: u64,
     /// Those that kept their body because they are unclassified, unproved or over budget.
     pub skipped: u64,
+    /// See [`FunctionReport::follows_previous`].
+    pub follow_previous: u64,
     /// The input's bodies.
     pub before: Statistics,
     /// The output's bodies.

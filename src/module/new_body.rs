@@ -8,7 +8,7 @@ use crate::common::observer::Observer;
 use crate::common::pool::guarded;
 use crate::common::{Error, ErrorKind, FunctionReport, Outcome, Statistics};
 use crate::function::{Compactor, ENGINE_LOCAL_LIMIT, Function, LocalCounts, Maps, Refusal, Request};
-use crate::search::{self, Applier, Choices, Found};
+use crate::search::{self, Advice, Applier, Choices, Found};
 use std::sync::Arc;
 use wasm_regcompact_prove::{ProofFailure, Prover};
 
@@ -38,6 +38,8 @@ pub(super) struct NewBody {
     pub maps: Option<Box<Maps>>,
     /// What the search has made of it.
     pub choices: Option<Arc<Choices>>,
+    /// What its predecessor had, until the search has used that.
+    pub advice: Option<Box<Advice>>,
     pinned: Box<[SlotIndex]>,
 }
 
@@ -91,7 +93,11 @@ impl NewBody {
     }
 
     pub fn for_search<'a>(&'a self, old: Body<'a>) -> search::Body<'a> {
-        search::Body { function: Function { body: self.bytes_or(old), ..old.function }, pinned: &self.pinned }
+        search::Body {
+            function: Function { body: self.bytes_or(old), ..old.function },
+            pinned: &self.pinned,
+            advice: self.advice.as_deref(),
+        }
     }
 
     pub fn apply(
@@ -106,7 +112,9 @@ impl NewBody {
             applier.apply(self.for_search(old), &found, maps.as_deref_mut(), observer)
         }) {
             Ok(searched) => {
+                (self.advice, self.report.follows_previous) = (None, found.follows_previous());
                 (self.bytes, self.maps, self.choices) = (searched.or(self.bytes.take()), maps, found.choices);
+
                 self.report.steps += found.steps;
             }
             Err(panic) => self.give_up(old, failure_at_start(panic)),
@@ -149,9 +157,19 @@ impl NewBody {
             lower_bound: original.locals.try_into().unwrap_or(u32::MAX),
             steps: 0,
             coarse: false,
+            follows_previous: false,
             outcome,
         };
-        Self { id: old.id, version, report, bytes: None, maps: None, choices: None, pinned: Box::default() }
+        Self {
+            id: old.id,
+            version,
+            report,
+            bytes: None,
+            maps: None,
+            choices: None,
+            advice: None,
+            pinned: Box::default(),
+        }
     }
 }
 

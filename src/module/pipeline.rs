@@ -9,10 +9,15 @@ use super::read::{BodyId, Input};
 use super::report::Download;
 use crate::common::{Effort, Error, ErrorKind, pool};
 use crate::function::Request;
-use crate::search::{self, Applier, Choices, Found};
+use crate::search::{self, Applier, Choices, Found, Outline};
+use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
 use wasm_regcompact_regalloc::entity::Entity;
+
+/// If more than one in this many of the bodies that seem changed match once they are conservative, the last release
+/// had that version, and the changed bodies get it too.
+const CONSERVATIVE_SHARE: usize = 10;
 
 /// What a run is for.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +33,7 @@ pub(super) struct Task<'a> {
 pub(crate) struct Decision {
     pub(super) version: Version,
     choices: Option<Arc<Choices>>,
+    follows_previous: bool,
     /// The work on the body before its proof.
     steps: u64,
 }
@@ -52,7 +58,8 @@ pub(super) fn run<T>(
     let stages = Stages::new(input, task);
     let mut judge = Judge::new(input, task.decision);
     while let Some(trial) = judge.next_trial() {
-        let mut bodies = stages.rewrite(trial)?;
+        let mut bodies = stages.rewrite(stages.ids.clone().map(BodyId::new), trial)?;
+        stages.find_predecessors(&mut bodies, trial)?;
         stages.search(&mut bodies, trial)?;
         judge.consider(trial, bodies);
     }
@@ -88,10 +95,10 @@ impl<'a> Stages<'a> {
         }
     }
 
-    fn rewrite(&self, trial: Trial) -> Result<Vec<NewBody>, Error> {
+    fn rewrite(&self, ids: impl Iterator<Item = BodyId>, trial: Trial) -> Result<Vec<NewBody>, Error> {
         let (input, options) = (self.input, self.input.options);
         pool::largest_first(
-            self.ids.clone().map(BodyId::new),
+            ids,
             |&id| input.size(id),
             |compactor, id| {
                 let (need, is_inspected) = (input.need(id), self.task.inspected == Some(id));
@@ -112,6 +119,38 @@ impl<'a> Stages<'a> {
                 Ok(new)
             },
         )
+    }
+
+    /// Gives each body the advice of its predecessor. The last release may have had another version of its code,
+    /// so a body whose shape that release lacks is tried in the others.
+    fn find_predecessors(&self, bodies: &mut [NewBody], trial: Trial) -> Result<(), Error> {
+        let input = self.input;
+        let Some(previous) = input.previous.as_ref().filter(|_| trial.follows_previous) else {
+            return Ok(());
+        };
+        let outline = |new: &NewBody| Outline::read(new.bytes_or(input.body(new.id)), 0).unwrap_or_default();
+        let mut outlines: Vec<_> = bodies.par_iter().map(outline).collect();
+        for version in [Version::Conservative, Version::Shortened] {
+            let changed =
+                bodies.iter().map(|new| new.id).filter(|id| !previous.has_shape_of(&outlines[id.index()]));
+            let others = self.rewrite(changed, Trial { version, is_first: false, ..trial })?;
+            let others: Vec<_> = others.into_par_iter().map(|new| (outline(&new), new)).collect();
+            let matches = others.iter().filter(|(outline, _)| previous.has_shape_of(outline)).count();
+            let suits_all = version == Version::Conservative && matches * CONSERVATIVE_SHARE > others.len();
+            for (outline, new) in
+                others.into_iter().filter(|(outline, _)| suits_all || previous.has_shape_of(outline))
+            {
+                let rank = new.id.index();
+                (outlines[rank], bodies[rank]) = (outline, new);
+            }
+        }
+        input.start_phase();
+        bodies
+            .iter_mut()
+            .zip(previous.advise(&outlines))
+            .for_each(|(new, advice)| new.advice = advice.map(Box::new));
+        input.finish_phase("previous");
+        Ok(())
     }
 
     /// Finds choices for the bodies, or takes them from the task, and applies them.
@@ -143,11 +182,13 @@ impl<'a> Stages<'a> {
     fn prove(&self, bodies: Vec<NewBody>) -> Result<Proved, Error> {
         let (input, mut proved) = (self.input, Proved { bodies, ..Proved::default() });
         if let Some(decision) = self.task.decision {
-            proved.bodies[0].report.steps = decision.steps;
+            let report = &mut proved.bodies[0].report;
+            (report.steps, report.follows_previous) = (decision.steps, decision.follows_previous);
         } else if input.schedule.is_some() {
             let decision = |new: &mut NewBody| Decision {
                 version: new.version,
                 choices: new.choices.take(),
+                follows_previous: new.report.follows_previous,
                 steps: new.report.steps,
             };
             proved.decisions = proved.bodies.iter_mut().map(decision).collect();

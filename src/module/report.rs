@@ -69,6 +69,7 @@ impl Report {
                 Outcome::Unchanged => {}
                 _ => totals.skipped += 1,
             }
+            totals.follow_previous += u64::from(function.follows_previous);
             totals.before.add(function.before);
             totals.after.add(function.after);
             totals.padding += u64::from(function.padding);

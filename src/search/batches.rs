@@ -6,12 +6,14 @@
 //!
 //! The counts are frozen while a batch runs, and batches and seeds depend only on the bodies. So the
 //! threads cannot affect the result. Of the bodies that have one shape, only the first is counted and
-//! searched. Its duplicates share its choices, so that a compressor can still copy them from it.
+//! searched. Its duplicates share its choices, so that a compressor can still copy them from it, unless they have
+//! predecessors of their own.
 
 use super::analysis::{Analyser, Graph};
 use super::cost::{Model, ModelUpdates};
 use super::hash::{Random, mix};
 use super::moves::{Annealer, Buffers};
+use super::previous::follow;
 use super::{Body, Choices, Found, Schedule};
 use rayon::prelude::*;
 use std::cmp::Reverse;
@@ -61,11 +63,15 @@ pub(crate) fn search(
         });
         duplicates().for_each(|(rank, _)| progress(rank));
     }
-    duplicates().for_each(|(rank, original)| all[rank].choices = all[original].choices.clone());
+    for (rank, original) in duplicates() {
+        if !all[rank].follows_previous() {
+            all[rank].choices = all[original].choices.clone();
+        }
+    }
     all
 }
 
-/// Gives each body the choices that leave it as it is, and the rank of the first body with its shape.
+/// Gives each body the choices that follow its advice or else leave it as it is, and the rank of the first body with its shape.
 fn analyse(bodies: &[Body<'_>], schedule: &Schedule, workers: &mut [Worker]) -> (Vec<Found>, Vec<usize>) {
     let mut all: Vec<_> = bodies.iter().map(|_| Found::default()).collect();
     let mut shapes = vec![None; bodies.len()];
@@ -77,8 +83,13 @@ fn analyse(bodies: &[Body<'_>], schedule: &Schedule, workers: &mut [Worker]) -> 
     share(workers, jobs, |worker, (((&body, found), shape), keeps_graph)| {
         let (graph, steps) = worker.analyser.analyse(body);
         *shape = graph.map(|graph| graph.shape);
-        let choices = graph.map(|graph| Arc::new(Choices::unchanged(graph)));
-        *found = Found { choices, steps, graph: graph.filter(|_| keeps_graph).cloned().map(Box::new) };
+        let first_choices = |graph| match body.advice {
+            Some(advice) => follow(graph, body.function.body, advice),
+            None => (Choices::unchanged(graph), None),
+        };
+        let (choices, kept) = graph.map(first_choices).unzip();
+        let graph = graph.filter(|_| keeps_graph).cloned().map(Box::new);
+        *found = Found { choices: choices.map(Arc::new), steps, graph, kept: kept.flatten() };
     });
     let mut firsts = HashMap::new();
     let original = |(rank, shape): (usize, Option<u64>)| {
@@ -158,17 +169,25 @@ impl Worker {
             .as_ref()
             .and_then(|_| found.graph.as_deref().or_else(|| self.analyser.analyse(*body).0));
         let graph = graph.unwrap_or(&no_webs);
-        self.buffers.draft.text.load(body.function.body, graph);
+        self.buffers.draft.text.load(
+            body.function.body,
+            graph,
+            found.choices.as_deref().filter(|_| found.kept.is_some()),
+        );
         model.count(&self.buffers.draft.text, graph, &mut self.updates);
     }
 
     fn anneal(&mut self, job: &mut Job<'_>, model: &Model, schedule: &Schedule, pass: usize) {
         let random = Random(job.seed(pass));
-        let Found { choices: Some(choices), steps, graph } = job.found else { return };
+        let Found { choices: Some(choices), steps, graph, kept } = job.found else { return };
+        let kept = kept.as_deref();
+        if kept.is_some_and(|kept| kept.is_everything()) {
+            return;
+        }
         let graph = graph.as_deref().or_else(|| self.analyser.analyse(job.body).0);
         let Some(graph) = graph.filter(|graph| graph.webs.len() > 0) else { return };
         let (choices, buffers) = (Arc::make_mut(choices), &mut self.buffers);
-        let annealer = Annealer { model, schedule, graph, choices, buffers, random, steps: 0 };
+        let annealer = Annealer { model, schedule, graph, choices, kept, buffers, random, steps: 0 };
         *steps += annealer.run(job.body.function.body, pass, &mut self.updates);
     }
 }

@@ -10,6 +10,7 @@
 
 use super::Choices;
 use super::analysis::{AccessId, Bank, BankWebs, Freedom, Graph, SlotSet, WebId};
+use super::previous::Kept;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
@@ -50,16 +51,20 @@ impl Colouring {
         self.in_chain.resize(graph.webs.len().div_ceil(32), 0);
     }
 
-    /// Prepares for moves of `webs`.
-    pub fn select_bank(&mut self, graph: &Graph, choices: &Choices, webs: &BankWebs) {
+    /// Prepares for moves of `webs`, but for those that are `kept`.
+    pub fn select_bank(&mut self, graph: &Graph, choices: &Choices, webs: &BankWebs, kept: Option<&Kept>) {
         self.find_peers(graph, choices, webs.bank);
         self.holders.clear();
         self.holders.resize(self.peers.len() * self.in_chain.len(), 0);
         self.barred.reset(graph.webs.len(), webs.pinned);
-        let params = !SlotSet::MAX.unbounded_shl(graph.declarations.params_in(webs.bank) as u32);
+        let params = graph.declarations.params_set(webs.bank);
         for web in webs.ids() {
             self.toggle_holder(web, choices.slot(web));
-            match graph.webs[web].freedom {
+            match if kept.is_some_and(|kept| kept.webs[web]) {
+                Freedom::Fixed
+            } else {
+                graph.webs[web].freedom
+            } {
                 Freedom::Any => {}
                 Freedom::NoParameter => self.barred[web] |= params,
                 Freedom::Fixed => {

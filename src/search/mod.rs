@@ -15,6 +15,7 @@
 //! | `cost/` | The price of a move: counts of byte sequences in all the code |
 //! | `colouring` | Kempe chains, along which webs can change slots |
 //! | `moves/` | Anneals the choices of one body, with a file for each kind of move |
+//! | `previous/` | Matches bodies with those of the last release, and gives their first choices |
 //! | `batches` | Takes all bodies through the annealer, on threads |
 //! | `apply`, `locations` | Give the new bytes, and bring the maps for debug data up to date |
 //! | `print` | The choices as text |
@@ -31,6 +32,7 @@ mod cost;
 pub(crate) mod hash;
 mod locations;
 mod moves;
+mod previous;
 mod print;
 mod schedule;
 #[cfg(test)]
@@ -39,6 +41,7 @@ mod tests;
 pub(crate) use apply::Applier;
 pub(crate) use batches::search;
 pub(crate) use choices::Choices;
+pub(crate) use previous::{Advice, Outline, Previous};
 pub(crate) use schedule::Schedule;
 
 use crate::common::index::SlotIndex;
@@ -52,6 +55,8 @@ pub(crate) struct Body<'a> {
     pub function: Function<'a>,
     /// Slots that keep their webs and take no others.
     pub pinned: &'a [SlotIndex],
+    /// What its predecessor in the last release had. Only the rest is searched.
+    pub advice: Option<&'a Advice>,
 }
 
 /// What the search found for one body.
@@ -62,6 +67,14 @@ pub(crate) struct Found {
     pub steps: u64,
     /// Saves analysing the body again, if there was room to keep it.
     graph: Option<Box<Graph>>,
+    /// Present if it follows its advice.
+    kept: Option<Box<previous::Kept>>,
+}
+
+impl Found {
+    pub fn follows_previous(&self) -> bool {
+        self.kept.is_some()
+    }
 }
 
 impl From<Option<Arc<Choices>>> for Found {

@@ -43,7 +43,11 @@ fn module(code: &str) -> Vec<u8> {
 
 fn graph_of(code: &str) -> Graph {
     with_functions(&module(code), |functions| {
-        Analyser::default().analyse(Body { function: functions[0], pinned: &[] }).0.unwrap().clone()
+        Analyser::default()
+            .analyse(Body { function: functions[0], pinned: &[], advice: None })
+            .0
+            .unwrap()
+            .clone()
     })
 }
 
@@ -127,7 +131,7 @@ fn arguments_stay_and_default_zeros_keep_out_of_parameters() {
 }
 
 fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedule) -> Vec<Vec<u8>> {
-    let bodies: Vec<_> = functions.iter().map(|&function| Body { function, pinned }).collect();
+    let bodies: Vec<_> = functions.iter().map(|&function| Body { function, pinned, advice: None }).collect();
     let apply = |(found, body): (Found, &Body<'_>)| {
         Applier::default()
             .apply(*body, &found, None, None)
@@ -285,7 +289,8 @@ fn a_variable_is_shown_until_another_web_takes_its_slot() {
     };
     maps.owners = [8, 8, 9, 9].map(|local| Some(LocalIndex(local))).into();
     with_functions(&module(&code), |functions| {
-        let (body, found) = (Body { function: functions[0], pinned: &[] }, Found::from(Some(choices.into())));
+        let (body, found) =
+            (Body { function: functions[0], pinned: &[], advice: None }, Found::from(Some(choices.into())));
         Applier::default().apply(body, &found, Some(&mut maps), None)
     });
     assert_eq!(maps.locations, [location(0, 0, 7, 22), location(8, 2, 11, 18), location(9, 2, 18, 22)]);

@@ -160,6 +160,9 @@ pub struct StrategyArgs {
     /// Allocate by linear scan, with no search, and take the lowest free slot, the last freed or the first freed
     #[arg(long, value_name = "ORDER", conflicts_with = "best", value_parser = reuse_order_parser())]
     reuse: Option<ReuseOrder>,
+    /// Keep the slots of the last release, a module or a folder, so that the difference from it is small
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["fast", "reuse"], value_hint = ValueHint::AnyPath)]
+    pub previous: Option<PathBuf>,
 }
 
 impl StrategyArgs {

@@ -16,6 +16,7 @@ pub mod output;
 mod permissions;
 pub mod place;
 pub mod plan;
+pub mod previous;
 mod signatures;
 pub mod transaction;
 mod url;

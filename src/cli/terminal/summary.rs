@@ -58,6 +58,8 @@ struct Sizes {
     compressed: Option<(Measure, [u64; 2])>,
     bytes: [u64; 2],
     locals: [u64; 2],
+    /// The functions that follow `--previous`, and all of them.
+    following: [u64; 2],
 }
 
 fn sum(left: [u64; 2], right: [u64; 2]) -> [u64; 2] {
@@ -70,7 +72,12 @@ impl Sizes {
             ((ours == Measure::Gzip) == (theirs == Measure::Gzip))
                 .then(|| (ours.max(theirs), sum(left, right)))
         });
-        Self { compressed, bytes: sum(self.bytes, other.bytes), locals: sum(self.locals, other.locals) }
+        Self {
+            compressed,
+            bytes: sum(self.bytes, other.bytes),
+            locals: sum(self.locals, other.locals),
+            following: sum(self.following, other.following),
+        }
     }
 
     fn print(&self, label: &str, suffix: &str) {
@@ -86,8 +93,14 @@ impl Sizes {
         });
         let ([before, after], [old, new]) = (self.bytes.map(number), self.locals.map(number));
         let change = percent_change(self.bytes[0], self.bytes[1]);
+        let following = match self.following {
+            [0, _] => String::new(),
+            [kept, all] => {
+                format!("; {} of {} kept the last release's slots", number(kept), count(all, "function"))
+            }
+        };
         terminal::note(format_args!(
-            "{label}: {lead}{before} -> {after} bytes ({change}), {old} -> {new} locals{suffix}"
+            "{label}: {lead}{before} -> {after} bytes ({change}), {old} -> {new} locals{following}{suffix}"
         ));
     }
 }
@@ -138,6 +151,7 @@ impl Summary {
         }
         let (sizes, totals) = (&mut self.sizes, report.totals());
         sizes.locals = sum(sizes.locals, [totals.before.locals, totals.after.locals]);
+        sizes.following = sum(sizes.following, [totals.follow_previous, totals.functions]);
         sizes.compressed = report
             .download
             .map(|download| (Measure::Estimate, [download.before.brotli, download.after.brotli]));

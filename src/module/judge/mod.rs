@@ -10,6 +10,7 @@
 //! 5. the smallest of the first three, in which each group of like functions that it harms has the fourth.
 //!
 //! The smallest wins if it is surely below the input under every compressor. Failing that, the input stays as it is.
+//! Code that follows the last release is tried before all of these, and wins as soon as it is below the input.
 //! A file is measured without its custom sections, so that names do not affect the code.
 
 mod groups;
@@ -35,6 +36,7 @@ pub(super) struct Trial {
     pub version: Version,
     pub is_searched: bool,
     pub is_first: bool,
+    pub follows_previous: bool,
 }
 
 struct Candidate {
@@ -45,6 +47,8 @@ struct Candidate {
 pub(super) struct Judge<'a> {
     input: &'a Input<'a>,
     has_choice: bool,
+    /// Otherwise it stops at the second version, if that or the first is below the input.
+    tries_everything: bool,
     /// Those still to make, the next one last.
     trials: Vec<Trial>,
     /// The sizes of the input, and the compressed size of its code, once the first trial has not settled it.
@@ -58,19 +62,24 @@ pub(super) struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// With an earlier `decision`, or without a search, the first trial is the only one.
     pub fn new(input: &'a Input<'a>, decision: Option<&Decision>) -> Self {
-        let tries_own_code = input.options.effort == Effort::Best || input.code_bytes() <= SMALL_CODE_BYTES;
-        let later = |version, is_searched| Some(Trial { version, is_searched, is_first: false });
+        let tries_everything = input.options.effort == Effort::Best || input.code_bytes() <= SMALL_CODE_BYTES;
+        let later = |version, is_searched| {
+            Some(Trial { version, is_searched, is_first: false, follows_previous: false })
+        };
+        let follows_previous = input.previous.is_some() && decision.is_none();
         let version = decision.map_or(Version::Rewritten, |decision| decision.version);
         let trials = [
-            Some(Trial { version, is_searched: true, is_first: true }),
+            Some(Trial { version, is_searched: true, is_first: true, follows_previous }),
+            later(Version::Rewritten, true).filter(|_| follows_previous),
             later(Version::Conservative, true),
-            later(Version::Shortened, true).filter(|_| tries_own_code),
+            later(Version::Shortened, true).filter(|_| tries_everything),
             later(Version::Shortened, false),
             later(Version::Original, false),
         ];
         Self {
             input,
             has_choice: input.schedule.is_some() && decision.is_none(),
+            tries_everything,
             trials: trials.into_iter().flatten().rev().collect(),
             original: None,
             candidates: Vec::new(),
@@ -94,7 +103,12 @@ impl<'a> Judge<'a> {
             Some((original, _)) if trial.version == Version::Original => {
                 self.choose(bodies, original, original)
             }
-            Some(_) if trial.is_searched => self.add_candidate(bodies),
+            Some((original, code)) if trial.is_searched => {
+                self.add_candidate(bodies);
+                if !self.tries_everything {
+                    self.choose_smallest(original, code);
+                }
+            }
             Some((original, code)) => self.consider_last(bodies, original, code),
         }
         self.input.finish_phase("download");
@@ -117,7 +131,8 @@ impl<'a> Judge<'a> {
                 Some((bodies, Some(Download { before: old.with(rest), after: new.with(rest) })));
         }
         let (original, sizes) = rayon::join(|| self.measure(None), || self.measure(Some(&bodies)));
-        if original.gzip < SMALLEST_JUDGED_BYTES || bodies.is_empty() {
+        let keeps_release = self.input.previous.is_some() && sizes.is_below(original, old.brotli);
+        if keeps_release || original.gzip < SMALLEST_JUDGED_BYTES || bodies.is_empty() {
             return self.choose(bodies, original, sizes);
         }
         self.original = Some((original, old.brotli));
@@ -140,7 +155,11 @@ impl<'a> Judge<'a> {
         if own.iter().any(|new| new.report.padding > 0) {
             self.add_candidate(own);
         }
-        let below = self.candidates.drain(..).filter(|candidate| candidate.sizes.is_below(original, code));
+        self.choose_smallest(original, code);
+    }
+
+    fn choose_smallest(&mut self, original: Sizes, code: u64) {
+        let below = self.candidates.extract_if(.., |candidate| candidate.sizes.is_below(original, code));
         if let Some(Candidate { bodies, sizes }) = below.min_by_key(|candidate| candidate.sizes.total()) {
             self.choose(bodies, original, sizes);
         }

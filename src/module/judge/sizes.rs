@@ -24,7 +24,7 @@ pub struct Sizes {
     pub gzip: u64,
     pub brotli: u64,
     pub on_the_fly: u64,
-    is_mostly_text: bool,
+    text_share: u64,
 }
 
 impl Sizes {
@@ -32,7 +32,7 @@ impl Sizes {
         let gzip =
             || miniz_oxide::deflate::compress_to_vec(file, DEFLATE_LEVEL).len() as u64 + GZIP_FRAMING_BYTES;
         let (gzip, (brotli, on_the_fly)) = rayon::join(gzip, || (BROTLI.size(file), ON_THE_FLY.size(file)));
-        Self { gzip, brotli, on_the_fly, is_mostly_text: is_mostly_text(text_bytes(file), file.len()) }
+        Self { gzip, brotli, on_the_fly, text_share: text_share(text_bytes(file), file.len()) }
     }
 
     pub fn total(self) -> u64 {
@@ -42,8 +42,7 @@ impl Sizes {
     /// Whether every size is below that of `old` by more than its likely error. That grows with `code`, the
     /// compressed size of the part that has changed.
     pub fn is_below(self, old: Self, code: u64) -> bool {
-        let text_mode =
-            if self.is_mostly_text == old.is_mostly_text { 0 } else { old.brotli * TEXT_MODE_ERROR / 1000 };
+        let text_mode = text_mode_error([self.text_share, old.text_share], old.brotli);
         self.gzip + GZIP_ERROR.of(code) <= old.gzip
             && self.brotli + BROTLI_ERROR.of(code) + text_mode <= old.brotli
             && self.on_the_fly + ON_THE_FLY_ERROR.of(code) <= old.on_the_fly
@@ -73,12 +72,9 @@ impl QuickSizes {
 
     /// Whether this code gains so much over `old` that no closer look is needed, in a file that also has `rest`.
     pub fn is_clearly_below(self, old: Self, rest: Self) -> bool {
-        let is_text = |code: Self| is_mostly_text(code.text_bytes + rest.text_bytes, code.bytes + rest.bytes);
-        let text_mode = if is_text(self) == is_text(old) {
-            0
-        } else {
-            (old.brotli + rest.brotli) * TEXT_MODE_ERROR / 1000
-        };
+        let shares =
+            [self, old].map(|code| text_share(code.text_bytes + rest.text_bytes, code.bytes + rest.bytes));
+        let text_mode = text_mode_error(shares, old.brotli + rest.brotli);
         self.gzip + QUICK_ERROR.of(old.gzip) <= old.gzip
             && self.brotli + QUICK_ERROR.of(old.brotli) + text_mode <= old.brotli
     }
@@ -102,15 +98,28 @@ impl Margin {
     }
 }
 
-/// The bytes that brotli takes for text: valid UTF-8, but no zero.
+/// The bytes that brotli takes for text: UTF-8, but no zero. Characters of four bytes are too rare to count.
 fn text_bytes(bytes: &[u8]) -> usize {
-    let valid: usize = bytes.utf8_chunks().map(|chunk| chunk.valid().len()).sum();
-    valid - bytes.iter().filter(|&&byte| byte == 0).count()
+    let continues = |byte: u8| byte & 0xc0 == 0x80;
+    // Without branches, the compiler makes vector code of it.
+    let character = |&[first, second, third]: &[u8; 3]| {
+        let two = (0xc2..0xe0).contains(&first) & continues(second);
+        let three = (0xe1..0xf0).contains(&first) & continues(second) & continues(third);
+        u32::from((1..0x80).contains(&first)) + 2 * u32::from(two) + 3 * u32::from(three)
+    };
+    bytes.array_windows().map(character).sum::<u32>() as usize
 }
 
-/// Above three quarters of text, brotli 10 and 11 code literals another way. Slot 0 is a zero, so a search can cross that.
-fn is_mostly_text(text_bytes: usize, bytes: usize) -> bool {
-    text_bytes as u64 * 4 > bytes as u64 * 3
+/// The share of text in a file, in thousandths.
+fn text_share(text_bytes: usize, bytes: usize) -> u64 {
+    text_bytes as u64 * 1000 / bytes.max(1) as u64
+}
+
+/// The margin for a change of brotli's mode between two files with these shares of text. Above three quarters,
+/// brotli 10 and 11 code literals another way. Slot 0 is a zero, so a search can cross that line.
+fn text_mode_error(shares: [u64; 2], brotli: u64) -> u64 {
+    let is_same_mode = shares.iter().all(|&share| share < 749) || shares.iter().all(|&share| share > 750);
+    if is_same_mode { 0 } else { brotli * TEXT_MODE_ERROR / 1000 }
 }
 
 /// The command's feature brings in the real compressors.
@@ -173,13 +182,13 @@ mod tests {
 
     #[test]
     fn crossing_the_line_between_text_and_binary_takes_a_larger_gain() {
-        let mixed =
-            |zeros: usize| Sizes::of(&[vec![0; zeros], "é".repeat(38).into_bytes()].concat()).is_mostly_text;
-        assert_eq!([mixed(25), mixed(26)], [true, false]);
-        let old = Sizes { gzip: 100_000, brotli: 100_000, on_the_fly: 100_000, is_mostly_text: true };
-        let new = |size, is_mostly_text| Sizes { gzip: size, brotli: size, on_the_fly: size, is_mostly_text };
-        let verdicts =
-            [new(99_000, true), new(99_000, false), new(97_000, false)].map(|new| new.is_below(old, 100_000));
+        assert_eq!(
+            Sizes::of(&[&[0xff; 98][..], "aé€\0".repeat(100).as_bytes(), &[0; 202]].concat()).text_share,
+            600
+        );
+        let sizes = |size, text_share| Sizes { gzip: size, brotli: size, on_the_fly: size, text_share };
+        let verdicts = [sizes(99_000, 755), sizes(99_000, 745), sizes(97_000, 745)]
+            .map(|new| new.is_below(sizes(100_000, 760), 100_000));
         assert_eq!(verdicts, [true, false, true]);
     }
 }

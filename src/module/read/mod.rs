@@ -3,6 +3,7 @@
 mod declarations;
 mod layout;
 mod lookalikes;
+mod previous;
 
 pub(super) use declarations::{Body, Code, Declarations};
 pub use layout::{CoreModule, core_modules};
@@ -11,7 +12,7 @@ pub use lookalikes::lookalike;
 
 use crate::common::{Error, ErrorKind, Options};
 use crate::metadata::{self, CodeLayout, Metadata, Need, Needs, Role, SourceMap};
-use crate::search::Schedule;
+use crate::search::{Previous, Schedule};
 use layout::reader_of;
 use std::ops::Range;
 use wasm_encoder::SectionId;
@@ -28,6 +29,8 @@ pub(super) struct Input<'a> {
     pub options: &'a Options,
     /// `None` if there is to be no search.
     pub schedule: Option<Schedule>,
+    /// The last release of this file, if there is one and a search.
+    pub previous: Option<Previous>,
     pub layout: Layout<'a>,
     pub modules: Vec<Module<'a>>,
 }
@@ -65,7 +68,9 @@ impl<'a> Input<'a> {
             modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
         }
         let schedule = Schedule::of(options.effort).filter(|_| options.linear_scan.is_none());
-        let input = Self { wasm, options, schedule, layout, modules };
+        let previous =
+            if schedule.is_some() { previous::read(wasm, &layout, &options.previous)? } else { None };
+        let input = Self { wasm, options, schedule, previous, layout, modules };
         input.finish_phase("read");
         Ok(input)
     }

@@ -117,22 +117,31 @@ impl Declarations {
         self.params.saturating_sub(bank.first_slot()).min(BANK_SLOTS)
     }
 
+    /// The same slots, as a set.
+    pub fn params_set(&self, bank: Bank) -> SlotSet {
+        !SlotSet::MAX.unbounded_shl(self.params_in(bank) as u32)
+    }
+
     /// The groups with the ranks in `order`.
     pub fn groups_in(&self, order: &[u8]) -> impl Iterator<Item = &Group> {
         order.iter().map(|&rank| &self.groups[usize::from(rank)])
     }
 
-    /// For each slot of `bank`, the slots of its class there, once the groups are in `order`. An empty order
-    /// leaves them as they are.
-    pub fn peers(&self, bank: Bank, order: &[u8], peers: &mut Vec<SlotSet>) {
+    /// The classes of `bank` once the groups are in `order`. An empty order leaves them as they are.
+    pub fn classes_with(&self, bank: Bank, order: &[u8]) -> [Class; BANK_SLOTS] {
         let mut classes = [Class(0); BANK_SLOTS];
-        let classes = &mut classes[..self.classes_in(bank).len()];
-        classes.copy_from_slice(self.classes_in(bank));
+        classes.iter_mut().zip(self.classes_in(bank)).for_each(|(class, old)| *class = *old);
         if bank.is_first() {
             let reordered =
                 self.groups_in(order).flat_map(|group| std::iter::repeat_n(group.class, group.slots.into()));
             classes.iter_mut().skip(self.params).zip(reordered).for_each(|(class, new)| *class = new);
         }
+        classes
+    }
+
+    /// For each slot of `bank`, the slots of its class there, once the groups are in `order`.
+    pub fn peers(&self, bank: Bank, order: &[u8], peers: &mut Vec<SlotSet>) {
+        let classes = &self.classes_with(bank, order)[..self.classes_in(bank).len()];
         peers.clear();
         for (slot, class) in classes.iter().enumerate() {
             let earlier = classes[..slot].iter().rposition(|other| other == class);

@@ -140,7 +140,7 @@ impl Analyser {
 
     fn build(
         &mut self,
-        Body { function, pinned }: Body<'_>,
+        Body { function, pinned, .. }: Body<'_>,
         budget: &mut Budget,
     ) -> Result<(), Unsearchable> {
         self.scan.read(function, budget)?;

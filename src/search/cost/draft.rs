@@ -38,8 +38,7 @@ pub struct Draft {
 
 impl Draft {
     pub fn load(&mut self, unsearched: &[u8], graph: &Graph, choices: &Choices) {
-        self.text.load(unsearched, graph);
-        choices.write(graph, &mut self.text.bytes[MARGIN..]);
+        self.text.load(unsearched, graph, Some(choices));
         self.original.clone_from(&self.text.bytes);
         self.deltas.reset(self.original.len() * DELTAS_PER_BYTE, 0);
     }

@@ -9,6 +9,7 @@
 //! Grams stand for what gzip and brotli can copy, and price a move. The counts of one context lie side by
 //! side, one for each slot, so a few reads score all slots at once and find the moves worth pricing.
 
+use crate::search::Choices;
 use crate::search::analysis::{Graph, mirrored};
 use crate::search::hash::{MULTIPLIER, low_bytes, mix, word};
 
@@ -31,11 +32,13 @@ pub struct Text {
 }
 
 impl Text {
-    pub fn load(&mut self, body: &[u8], graph: &Graph) {
+    /// Loads an unsearched body, and applies `choices` to it.
+    pub fn load(&mut self, body: &[u8], graph: &Graph, choices: Option<&Choices>) {
         self.bytes.clear();
         self.bytes.resize(MARGIN, 0);
         self.bytes.extend_from_slice(body);
         self.bytes.resize(body.len() + 2 * MARGIN, 0);
+        choices.inspect(|choices| choices.write(graph, &mut self.bytes[MARGIN..]));
         self.variable.clear();
         self.variable.resize(self.bytes.len(), 0);
         let variable = &mut self.variable[MARGIN..];

@@ -12,6 +12,7 @@ use super::analysis::{AccessId, BankWebs, Freedom, Graph, SlotSet, WebId};
 use super::colouring::Colouring;
 use super::cost::{Draft, Guide, LANES, Model, ModelUpdates, Scores};
 use super::hash::Random;
+use super::previous::Kept;
 use super::schedule::LossBound;
 use super::{Choices, Schedule};
 use wasm_regcompact_regalloc::entity::Entity;
@@ -41,6 +42,8 @@ pub struct Annealer<'a> {
     pub schedule: &'a Schedule,
     pub graph: &'a Graph,
     pub choices: &'a mut Choices,
+    /// The choices that follow the last release, which no move may change.
+    pub kept: Option<&'a Kept>,
     pub buffers: &'a mut Buffers,
     pub random: Random,
     pub steps: u64,
@@ -73,7 +76,7 @@ impl Annealer<'_> {
         self.buffers.guide.load(&self.buffers.draft.text, graph);
         self.buffers.colouring.load(graph, self.choices);
         for webs in &graph.banks {
-            self.buffers.colouring.select_bank(graph, self.choices, webs);
+            self.buffers.colouring.select_bank(graph, self.choices, webs, self.kept);
             let chunks = self.buffers.colouring.slot_count().div_ceil(LANES);
             let mut sweep = Sweep { webs, temperature: 0, is_first: true, chunks, step_limit: 0 };
             self.score_all(&sweep);

@@ -87,7 +87,7 @@ impl Reordering {
 
 impl Annealer<'_> {
     pub(super) fn can_regroup(&self, sweep: &Sweep<'_>) -> bool {
-        sweep.webs.bank.is_first() && self.choices.groups.len() > 1
+        sweep.webs.bank.is_first() && self.choices.groups.len() > 1 && self.kept.is_none()
     }
 
     pub(super) fn reorder_groups(&mut self, sweep: &Sweep<'_>) {

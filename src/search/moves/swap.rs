@@ -13,6 +13,9 @@ use wasm_regcompact_regalloc::entity::Entity;
 impl Annealer<'_> {
     pub(super) fn swap_operands(&mut self, sweep: &Sweep<'_>) {
         for (pair, &first) in self.graph.operand_pairs.iter().enumerate() {
+            if self.kept.is_some_and(|kept| kept.pairs[pair]) {
+                continue;
+            }
             let Buffers { draft, edits, .. } = self.buffers;
             let offsets @ [_, _, operator] = self.graph.bytes_of_pair(first);
             let [left, right, opcode] = offsets.map(|at| draft.body()[at.0 as usize]);

@@ -6,6 +6,7 @@ mod files;
 mod hashes;
 mod inputs;
 mod links;
+mod previous;
 mod scripts;
 mod side_files;
 #[cfg(target_os = "linux")]

@@ -2,6 +2,7 @@
 
 mod judge;
 mod modules;
+mod previous;
 
 use crate::module::binary::{bodies, compact, options, without_custom};
 use crate::support::{text, wasm};

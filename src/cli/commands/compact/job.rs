@@ -55,9 +55,8 @@ impl Run<'_> {
         let name = job.input.input_name();
         let mut options = self.options();
         let (input, stamps) = load(job, &mut options)?;
-        let compacted = self
-            .compact(&name, &input.wasm, &mut options)
-            .map_err(|error| with_way_out(&error, job, self.global))?;
+        let compacted =
+            self.compact(&name, &input.wasm, &mut options, |error| with_way_out(error, job, self.global))?;
         summary::print_warnings(&name, &compacted.report, job.unfollowed_map.as_deref());
 
         let summary = Summary::of_module(name.clone(), &input.wasm, &compacted.report);
@@ -94,9 +93,9 @@ impl Run<'_> {
             }
             let mut options = self.options();
             options.replaces_input = job.replaces_input;
-            let compacted = self
-                .compact(&title, &module.wasm, &mut options)
-                .map_err(|error| advise(Failure::new(format!("{title}: {error}")), &error, self.global))?;
+            let compacted = self.compact(&title, &module.wasm, &mut options, |error| {
+                advise(Failure::new(format!("{title}: {error}")), error, self.global)
+            })?;
             summary::print_warnings(&title, &compacted.report, None);
             summary.add_module(&compacted.report);
             replacements.push((module, compacted.wasm.clone()));
@@ -126,6 +125,7 @@ impl Run<'_> {
         options.strict = self.global.strict;
         options.effort = self.args.strategy.effort();
         options.linear_scan = self.args.strategy.linear_scan();
+        options.previous.clone_from(&self.previous.modules);
         options.strip_debug = sections.strip_debug;
         options.strip_relocations = sections.strip_relocations;
         options.strip_signatures = sections.strip_signatures;
@@ -133,14 +133,21 @@ impl Run<'_> {
         options
     }
 
-    fn compact(&self, name: &str, wasm: &[u8], options: &mut Options) -> Result<Compacted, Error> {
+    /// `describe` words an error that is the fault of the input.
+    fn compact(
+        &self,
+        name: &str,
+        wasm: &[u8],
+        options: &mut Options,
+        describe: impl FnOnce(&Error) -> Failure,
+    ) -> Result<Compacted, Failure> {
         let progress = Progress::start("compacting", name, self.global.quiet || self.pass_log.is_some());
         options.progress =
             progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
         options.observer = self.pass_log.clone().map(|log| log as _);
         let compacted = wasm_regcompact::compact(wasm, options);
         (options.progress, options.observer) = (None, None);
-        compacted
+        compacted.map_err(|error| self.previous.failure(&error).unwrap_or_else(|| describe(&error)))
     }
 
     /// Runs the checks that the flags ask for. The module goes into the reports in any case, as they show why

@@ -11,6 +11,7 @@ use crate::failure::Status;
 use crate::files::output::Output;
 use crate::files::place::{Place, Stream, resolve};
 use crate::files::plan::{Build, plan};
+use crate::files::previous::Previous;
 use crate::files::transaction::Transaction;
 use crate::files::{cleanup, hashes};
 use crate::reporter::Reporter;
@@ -27,6 +28,7 @@ struct Run<'a> {
     global: &'a GlobalArgs,
     reporter: Reporter<'a>,
     pass_log: Option<Arc<PassLog>>,
+    previous: Previous,
     hashes: hashes::Guard,
     /// What is written only at the end of the run.
     waiting: Transaction,
@@ -50,12 +52,14 @@ pub fn run(args: &CompactArgs, global: &GlobalArgs) -> Result<Status> {
             .make_folder(folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
     }
+    let previous = Previous::read(args.strategy.previous.as_deref())?;
     let builds = plan(args)?;
     let inputs: usize = builds.iter().map(Vec::len).sum();
     let reporter = Reporter::new(args, global)?;
     let hashes = if args.hashes.any() { hashes::Guard::default() } else { hashes::Guard::new(args, &builds) };
     let (waiting, unhashed, status) = (Transaction::default(), Vec::new(), Status::Success);
-    let mut run = Run { args, global, reporter, pass_log, hashes, waiting, unhashed, status, failures: 0 };
+    let mut run =
+        Run { args, global, reporter, pass_log, previous, hashes, waiting, unhashed, status, failures: 0 };
 
     let (mut summaries, mut printed) = (Vec::new(), 0);
     for build in builds {

@@ -7,6 +7,7 @@ use crate::args::{ExplainArgs, GlobalArgs, SectionArgs};
 use crate::failure::Failure;
 use crate::files::load::load;
 use crate::files::plan::plan_reading;
+use crate::files::previous::Previous;
 use crate::terminal::progress::Progress;
 use crate::terminal::text::{columns, count, demangle, function_label, number, percent_change, printable};
 use crate::terminal::{self, HEADING};
@@ -38,6 +39,8 @@ pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
     options.strip_debug = args.strip_debug;
     options.effort = args.strategy.effort();
     options.linear_scan = args.strategy.linear_scan();
+    let previous = Previous::read(args.strategy.previous.as_deref())?;
+    options.previous.clone_from(&previous.modules);
     let input_debug_file = args.input_debug_file.clone();
     let sections = SectionArgs { strip_debug: args.strip_debug, input_debug_file, ..SectionArgs::default() };
     let mut job = plan_reading(&args.input, &sections);
@@ -45,7 +48,8 @@ pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
     let progress = Progress::start("compacting", &args.input.input_name(), global.quiet);
     options.progress =
         progress.callback().map(|set| ProgressCallback::new(move |now| set(now.done, now.total)));
-    let inspector = Inspector::new(&wasm, &options).map_err(|error| with_way_out(&error, &job, global))?;
+    let inspector = Inspector::new(&wasm, &options)
+        .map_err(|error| previous.failure(&error).unwrap_or_else(|| with_way_out(&error, &job, global)))?;
     let text = explain(&wasm, inspector, args).with_context(|| args.input.input_name())?;
     drop(progress);
     terminal::print_stdout(&text)
