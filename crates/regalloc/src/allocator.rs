@@ -1,6 +1,7 @@
 //! The entry points: allocation and validation.
 
 use crate::constraints::Pipeline;
+use crate::limits::{Limit, Limits};
 use crate::{Allocation, Error, Function, Machine, Strategy};
 
 /// Allocates functions. Keep one for each thread, as it reuses its buffers.
@@ -32,9 +33,14 @@ impl Allocator {
         self.pipeline.run(machine, function, self.strategy)
     }
 
-    #[cfg(feature = "json")]
-    pub(crate) fn live_ins_exceed(&mut self, machine: &Machine, function: &Function, limit: usize) -> bool {
-        self.pipeline.live_ins_exceed(machine, function, limit)
+    /// The outer error is the limit that the function exceeds.
+    pub(crate) fn allocate_within(
+        &mut self,
+        machine: &Machine,
+        function: &Function,
+        limits: &Limits,
+    ) -> Result<Result<Allocation, Error>, Limit> {
+        self.pipeline.run_within(machine, function, self.strategy, limits)
     }
 }
 

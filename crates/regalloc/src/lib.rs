@@ -32,7 +32,7 @@
 //! | `engine/` | Liveness, coalescing, colouring and linear scan, for variables that keep one register |
 //! | `constraints/` | From a function to an allocation: lowering to the engine, splitting, recolouring, moves |
 //! | `check/` | The checker, which uses only `model/` |
-//! | `text/`, `json/` | The two file formats |
+//! | `text/`, `json/` | The two file formats, with `limits.rs` |
 
 mod allocator;
 mod check;
@@ -45,6 +45,7 @@ pub mod engine;
 pub mod entity;
 #[cfg(feature = "json")]
 pub mod json;
+mod limits;
 mod model;
 pub mod text;
 

@@ -1,4 +1,4 @@
-//! Measures the allocator beside regalloc2, how it scales with live values, and how long each reuse order leaves a
+//! Measures the allocator beside regalloc2, how it scales, and how long each reuse order leaves a
 //! register free.
 //!
 //! ```sh
@@ -10,6 +10,8 @@
 mod peer;
 mod regalloc2_input;
 mod scaling;
+#[path = "../../tests/it/shapes.rs"]
+mod shapes;
 #[expect(dead_code, reason = "only the tests generate a single loop")]
 #[path = "../../tests/it/ssa.rs"]
 mod ssa;

@@ -1,27 +1,27 @@
-//! How the allocator scales with live values, and how long each reuse order leaves a register free.
+//! How the allocator scales with each kind of size, and how long each reuse order leaves a register free.
 
 use std::collections::HashMap;
-use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use wasm_regcompact_regalloc::{Allocator, Class, Function, Machine, Operand, ReuseOrder, Strategy, check};
+use wasm_regcompact_regalloc::{
+    Allocator, Class, Function, Machine, Operand, ReuseOrder, Strategy, check, text,
+};
 
-const RUNS: usize = 7;
+use crate::shapes::SHAPES;
+
+const RUNS: usize = 3;
 
 pub fn run(is_full_size: bool) -> Result<()> {
-    let live = if is_full_size { 10_000 } else { 20 };
+    let size = if is_full_size { 10_000 } else { 20 };
     let mut machine = Machine::new();
     let class = machine.add_class("r");
 
-    println!("| Shape | Strategy | {live} live | {} live | Ratio |\n|---|---|--:|--:|--:|", live * 10);
-    for (name, blocks, fixed) in
-        [("one block", 1, false), ("100 loops", 100, false), ("fixed operands", 1, true)]
-    {
-        let [small, large] = [live, live * 10].map(|live| all_live(class, live, blocks, fixed));
+    println!("| Shape | Strategy | {size} | {} | Ratio |\n|---|---|--:|--:|--:|", size * 10);
+    for (name, shape) in SHAPES {
+        let (small, large) = (text::parse(&shape(size))?, text::parse(&shape(size * 10))?);
         for strategy in [Strategy::Colour, Strategy::Scan(ReuseOrder::Lowest)] {
-            check(&machine, &small, &Allocator::new(strategy).allocate(&machine, &small)?)?;
-            let (small, large) = (time(&machine, &small, strategy)?, time(&machine, &large, strategy)?);
+            let (small, large) = (time(&small, strategy)?, time(&large, strategy)?);
             println!(
                 "| {name} | {strategy:?} | {small:.1?} | {large:.1?} | {:.1} |",
                 large.div_duration_f64(small)
@@ -30,7 +30,7 @@ pub fn run(is_full_size: bool) -> Result<()> {
     }
 
     println!("\n| Reuse order | Registers | Median distance | Reused at once |\n|---|--:|--:|--:|");
-    let function = short_lives(class, live);
+    let function = short_lives(class, size);
     for reuse in [ReuseOrder::Lowest, ReuseOrder::Lifo, ReuseOrder::Fifo] {
         let (registers, distances) = reuse_distances(&machine, &function, reuse)?;
         let at_once = distances.partition_point(|&distance| distance == 0) * 100 / distances.len();
@@ -39,36 +39,12 @@ pub fn run(is_full_size: bool) -> Result<()> {
     Ok(())
 }
 
-/// Writes `live` values, and only then adds them up, in `loops` blocks that each loop.
-fn all_live(class: Class, live: usize, loops: usize, fixed: bool) -> Function {
-    let mut function = Function::new();
-    let mut block = function.add_block();
-    let values: Vec<_> = (0..=live).map(|_| function.add_value(class)).collect();
-    for &value in &values {
-        function.add_instruction(block, "load", [Operand::output(value, class)]);
-    }
-    for part in values[1..].chunks(live.div_ceil(loops)) {
-        if loops > 1 {
-            let next = function.add_block();
-            function.add_edge(block, next);
-            function.add_edge(next, next);
-            block = next;
-        }
-        for &value in part {
-            let addend =
-                if fixed { Operand::input(value, class.register(1)) } else { Operand::input(value, class) };
-            function.add_instruction(block, "add", [Operand::in_out(values[0], values[0], class), addend]);
-        }
-    }
-    function
-}
-
-/// The best of several runs, with one allocator. Validation is part of it.
-fn time(machine: &Machine, function: &Function, strategy: Strategy) -> Result<Duration> {
+/// The best of several runs, with one allocator. Validation and the check are part of it.
+fn time(program: &text::Program, strategy: Strategy) -> Result<Duration> {
     let (mut allocator, mut best) = (Allocator::new(strategy), Duration::MAX);
     for _ in 0..RUNS {
         let start = Instant::now();
-        black_box(allocator.allocate(machine, function)?);
+        check(program.machine(), program.function(), &program.allocate(&mut allocator)?)?;
         best = best.min(start.elapsed());
     }
     Ok(best)

@@ -10,7 +10,8 @@ use super::plan::{Planner, emit};
 use super::recolour::{Effort, recolour};
 use super::split::{Biases, EntryPreferences, Guide, Source, Walk, WalkBuffers};
 use super::table::Table;
-use crate::Strategy;
+use crate::entity::EntityVec;
+use crate::{Operand, Strategy};
 
 #[derive(Default)]
 pub(super) struct Attempter {
@@ -65,18 +66,19 @@ fn split(guide: &Guide, effort: Option<Effort>, buffers: &mut WalkBuffers) -> Re
 /// Whether a value is read from a fixed register in which it could then stay. The first walk leaves such a value in
 /// two registers, and recolouring cannot make the second one the only one.
 fn has_lasting_fixed_input(input: &Input) -> bool {
-    let function = input.function;
-    input.order.has_fixed()
+    let Input { function, order, .. } = *input;
+    let mut overwritten_by = EntityVec::filled(order.len(), None);
+    let fixed = |operand: &Operand| order.reg(operand.fixed_register()?);
+    order.has_fixed()
         && function.instructions.keys().any(|instruction| {
-            let operands = function.operands(instruction);
-            let is_overwritten = |register| {
-                function.clobbers(instruction).contains(&register)
-                    || operands
-                        .iter()
-                        .any(|other| other.written.is_some() && other.fixed_register() == Some(register))
-            };
-            input.operands(instruction).any(|(operand, live)| {
-                live.lives_through && operand.fixed_register().is_some_and(|it| !is_overwritten(it))
-            })
+            let lasting = input.operands(instruction).filter(|(_, live)| live.lives_through);
+            let mut lasting = lasting.filter_map(|(operand, _)| fixed(operand)).peekable();
+            if lasting.peek().is_some() {
+                let outputs = function.operands(instruction).iter().filter(|it| it.written.is_some());
+                for reg in order.clobbered(function, instruction).chain(outputs.filter_map(fixed)) {
+                    overwritten_by[reg] = Some(instruction);
+                }
+            }
+            lasting.any(|reg| overwritten_by[reg] != Some(instruction))
         })
 }

@@ -71,6 +71,9 @@ impl<'a> Builder<'a> {
         let start = self.sequencer.moves.len();
         self.sequencer.run(transfers, scratch)?;
         let added = start..self.sequencer.moves.len();
+        if !self.input.budget.admits_moves(added.end) {
+            return Err(self.input.order.class(transfers[0].to));
+        }
         let size = |step: &Move| if matches!(step, Move::Swap { .. }) { SWAP_COST } else { 1 };
         let cost: u64 = self.sequencer.moves[start..].iter().map(size).sum();
         let weight = match point {

@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
-use super::order::AllocationOrder;
+use super::budget::Budget;
+use super::order::{AllocationOrder, PhysReg};
 use super::prepare::{Home, OperandLiveness, ValueLiveness, choose_homes};
-use crate::entity::EntityVec;
+use crate::entity::{Entity, EntityVec};
 use crate::model::cfg::Cfg;
 use crate::{Block, Class, Function, Instruction, Machine, Operand, Value};
 
@@ -17,6 +18,7 @@ pub(super) struct Input<'a> {
     pub liveness: &'a ValueLiveness,
     pub homes: &'a OnceCell<EntityVec<Value, Home>>,
     pub order: &'a AllocationOrder,
+    pub budget: &'a Budget,
 }
 
 impl<'a> Input<'a> {
@@ -33,6 +35,16 @@ impl<'a> Input<'a> {
     /// The classes that can hold a value, largest first.
     pub fn classes_of(&self, value: Value) -> &'a [Class] {
         self.machine.classes_by_size(&self.function.values[value].ty)
+    }
+
+    /// The registers of a class, for a search that the budget pays for.
+    pub fn regs(&self, class: Class) -> impl Iterator<Item = PhysReg> {
+        self.order.regs(class).inspect(|_| self.budget.spend(1))
+    }
+
+    /// Fails as if a class had run out. Callers tell the two apart by the budget.
+    pub fn check_budget(&self) -> Result<(), Class> {
+        if self.budget.is_exhausted() { Err(Class::new(0)) } else { Ok(()) }
     }
 
     pub fn home(&self, value: Value) -> Home {

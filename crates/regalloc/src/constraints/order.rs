@@ -85,12 +85,12 @@ impl AllocationOrder {
         wanted.list.retain(|&register| !function.excludes(machine, register));
         wanted.list.sort_unstable();
         function.clobbers.iter().for_each(|&register| clobbered.insert(register));
+        clobbered.list.sort_unstable();
         let has_excluded = !function.excluded.is_empty() || !machine.reserved.is_empty();
 
         for (class, &capacity) in useful_counts(machine, function).iter() {
             let start = order.registers.next_key();
-            let in_class = |register: &&Register| register.class() == class;
-            let count = capacity + clobbered.list.iter().filter(in_class).count();
+            let count = capacity + in_class(&clobbered.list, class).len();
             let add = |register| {
                 let reg = order.registers.push(register);
                 if wanted.contains(register) || clobbered.contains(register) {
@@ -104,7 +104,7 @@ impl AllocationOrder {
             } else {
                 (0..machine.limit(class)).take(count).map(|index| class.register(index)).for_each(add);
             }
-            for &register in wanted.list.iter().filter(in_class) {
+            for &register in in_class(&wanted.list, class) {
                 if order.named.get(register).is_none() {
                     order.named.insert(register, order.registers.push(register));
                 }
@@ -201,6 +201,10 @@ pub(crate) fn engine_class(class: Class) -> ClassId {
     ClassId::new(class.index())
 }
 
+fn in_class(sorted: &[Register], class: Class) -> &[Register] {
+    &sorted[sorted.partition_point(|it| it.class() < class)..sorted.partition_point(|it| it.class() <= class)]
+}
+
 /// A set of registers that can be listed.
 struct Distinct {
     members: RegisterMap<()>,
@@ -243,16 +247,19 @@ fn useful_counts(machine: &Machine, function: &Function) -> EntityVec<Class, usi
 /// Every register of a class: by cost, then by the allocation order, then by index.
 fn by_preference(machine: &Machine, class: Class) -> impl Iterator<Item = Register> {
     let data = &machine.classes[class];
-    let starts = [(0, 0)].into_iter().chain(data.costs.iter().copied());
-    let ends = data.costs.iter().map(|&(first, _)| first).chain([machine.limit(class)]);
+    let starts = [(0, 0)].into_iter().chain(data.costs.iter().map(|(&first, &cost)| (first, cost)));
+    let ends = data.costs.keys().copied().chain([machine.limit(class)]);
     let mut tiers = BTreeMap::<u32, (Vec<u32>, Vec<Range<u32>>)>::new();
     for ((start, cost), end) in starts.zip(ends) {
         tiers.entry(cost).or_default().1.push(start..end);
     }
     let mut listed = BTreeSet::new();
     for &index in data.order.iter().filter(|&&index| listed.insert(index)) {
-        let steps = &data.costs[..data.costs.partition_point(|&(first, _)| first <= index)];
-        tiers.entry(steps.last().map_or(0, |&(_, cost)| cost)).or_default().0.push(index);
+        tiers
+            .entry(data.costs.range(..=index).next_back().map_or(0, |(_, &cost)| cost))
+            .or_default()
+            .0
+            .push(index);
     }
     let tagged = tiers.into_values().flat_map(|(first, rest)| {
         let rest = rest.into_iter().flatten().map(|index| (index, false));

@@ -9,7 +9,7 @@
 //! Where both blocks can take the moves, the lighter one does. The moves of an edge include those that the draft
 //! has in the blocks and instructions which preparation added there. The cost is linear.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::draft::Draft;
@@ -50,16 +50,15 @@ pub(super) fn place(prepared: &Prepared, mut draft: Draft) -> Allocation {
     if prepared.function.operands.len() > original.operands.len() {
         // The added copies and definitions are not emitted, so a register that only they name is unused.
         draft.registers.truncate(original.operands.len());
-        let mut unseen = draft.used.clone();
+        let mut unseen = BTreeSet::from_iter(draft.used.iter().copied());
         for register in draft.registers.iter().copied().chain(moves.iter().flat_map(|step| step.registers()))
         {
             if unseen.is_empty() {
                 break;
-            } else if let Ok(index) = unseen.binary_search(&register) {
-                unseen.remove(index);
             }
+            unseen.remove(&register);
         }
-        draft.used.retain(|register| unseen.binary_search(register).is_err());
+        draft.used.retain(|register| !unseen.contains(register));
     }
     Allocation { operands, registers: draft.registers, moves, before, edges, used: draft.used }
 }

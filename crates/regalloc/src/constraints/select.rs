@@ -5,8 +5,8 @@
 //! ```
 //!
 //! The set starts as the least that meets the demand, and one attempt nearly always fits it. Where that fails, the
-//! set grows a register at a time, and then each of its registers is tried for removal. These attempts are bounded
-//! in number, and the last resort is every register of the machine.
+//! set grows a register at a time. These attempts are bounded in number and in steps, and the last resort is a plan
+//! with every register of the machine, which is split only if it does not fit.
 
 use std::cmp::Reverse;
 
@@ -20,10 +20,12 @@ use super::recolour::Effort;
 use crate::entity::EntityVec;
 use crate::{Operand, Place, Register, Strategy};
 
-/// Splitting costs a step for each value that is live into each block. Where it is optional, it may take this
-/// many steps for each operand, after the free ones.
-const SPLIT_STEPS_PER_OPERAND: usize = 32;
-const FREE_SPLIT_STEPS: usize = 4_000_000;
+/// A walk keeps each value that is live into each block. Where it is optional, there may be this many such pairs
+/// for each operand, after the free ones.
+const LIVE_INS_PER_OPERAND: usize = 32;
+const FREE_LIVE_INS: usize = 4_000_000;
+/// All the optional walks together may take this many steps for each of those pairs.
+const STEPS_PER_LIVE_IN: u64 = 8;
 
 /// The attempts after the first may together cover this many operands, and be at most this many.
 const RETRY_OPERANDS: usize = 200_000;
@@ -34,17 +36,22 @@ type RegisterSet = EntityVec<PhysReg, bool>;
 
 pub(super) fn select(input: Input, attempter: &mut Attempter, strategy: Strategy) -> Result<Draft, Failure> {
     let operands = input.function.operands.len();
-    let effort = match strategy {
+    let most_live_ins = FREE_LIVE_INS + LIVE_INS_PER_OPERAND * operands;
+    let mut effort = match strategy {
         Strategy::Scan(_) => None,
-        _ if input.liveness.live_ins_exceed(FREE_SPLIT_STEPS + SPLIT_STEPS_PER_OPERAND * operands) => None,
+        _ if input.liveness.live_ins_exceed(most_live_ins) => None,
         Strategy::Colour => Some(Effort::Quick),
         Strategy::FewestMoves => Some(Effort::Thorough),
     };
-    let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
-    if let Some(draft) =
-        effort.and_then(|effort| Selector { input, attempter, strategy, effort, retries }.run())
-    {
-        return Ok(draft);
+    if let Some(chosen) = effort {
+        let budget = &input.budget.at_most(STEPS_PER_LIVE_IN * most_live_ins as u64);
+        let retries = (RETRY_OPERANDS / operands.max(1)).clamp(1, MOST_RETRIES);
+        let selector =
+            Selector { input: Input { budget, ..input }, attempter, strategy, effort: chosen, retries };
+        if let Some(draft) = selector.run() {
+            return Ok(draft);
+        }
+        effort = effort.filter(|_| !budget.is_exhausted());
     }
     attempter.planner.run(&input, strategy, Colouring::Retried);
     attempter.with_plan(&input, strategy, effort)
@@ -92,36 +99,16 @@ impl Selector<'_, '_> {
         )
     }
 
-    fn retry(&mut self, set: &RegisterSet) -> Option<Result<Draft, Failure>> {
-        self.retries = self.retries.checked_sub(1)?;
-        Some(self.attempt(set))
-    }
-
     fn fewest_registers(&mut self, mut set: RegisterSet) -> Option<(RegisterSet, Draft)> {
-        let lower_bound = set.values().iter().filter(|&&is_chosen| is_chosen).count();
-        let mut result = self.attempt(&set);
-        let has_grown = result.is_err();
         let mut draft = loop {
-            match result {
+            let failure = match self.attempt(&set) {
                 Ok(draft) => break draft,
-                Err(failure) => {
-                    let added = self.register_to_add(&set, failure)?;
-                    set[added] = true;
-                    result = self.retry(&set)?;
-                }
-            }
+                Err(failure) => failure,
+            };
+            self.retries = self.retries.checked_sub(1).filter(|_| !self.input.budget.is_exhausted())?;
+            let added = self.register_to_add(&set, failure)?;
+            set[added] = true;
         };
-        if has_grown {
-            let fixed = self.fixed_set();
-            for reg in self.input.order.all().rev().filter(|&reg| !fixed[reg]) {
-                if set[reg] && draft.used.len() > lower_bound {
-                    set[reg] = false;
-                    let count = draft.used.len();
-                    draft = draft.or_better(self.retry(&set).and_then(Result::ok), self.strategy);
-                    set[reg] = draft.used.len() >= count;
-                }
-            }
-        }
         // Try harder to do without a spare register. If it stays, it may save moves elsewhere too.
         let order = self.input.order;
         let uses = |draft: &Draft, reg| draft.used.binary_search(&order.register(reg)).is_ok();
@@ -157,14 +144,9 @@ impl Selector<'_, '_> {
         set
     }
 
-    fn fixed_set(&self) -> RegisterSet {
-        let operands = if self.input.order.has_fixed() { &self.input.function.operands[..] } else { &[] };
-        self.set_of(operands.iter().filter_map(Operand::fixed_register))
-    }
-
     /// The fixed registers, and as many more as the demand needs. `None` if the machine has too few.
     fn least_set(&self) -> Option<RegisterSet> {
-        let mut set = self.fixed_set();
+        let mut set = self.set_of(self.input.function.operands.iter().filter_map(Operand::fixed_register));
         let hinted = self.set_of(self.input.function.values.values().iter().filter_map(|value| value.hint));
         for demand in demands(&self.input)? {
             self.meet_demand(&demand, &hinted, &mut set)?;

@@ -141,6 +141,15 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// How many edges enter or leave a row.
+    #[inline]
+    pub fn edge_count(&self, row: Row) -> usize {
+        let (cfg, block) = (self.input.cfg, self.rows[row].0);
+        let (first, last) = self.block_rows[block];
+        let count = |end: Row, edges: &[Block]| if row == end { edges.len() } else { 0 };
+        count(first, &cfg.predecessors[block]) + count(last, &cfg.successors[block])
+    }
+
     #[inline]
     fn span(&self, row: Row) -> Range<usize> {
         row.index() * self.width..(row.index() + 1) * self.width

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::input;
-use super::limits::{self, MOST_BLOCKS, MOST_NAME_BYTES, MOST_OPERANDS};
+use super::limits;
 use super::machine::Target;
 use super::problem::{Location, Problem, Result, quoted};
 use crate::{Block, Constraint, Function, Operand, Type, Value};
@@ -22,7 +22,7 @@ fn in_block(block: &input::Block) -> Location {
 
 impl<'a> Source<'a> {
     pub fn new(target: &'a Target<'a>, input: &'a input::Function) -> Result<Self> {
-        limits::require(input.blocks.len(), MOST_BLOCKS, "blocks")?;
+        limits::BLOCKS.check(input.blocks.len())?;
         let mut source =
             Self { target, function: Function::new(), values: HashMap::new(), blocks: HashMap::new() };
         for name in &input.exclude {
@@ -76,13 +76,13 @@ impl<'a> Source<'a> {
 
     /// Also declares the values to which an operand of the block gives a class, as other blocks may use them first.
     fn declare_block(&mut self, input: &'a input::Block) -> Result<()> {
-        limits::require(input.name.len(), MOST_NAME_BYTES, "bytes in a name")?;
+        limits::NAME.check(input.name.chars().count())?;
         let block = self.function.add_block();
         if self.blocks.insert(&input.name, block).is_some() {
             return Err(Problem::duplicate(&input.name));
         }
         self.function.set_block_name(block, &input.name);
-        self.function.set_weight(block, input.weight.unwrap_or(1));
+        self.function.set_weight(block, input.weight.map_or(1, |weight| weight.0));
         for operand in input.instructions.iter().flat_map(|instruction| &instruction.operands) {
             if let Some(class) = operand.at.as_ref().and_then(|at| self.target.scope.constraint(at)?.class())
             {
@@ -99,7 +99,7 @@ impl<'a> Source<'a> {
         if let Some(&value) = self.values.get(name) {
             return Ok(value);
         }
-        limits::require(name.len(), MOST_NAME_BYTES, "bytes in a name")?;
+        limits::NAME.check(name.chars().count())?;
         let mut classes = self.target.machine.classes();
         let only_class = classes.next().filter(|_| classes.len() == 0).map(Type::from);
         let unknown = || format!("the type of value {} is not known: list it in `values`", quoted(name));
@@ -116,7 +116,7 @@ impl<'a> Source<'a> {
     }
 
     fn block_inputs(&mut self, block: Block, input: &'a input::Block) -> Result<()> {
-        limits::require(input.parameters.len() + input.phis.len(), MOST_OPERANDS, "parameters and phis")?;
+        limits::PARAMETERS.check(input.parameters.len().max(input.phis.len()))?;
         for name in &input.parameters {
             let parameter = self.value(name, None)?;
             self.function.add_parameter(block, parameter);
@@ -142,7 +142,7 @@ impl<'a> Source<'a> {
 
     fn instruction(&mut self, block: Block, input: &'a input::Instruction) -> Result<()> {
         let pair_count = input.copy.as_ref().map_or(0, Vec::len);
-        limits::require(input.operands.len() + pair_count, MOST_OPERANDS, "operands")?;
+        limits::OPERANDS.check(input.operands.len() + pair_count)?;
         match (&input.op, &input.copy) {
             (Some(op), None) => self.operation(block, op, input),
             (None, Some(pairs)) if input.operands.is_empty() && input.clobbers.is_empty() => {

@@ -3,58 +3,60 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::shapes::{Object, Whole, or_default};
+
 #[derive(Deserialize)]
 pub(super) struct Versioned {
-    pub version: u64,
+    pub version: Whole,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `version`, `machine` and `functions`")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Document<'a> {
     #[serde(rename = "$schema", default)]
     _schema: Option<String>,
     #[serde(rename = "version")]
-    _version: u64,
-    pub machine: Machine,
+    _version: Whole,
+    pub machine: Object<Machine>,
     /// Each is parsed alone, so that a malformed one does not stop the others.
     #[serde(borrow)]
     pub functions: Vec<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a machine object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Machine {
-    pub classes: Vec<Class>,
-    #[serde(default)]
-    pub types: Vec<Type>,
-    #[serde(default)]
+    pub classes: Vec<Object<Class>>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub types: Vec<Object<Type>>,
+    #[serde(default, deserialize_with = "or_default")]
     pub reserved: Vec<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a class object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Class {
     pub name: String,
-    pub size: Option<u32>,
-    #[serde(default)]
+    pub size: Option<Whole>,
+    #[serde(default, deserialize_with = "or_default")]
     pub registers: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub order: Vec<String>,
-    #[serde(default)]
-    pub costs: Vec<Cost>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
+    pub costs: Vec<Object<Cost>>,
+    #[serde(default, deserialize_with = "or_default")]
     pub swaps: bool,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a cost object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Cost {
     pub from: String,
-    pub cost: u32,
+    pub cost: Whole,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a type object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Type {
     pub name: String,
     pub classes: Vec<String>,
@@ -67,85 +69,85 @@ pub(super) struct Named {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a function object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Function {
     pub name: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub exclude: Vec<String>,
-    #[serde(default)]
-    pub values: Vec<Value>,
-    pub blocks: Vec<Block>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub values: Vec<Object<Value>>,
+    pub blocks: Vec<Object<Block>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a value object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Value {
     pub name: String,
     #[serde(rename = "type")]
     pub ty: String,
     pub hint: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub unset: bool,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a block object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Block {
     pub name: String,
-    pub weight: Option<u32>,
-    #[serde(default)]
+    pub weight: Option<Whole>,
+    #[serde(default, deserialize_with = "or_default")]
     pub parameters: Vec<String>,
-    #[serde(default)]
-    pub phis: Vec<Phi>,
-    #[serde(default)]
-    pub instructions: Vec<Instruction>,
-    #[serde(default)]
-    pub successors: Vec<Successor>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub phis: Vec<Object<Phi>>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub instructions: Vec<Object<Instruction>>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub successors: Vec<Object<Successor>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a phi object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Phi {
     pub value: String,
-    pub incoming: Vec<Incoming>,
+    pub incoming: Vec<Object<Incoming>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `block` and `value`")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Incoming {
     pub block: String,
     pub value: String,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `block` and perhaps `arguments`")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Successor {
     pub block: String,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub arguments: Vec<String>,
 }
 
 /// Either `op` with its operands and clobbers, or `copy`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an instruction object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Instruction {
     pub op: Option<String>,
-    #[serde(default)]
-    pub operands: Vec<Operand>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
+    pub operands: Vec<Object<Operand>>,
+    #[serde(default, deserialize_with = "or_default")]
     pub clobbers: Vec<String>,
-    pub copy: Option<Vec<Pair>>,
+    pub copy: Option<Vec<Object<Pair>>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object with `to` and `from`")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Pair {
     pub to: String,
     pub from: String,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an operand object")]
+#[serde(deny_unknown_fields)]
 pub(super) struct Operand {
     #[serde(rename = "in")]
     pub read: Option<String>,

@@ -1,45 +1,20 @@
-//! The limits on a document. They bound the time and memory that any input can take.
+//! The limits of JSON that text does not have.
 
-use super::problem::{Problem, Result};
+use crate::limits::{Limit, Limits, OF_TEXT, limit};
 
 /// The size of the largest document, in bytes.
 pub const MOST_BYTES: usize = 64 << 20;
-/// The schema itself nests nine deep.
-const MOST_NESTING: usize = 16;
-pub(super) const MOST_FUNCTIONS: usize = 100_000;
-pub(super) const MOST_CLASSES: usize = 64;
-pub(super) const MOST_TYPES: usize = 256;
+
+pub(super) const BYTES: Limit = limit(MOST_BYTES as u64, "bytes");
+pub(super) const FUNCTIONS: Limit = limit(100_000, "functions");
+pub(super) const CLASSES: Limit = limit(64, "classes");
+pub(super) const TYPES: Limit = limit(256, "types");
 /// The entries of all the machine's lists of registers together.
-pub(super) const MOST_LISTED_REGISTERS: usize = 4096;
-pub(super) const MOST_NAME_BYTES: usize = 1024;
-pub(super) const MOST_BLOCKS: usize = 100_000;
-pub(super) const MOST_OPERANDS: usize = 4096;
-/// Pairs of a block and a value that is live into it, in one function.
-pub(super) const MOST_LIVE_INS: usize = 10_000_000;
+pub(super) const LISTED_REGISTERS: Limit = limit(4096, "listed registers");
+pub(super) const NAME: Limit = limit(1024, "characters in a name");
+pub(super) const BLOCKS: Limit = limit(100_000, "blocks");
+pub(super) const OPERANDS: Limit = limit(4096, "operands");
+pub(super) const PARAMETERS: Limit = limit(4096, "parameters or phis");
 
-pub(super) fn exceeded(what: &str, most: usize) -> Box<Problem> {
-    Problem::new("limit", format!("more than {most} {what}, which is the limit"))
-}
-
-pub(super) fn require(count: usize, most: usize, what: &str) -> Result<()> {
-    if count > most { Err(exceeded(what, most)) } else { Ok(()) }
-}
-
-/// Checks the size and the nesting before any parsing.
-pub(super) fn check_text(text: &str) -> Result<()> {
-    require(text.len(), MOST_BYTES, "bytes")?;
-    let (mut depth, mut is_in_string, mut bytes) = (0_usize, false, text.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_string = !is_in_string,
-            b'\\' if is_in_string => drop(bytes.next()),
-            b'[' | b'{' if !is_in_string => {
-                depth += 1;
-                require(depth, MOST_NESTING, "levels of nesting")?;
-            }
-            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    Ok(())
-}
+pub(super) const OF_FUNCTION: Limits =
+    Limits { live_ins: OF_TEXT.live_ins.lowered_to(10_000_000), ..OF_TEXT };

@@ -1,9 +1,9 @@
 //! Builds the machine of a document.
 
 use super::input;
-use super::limits::{self, MOST_CLASSES, MOST_LISTED_REGISTERS, MOST_NAME_BYTES, MOST_TYPES};
+use super::limits;
 use super::problem::{Problem, Result, quoted};
-use crate::model::names::{ANY, Scope, is_word_character, numbered_register};
+use crate::model::names::{ANY, Scope, numbered_register};
 use crate::{Class, Machine, Register};
 
 /// A machine, and the names of its parts.
@@ -15,15 +15,11 @@ pub(super) struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn new(input: &'a input::Machine) -> Result<Self> {
-        limits::require(input.classes.len(), MOST_CLASSES, "classes")?;
-        limits::require(input.types.len(), MOST_TYPES, "types")?;
+        limits::CLASSES.check(input.classes.len())?;
+        limits::TYPES.check(input.types.len())?;
         let listed =
             input.classes.iter().map(|class| class.registers.len() + class.order.len() + class.costs.len());
-        limits::require(
-            listed.sum::<usize>() + input.reserved.len(),
-            MOST_LISTED_REGISTERS,
-            "listed registers",
-        )?;
+        limits::LISTED_REGISTERS.check(listed.sum::<usize>() + input.reserved.len())?;
 
         let mut target = Self::default();
         let classes =
@@ -34,7 +30,7 @@ impl<'a> Target<'a> {
             let order = order.collect::<Result<Vec<_>>>()?;
             target.machine.set_order(class, order);
             for step in &input.costs {
-                target.machine.set_index_cost(target.register_of(class, &step.from)?, step.cost);
+                target.machine.set_index_cost(target.register_of(class, &step.from)?, step.cost.0);
             }
         }
         for name in &input.reserved {
@@ -43,24 +39,20 @@ impl<'a> Target<'a> {
         Ok(target)
     }
 
-    /// Checks a new name. That of a register may be any text without a dot, as the listing is the caller's to make.
-    fn declare(&self, name: &str, is_register: bool) -> Result<()> {
-        limits::require(name.len(), MOST_NAME_BYTES, "bytes in a name")?;
-        let is_spelled = !name.is_empty() && (is_register || name.chars().all(is_word_character));
-        if !is_spelled || name == ANY || name.contains('.') {
-            let rule = if is_register { "be text without a dot" } else { "be letters, digits and `_`" };
-            return Err(Problem::new(
-                "invalid",
-                format!("the name {} must {rule}, and not `{ANY}`", quoted(name)),
-            ));
+    /// Checks a new name. A dot would be read as the start of an index.
+    fn declare(&self, name: &str) -> Result<()> {
+        limits::NAME.check(name.chars().count())?;
+        if name.is_empty() || name == ANY || name.contains('.') {
+            let message = format!("the name {} must be text without a dot, and not `{ANY}`", quoted(name));
+            return Err(Problem::new("invalid", message));
         }
         if self.scope.has(name) { Err(Problem::duplicate(name)) } else { Ok(()) }
     }
 
     fn add_class(&mut self, input: &'a input::Class) -> Result<Class> {
-        self.declare(&input.name, false)?;
+        self.declare(&input.name)?;
         let named = input.registers.len() as u32;
-        let class = match input.size.or((named > 0).then_some(named)) {
+        let class = match input.size.map(|size| size.0).or((named > 0).then_some(named)) {
             Some(size) if size < named => {
                 let message =
                     format!("class {} has {size} registers, but names {named}", quoted(&input.name));
@@ -72,7 +64,7 @@ impl<'a> Target<'a> {
         self.scope.classes.insert(&input.name, class);
         self.scope.types.insert(&input.name, class.into());
         for (name, index) in input.registers.iter().zip(0..) {
-            self.declare(name, true)?;
+            self.declare(name)?;
             self.machine.set_register_name(class.register(index), name);
             self.scope.registers.insert(name, class.register(index));
         }
@@ -83,8 +75,8 @@ impl<'a> Target<'a> {
     }
 
     fn add_type(&mut self, input: &'a input::Type) -> Result<()> {
-        self.declare(&input.name, false)?;
-        limits::require(input.classes.len(), MOST_CLASSES, "classes in a type")?;
+        self.declare(&input.name)?;
+        limits::CLASSES.check(input.classes.len())?;
         if input.classes.is_empty() {
             return Err(Problem::new("invalid", format!("type {} lists no class", quoted(&input.name))));
         }

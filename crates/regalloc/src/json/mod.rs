@@ -23,6 +23,7 @@ mod limits;
 mod machine;
 mod output;
 mod problem;
+mod shapes;
 
 use crate::{Allocator, check};
 use function::Source;
@@ -30,9 +31,10 @@ pub use limits::MOST_BYTES;
 use machine::Target;
 use output::FunctionResult;
 use problem::{Problem, Result, TextPosition, quoted};
+use shapes::{Object, Whole};
 
 /// The version of both documents.
-const VERSION: u64 = 1;
+const VERSION: u32 = 1;
 
 /// The JSON Schema of the input.
 pub const INPUT_SCHEMA: &str = include_str!("../../schema/input.json");
@@ -54,7 +56,7 @@ impl Response {
 
     /// The response to a document of more than [`MOST_BYTES`], for a caller that has stopped reading it.
     pub fn too_large() -> Self {
-        Self::refusal(&limits::exceeded("bytes", MOST_BYTES))
+        Self::refusal(&Box::<Problem>::from(limits::BYTES))
     }
 
     fn refusal(problem: &Problem) -> Self {
@@ -84,10 +86,10 @@ fn to_json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("the output has only strings as keys")
 }
 
-fn parse_document(text: &str) -> Result<input::Document<'_>> {
-    limits::check_text(text)?;
+fn parse_document(text: &str) -> Result<Object<input::Document<'_>>> {
+    limits::BYTES.check(text.len())?;
     // Another version may have another shape, so its number is the error to report.
-    if let Ok(input::Versioned { version }) = serde_json::from_str(text)
+    if let Ok(input::Versioned { version: Whole(version) }) = serde_json::from_str(text)
         && version != VERSION
     {
         return Err(Problem::new(
@@ -100,7 +102,7 @@ fn parse_document(text: &str) -> Result<input::Document<'_>> {
 
 fn run(text: &str, allocator: &mut Allocator) -> Result<Response> {
     let document = parse_document(text)?;
-    limits::require(document.functions.len(), limits::MOST_FUNCTIONS, "functions")?;
+    limits::FUNCTIONS.check(document.functions.len())?;
     let target = Target::new(&document.machine).map_err(|mut problem| {
         problem.message.insert_str(0, "machine: ");
         problem
@@ -120,6 +122,7 @@ fn run(text: &str, allocator: &mut Allocator) -> Result<Response> {
                 result: output::Result::Failed { error: &problem },
             })
         });
+        crate::limits::OUTPUT_BYTES.check(json.len())?;
     }
     Ok(Response { json: json + "\n]}\n", errors })
 }
@@ -130,17 +133,13 @@ fn allocate_function(
     start: TextPosition,
     allocator: &mut Allocator,
 ) -> Result<String> {
-    let input: input::Function =
+    let input: Object<input::Function> =
         serde_json::from_str(text).map_err(|error| Problem::syntax(&error, start))?;
     let source = Source::new(target, &input)?;
     let (machine, function) = (&target.machine, &source.function);
-    if allocator.live_ins_exceed(machine, function, limits::MOST_LIVE_INS) {
-        return Err(limits::exceeded(
-            "pairs of a block and a value that is live into it",
-            limits::MOST_LIVE_INS,
-        ));
-    }
-    let allocation = allocator.allocate(machine, function).map_err(|error| source.problem(&error))?;
+    let allocation = allocator
+        .allocate_within(machine, function, &limits::OF_FUNCTION)?
+        .map_err(|error| source.problem(&error))?;
     check(machine, function, &allocation)
         .map_err(|error| Problem::new("internal", format!("the allocation failed its check: {error}")))?;
     Ok(to_json(&FunctionResult { name: input.name.as_deref(), result: source.allocated(&allocation) }))

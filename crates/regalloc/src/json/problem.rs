@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::function::Source;
+use crate::limits::Limit;
 use crate::text::escape_controls;
 use crate::{Error, ErrorKind, Place};
 
@@ -79,6 +80,12 @@ impl TextPosition {
 
 pub(super) fn quoted(name: &str) -> String {
     format!("`{}`", escape_controls(&name.chars().take(QUOTED_CHARACTERS).collect::<String>()))
+}
+
+impl From<Limit> for Box<Problem> {
+    fn from(limit: Limit) -> Self {
+        Problem::new("limit", limit.to_string())
+    }
 }
 
 impl Problem {

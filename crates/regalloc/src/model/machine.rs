@@ -70,8 +70,8 @@ pub(crate) struct ClassData {
     pub size: Option<u32>,
     /// The indices to take before any other.
     pub order: Vec<u32>,
-    /// Each pair is a first index and the cost from there up. Sorted by index.
-    pub costs: Vec<(u32, u32)>,
+    /// The cost from each of these indices up.
+    pub costs: BTreeMap<u32, u32>,
     pub prefers_swaps: bool,
 }
 
@@ -118,7 +118,7 @@ impl Machine {
 
     /// Adds a class that has as many registers as a function needs.
     pub fn add_class(&mut self, name: impl Into<String>) -> Class {
-        let (order, costs) = (Vec::new(), Vec::new());
+        let (order, costs) = (Vec::new(), BTreeMap::new());
         self.classes.push(ClassData { name: name.into(), size: None, order, costs, prefers_swaps: false })
     }
 
@@ -173,11 +173,7 @@ impl Machine {
     /// Sets the cost of naming `first` and the registers above it, up to the next one that has a cost set.
     /// Registers below the lowest such step cost 0. Cheap registers are taken first, for the busiest values.
     pub fn set_index_cost(&mut self, first: Register, cost: u32) {
-        let costs = &mut self.classes[first.class].costs;
-        match costs.binary_search_by_key(&first.index, |&(index, _)| index) {
-            Ok(step) => costs[step].1 = cost,
-            Err(step) => costs.insert(step, (first.index, cost)),
-        }
+        self.classes[first.class].costs.insert(first.index, cost);
     }
 
     /// The classes, in the order they were added.

@@ -48,7 +48,7 @@ impl Validator<'_> {
 
     fn machine(&self) -> Result<(), Fault> {
         for (class, data) in self.machine.classes.iter() {
-            let mut indices = data.order.iter().chain(data.costs.iter().map(|(first, _)| first));
+            let mut indices = data.order.iter().chain(data.costs.keys());
             indices.try_for_each(|&index| self.register(class.register(index), Place::Class(class)))?;
         }
         for (ty, _) in self.machine.named_types() {
@@ -115,6 +115,7 @@ impl Validator<'_> {
             }
         }
         self.fixed.sort_unstable();
+        let mut early = Vec::new();
         for sharers in self.fixed.chunk_by(|a, b| a.0 == b.0) {
             let (mut so_far, conflict) = (FixedUse::default(), ErrorKind::Conflict(sharers[0].0));
             for &(_, position) in sharers {
@@ -128,9 +129,10 @@ impl Validator<'_> {
                 so_far.written |= operand.written.is_some();
                 so_far.early = operand.early;
             }
-            require(!(so_far.early && clobbers.contains(&sharers[0].0)), place, conflict)?;
+            early.extend(so_far.early.then_some(sharers[0].0));
         }
-        Ok(())
+        let destroyed = clobbers.iter().find(|register| early.binary_search(register).is_ok());
+        destroyed.map_or(Ok(()), |&register| Err(Fault(place, ErrorKind::Conflict(register))))
     }
 
     fn operand(&self, instruction: Instruction, operand: &Operand, place: Place) -> Result<(), Fault> {

@@ -31,6 +31,7 @@ pub(crate) use literal::escape_controls;
 pub use parse::parse;
 pub use print::{print, print_allocation};
 
+use crate::limits::{self, Limit};
 use crate::{Allocation, Allocator, Function, Machine, Place};
 
 /// The version that the printer writes, and the newest that the parser reads.
@@ -74,6 +75,10 @@ impl Position {
     fn error(self, message: impl Into<String>) -> Error {
         Error { position: self, message: message.into() }
     }
+
+    fn over(self, limit: Limit) -> Error {
+        self.error(limit.to_string())
+    }
 }
 
 /// A machine and a function, with the place in the text where each of their parts stands.
@@ -99,9 +104,10 @@ impl Program {
     ///
     /// # Errors
     ///
-    /// Those of [`Allocator::allocate`], with their line and column.
+    /// Those of [`Allocator::allocate`], with their line and column, and a function beyond the limits of the format.
     pub fn allocate(&self, allocator: &mut Allocator) -> Result<Allocation, Error> {
-        allocator.allocate(&self.machine, &self.function).map_err(|error| self.locate(&error))
+        let result = allocator.allocate_within(&self.machine, &self.function, &limits::OF_TEXT);
+        result.map_err(|limit| Position::START.over(limit))?.map_err(|error| self.locate(&error))
     }
 
     /// Gives an error about this program its line and column.

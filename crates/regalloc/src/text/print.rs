@@ -112,7 +112,7 @@ impl<'a> Printer<'a> {
             let names = self.listed(":", named_registers(machine, class)).unwrap_or_default();
             self.lines.push(format!("class {}{size}{swaps}{names}", self.names.class(class)));
             self.register_list("order", data.order.iter().map(|&index| class.register(index)));
-            for &(first, cost) in &data.costs {
+            for (&first, cost) in &data.costs {
                 self.lines.push(format!("cost {} {cost}", self.names.register(class.register(first))));
             }
         }

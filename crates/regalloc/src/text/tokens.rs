@@ -47,6 +47,10 @@ impl<'a> Line<'a> {
         self.rest.split(|other| !is_word_character(other)).next().unwrap_or_default()
     }
 
+    pub fn len(&self) -> usize {
+        self.rest.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rest.is_empty()
     }

@@ -76,7 +76,7 @@ fn a_bad_document_is_refused_as_a_whole() {
         ("regalloc 1".to_owned(), "syntax", "line 1"),
         (r#"{"version": 2, "other": []}"#.to_owned(), "version", "reads version 1 of the format, not 2"),
         (r#"{"version": 1, "\u001b": 0}"#.to_owned(), "syntax", r"unknown field `\u{1b}`"),
-        ("[".repeat(17), "limit", "16 levels of nesting"),
+        (format!(r#"{{"functions": {}"#, "[".repeat(100_000)), "syntax", "EOF"),
         (" ".repeat(json::MOST_BYTES + 1), "limit", "bytes"),
         (document(json!(vec![0; 100_001])).to_string(), "limit", "100000 functions"),
         (with_classes(json!(vec![json!({"name": "x"}); 65])), "limit", "64 classes"),
@@ -93,11 +93,18 @@ fn a_bad_document_is_refused_as_a_whole() {
 }
 
 #[test]
-fn brackets_in_strings_are_not_nesting() {
-    let text = format!("\\\"{}", "[".repeat(40));
-    let output =
-        answer(&document(json!([function(json!([{"op": "op", "operands": [{"text": text}]}]))])).to_string());
-    assert_eq!(output["functions"][0]["blocks"][0]["instructions"][0]["operands"][0], text);
+fn numbers_nulls_and_names_are_read_as_the_schema_means_them() {
+    let long = "é".repeat(1024);
+    let text = format!(
+        r#"{{"version": 1.0, "machine": {{"classes": [{{"name": "gpr-64", "size": 1e1, "order": null}}]}},
+            "functions": [{{"blocks": [{{"name": "{long}", "weight": 10.0, "phis": null, "instructions":
+                [{{"op": "li", "copy": null, "operands": [{{"in": null, "out": "a", "at": "gpr-64.9"}}]}}]}}]}}]}}"#
+    );
+    assert_eq!(
+        answer(&text)["functions"][0]["classes"],
+        json!({"gpr-64": {"used": ["gpr-64.9"], "count": 10}})
+    );
+    assert_eq!(answer(&text.replace("1e1", "9.5"))["error"]["kind"], "syntax");
 }
 
 #[test]

@@ -5,8 +5,10 @@ mod compiler_input;
 mod files;
 mod fuzzing;
 mod json_format;
+mod large;
 mod optimum;
 mod quality;
+mod shapes;
 mod ssa;
 mod text_format;
 

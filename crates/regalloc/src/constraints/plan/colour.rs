@@ -4,9 +4,12 @@ use super::lower::Lowered;
 use crate::constraints::input::Input;
 use crate::constraints::order::PhysReg;
 use crate::constraints::prepare::var_of;
-use crate::engine::{Assignment, Bundles, Coalescer, Colourer, Liveness, Scanner, Var};
-use crate::entity::EntityVec;
-use crate::{Strategy, Value};
+use crate::engine::{Assignment, Bundles, Coalescer, Colourer, Liveness, Problem, Scanner, Var};
+use crate::entity::{Entity, EntityVec};
+use crate::{ReuseOrder, Strategy, Value};
+
+/// Colouring passes over the variables once for every 64 registers up to the highest that one of them names.
+const MOST_NAMED_REGISTERS: usize = 4096;
 
 /// The engine's register for each variable, or `None` where the class has no room for it.
 pub(super) type Plan = EntityVec<Var, Option<PhysReg>>;
@@ -50,6 +53,9 @@ impl Planner {
         coalescer.run(problem, liveness, bundles);
         let has_hints = || problem.variables.values().iter().any(|variable| variable.hint.is_some());
         match strategy {
+            Strategy::Colour | Strategy::FewestMoves if names_many_registers(input, problem) => {
+                scanner.scan(bundles, ReuseOrder::Lowest, assignment)
+            }
             Strategy::Scan(reuse) => scanner.scan(bundles, reuse, assignment),
             _ if colouring == Colouring::Retried && !has_hints() => colourer.colour(bundles, assignment),
             _ => colourer.follow_hints(bundles, assignment),
@@ -59,4 +65,14 @@ impl Planner {
             plan.push(input.order.at(assignment.location(bundles, var)));
         }
     }
+}
+
+fn names_many_registers(input: &Input, problem: &Problem) -> bool {
+    let mut counts = vec![0; input.machine.classes.len()];
+    for variable in problem.variables.values() {
+        if let Some(reg) = variable.fixed.or(variable.hint) {
+            counts[variable.class.index()] = counts[variable.class.index()].max(reg.index() + 1);
+        }
+    }
+    counts.iter().sum::<usize>() > MOST_NAMED_REGISTERS
 }

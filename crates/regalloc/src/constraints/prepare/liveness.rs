@@ -167,14 +167,25 @@ impl ValueLiveness {
     /// Whether there are more than `limit` pairs of a block and a value that is live on entry to it.
     pub fn live_ins_exceed(&self, limit: usize) -> bool {
         self.problem.block_starts.len().saturating_mul(self.killed_by.len()) > limit
-            && self.live_in_total() > limit
+            && self.count_live_ins().values().iter().sum::<u64>() > limit as u64
     }
 
-    fn live_in_total(&self) -> usize {
-        let blocks_before =
-            |point: Point| self.problem.block_starts.values().partition_point(|&at| at < point);
-        let ranges = self.problem.variables.keys().flat_map(|var| self.liveness.ranges(var));
-        ranges.map(|range| blocks_before(range.end) - blocks_before(range.start)).sum()
+    /// How many values are live on entry to each block.
+    pub fn count_live_ins(&self) -> EntityVec<Block, u64> {
+        let starts = self.problem.block_starts.values();
+        let mut changes = vec![0i64; starts.len() + 1];
+        for range in self.killed_by.keys().flat_map(|value| self.liveness.ranges(var_of(value))) {
+            changes[starts.partition_point(|&start| start < range.start)] += 1;
+            changes[starts.partition_point(|&start| start < range.end)] -= 1;
+        }
+        let mut live = 0;
+        changes[..starts.len()]
+            .iter()
+            .map(|change| {
+                live += change;
+                live as u64
+            })
+            .collect()
     }
 
     pub fn reads(&self) -> Reads {

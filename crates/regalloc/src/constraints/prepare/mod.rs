@@ -18,6 +18,7 @@ mod edges;
 mod liveness;
 mod unset;
 
+use crate::limits::{Limit, Limits};
 use crate::model::cfg::Cfg;
 use crate::model::error::Fault;
 use crate::model::validate;
@@ -44,7 +45,7 @@ pub(super) struct Preparer {
 
 impl Preparer {
     pub fn run<'a>(&'a mut self, machine: &Machine, original: &'a Function) -> Result<Prepared<'a>, Fault> {
-        self.liveness_of(machine, original)?;
+        self.analyse(machine, original)?;
         let Self { expanded, cfg, liveness } = self;
         let unset: Vec<_> = liveness.live_into_entry().collect();
         if let Some(&value) = unset.iter().find(|&&value| !original.may_be_unset(value)) {
@@ -58,11 +59,50 @@ impl Preparer {
         Ok(Prepared { original, function: expanded.or(original), cfg, liveness, origins: &expanded.origins })
     }
 
-    /// The liveness of a function once its edges are plain, and before any implicit definition.
-    pub fn liveness_of(&mut self, machine: &Machine, original: &Function) -> Result<&ValueLiveness, Fault> {
+    /// Finds the liveness of a function once its edges are plain, and before any implicit definition.
+    fn analyse(&mut self, machine: &Machine, original: &Function) -> Result<(), Fault> {
         let copies = validate::structure(machine, original)?;
         self.expanded.expand(original, &copies, &mut self.cfg);
         self.liveness.compute(self.expanded.or(original));
-        Ok(&self.liveness)
+        Ok(())
+    }
+
+    /// Refuses a function before any work that the limits bound. It must have no handle of another. An invalid one
+    /// passes, and fails in [`run`](Self::run).
+    pub fn check_size(
+        &mut self,
+        machine: &Machine,
+        function: &Function,
+        limits: &Limits,
+    ) -> Result<(), Limit> {
+        let targets = || function.blocks().flat_map(|block| function.successors(block));
+        let copies = targets().map(|&to| (function.parameters(to).len() + function.phis(to).len()) as u64);
+        limits.edge_copies.check(copies.sum::<u64>())?;
+        // Each class that can hold a value also gets registers for the widest instruction.
+        let widest =
+            function.instructions.values().iter().map(|it| it.operands.len() as u64).max().unwrap_or(0);
+        let choices: u64 =
+            function.values.values().iter().map(|it| machine.classes_of(&it.ty).len() as u64).sum();
+        limits.class_choices.check(choices + widest * choices.min(machine.classes.len() as u64))?;
+
+        // Preparation adds at most a block for each edge, and one before the entry.
+        let most_pairs =
+            (function.blocks.len() + targets().count() + 1) as u64 * function.values.len() as u64;
+        let pair_limits = [limits.live_ins, limits.live_across_edges, limits.implicit_definitions];
+        if pair_limits.iter().all(|limit| most_pairs <= limit.most)
+            || self.analyse(machine, function).is_err()
+        {
+            return Ok(());
+        }
+        let Self { expanded, cfg, liveness } = self;
+        let live_ins = liveness.count_live_ins();
+        limits.live_ins.check(live_ins.values().iter().sum::<u64>())?;
+        limits
+            .live_across_edges
+            .check(targets().map(|&to| live_ins[expanded.origins.block_of[to]]).sum::<u64>())?;
+        let unset: Vec<_> = liveness.live_into_entry().collect();
+        limits
+            .implicit_definitions
+            .check(unset::find_unwritten(expanded.or(function), cfg, liveness, &unset).before_join.len())
     }
 }

@@ -22,6 +22,7 @@ use crate::{Block, Constraint, Function, Operand, Place, Value};
 /// The latest value for which each fact about a block holds.
 #[derive(Clone, Copy, Default)]
 struct Marks {
+    reads: Option<Value>,
     writes: Option<Value>,
     reached_by_write: Option<Value>,
     visited: Option<Value>,
@@ -29,11 +30,11 @@ struct Marks {
 
 /// Pairs of a block and a value.
 #[derive(Default)]
-struct Unwritten {
-    /// The value is live into the block, and no path has written it.
+pub(super) struct Unwritten {
+    /// The block reads the value, and no path to it has written it.
     on_entry: Vec<(Block, Value)>,
     /// No path has written the value at the end of the block, but a write reaches its successor.
-    before_join: Vec<(Block, Value)>,
+    pub before_join: Vec<(Block, Value)>,
 }
 
 /// `unset` are the values that are live into the entry.
@@ -76,13 +77,21 @@ pub(super) fn add_implicit_definitions(
     }
 }
 
-fn find_unwritten(function: &Function, cfg: &Cfg, liveness: &ValueLiveness, unset: &[Value]) -> Unwritten {
-    let writes = function.blocks.iter().flat_map(|(block, data)| {
-        let operands = data.instructions.iter().flat_map(|&instruction| function.operands(instruction));
-        operands.filter_map(move |operand| Some((operand.written?, block)))
+pub(super) fn find_unwritten(
+    function: &Function,
+    cfg: &Cfg,
+    liveness: &ValueLiveness,
+    unset: &[Value],
+) -> Unwritten {
+    let [readers, writers] = [Operand::read, Operand::written].map(|accessed| {
+        let accesses = function.blocks.iter().flat_map(|(block, data)| {
+            let operands = data.instructions.iter().flat_map(|&instruction| function.operands(instruction));
+            operands.filter_map(move |operand| Some((accessed(operand)?, block)))
+        });
+        let mut blocks = Lists::default();
+        blocks.group(function.values.len(), accesses);
+        blocks
     });
-    let mut writers = Lists::default();
-    writers.group(function.values.len(), writes);
     let mut marks = EntityVec::filled(function.blocks.len(), Marks::default());
 
     let (mut found, mut waiting) = (Unwritten::default(), Vec::new());
@@ -90,6 +99,7 @@ fn find_unwritten(function: &Function, cfg: &Cfg, liveness: &ValueLiveness, unse
         let live_successors = |block: Block| {
             cfg.successors[block].iter().copied().filter(move |&next| liveness.is_live_into(value, next))
         };
+        readers[value].iter().for_each(|&block| marks[block].reads = Some(value));
         for &block in &writers[value] {
             if marks[block].writes.replace(value) != Some(value) {
                 waiting.push(block);
@@ -101,7 +111,7 @@ fn find_unwritten(function: &Function, cfg: &Cfg, liveness: &ValueLiveness, unse
         }
         waiting.push(Block::new(0));
         while let Some(block) = waiting.pop() {
-            found.on_entry.push((block, value));
+            found.on_entry.extend((marks[block].reads == Some(value)).then_some((block, value)));
             if marks[block].writes == Some(value) {
                 continue;
             }

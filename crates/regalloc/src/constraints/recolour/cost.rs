@@ -9,7 +9,7 @@ use crate::constraints::table::{Table, Transition};
 pub(super) type Cost = i64;
 
 /// The cost of a cycle that needs the spare register. It is above that of a few moves in the heaviest block.
-pub(super) const SPARE_REGISTER: Cost = 1 << 44;
+const SPARE_REGISTER: Cost = 1 << 44;
 
 #[inline]
 fn of_one_move(at: Transition) -> Cost {
@@ -29,12 +29,23 @@ pub(super) fn of_exchange(table: &Table, at: Transition, [a, b]: [PhysReg; 2]) -
 }
 
 /// What the cycles of a transition cost beyond one move for each member. `members` is left with their transfers.
-/// `None` if it does not overwrite two live registers, as every cycle does.
 #[inline]
-pub(super) fn of_cycles(table: &Table, at: Transition, members: &mut Vec<Transfer>) -> Option<Cost> {
+pub(super) fn of_cycles(
+    table: &Table,
+    at: Transition,
+    members: &mut Vec<Transfer>,
+    budget: &mut usize,
+) -> Cost {
     let overwritten =
         table.cell_pairs(at).map(|(old, new)| u32::from(old.is_some() & new.is_some() & (old != new)));
-    (overwritten.sum::<u32>() > 1).then(|| find_cycles(table, at, members))
+    match overwritten.sum::<u32>() as usize {
+        0 | 1 => 0,
+        count => {
+            // Finding cycles is at least quadratic.
+            *budget = budget.saturating_sub(2 + count * count / 64);
+            find_cycles(table, at, members)
+        }
+    }
 }
 
 fn find_cycles(table: &Table, at: Transition, transfers: &mut Vec<Transfer>) -> Cost {

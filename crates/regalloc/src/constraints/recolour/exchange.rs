@@ -1,5 +1,7 @@
 //! Grows a region from a transition, and exchanges two registers in it if that makes the moves cheaper.
 
+use std::collections::BTreeMap;
+
 use super::cost::{self, Cost};
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
@@ -9,6 +11,11 @@ use crate::entity::EntityVec;
 /// A region may have this many rows, and this many transitions that it could grow across.
 const MOST_REGION_ROWS: usize = 2048;
 const MOST_FRONTIER: usize = 64;
+
+/// An attempt visits every edge of the rows that it takes in. So a row with more edges than this is taken in once
+/// for each pair, and for only so many pairs.
+const MOST_EDGES: usize = 256;
+const MOST_PAIRS: usize = 64;
 
 type Pair = [PhysReg; 2];
 
@@ -36,6 +43,8 @@ pub(super) struct Exchanger<'s, 'a> {
     /// The last attempt whose region had each row.
     visited: EntityVec<Row, u32>,
     attempt: u32,
+    /// The pairs that each row with many edges has been taken in for.
+    tried: BTreeMap<Row, Vec<Pair>>,
     /// In the order in which the rows were taken in.
     region: Vec<Row>,
     /// The rows across the transitions on the boundary that the exchange makes costlier, each with that cost.
@@ -55,6 +64,7 @@ impl<'s, 'a> Exchanger<'s, 'a> {
             blocked_at: None,
             visited,
             attempt: 0,
+            tried: BTreeMap::new(),
             region,
             frontier,
             boundary,
@@ -110,10 +120,8 @@ impl<'s, 'a> Exchanger<'s, 'a> {
     fn cycle_delta(&mut self, pair: Pair) -> Cost {
         let mut delta: Cost = 0;
         for sign in [-1, 1] {
-            for cost in
-                self.boundary.iter().filter_map(|&at| cost::of_cycles(self.table, at, &mut self.cycles))
-            {
-                self.budget = self.budget.saturating_sub(2);
+            for &at in &self.boundary {
+                let cost = cost::of_cycles(self.table, at, &mut self.cycles, &mut self.budget);
                 delta = delta.saturating_add(sign * cost);
             }
             self.region.iter().for_each(|&row| self.table.exchange(row, pair));
@@ -138,7 +146,11 @@ impl<'s, 'a> Exchanger<'s, 'a> {
                     true => Some(row),
                     false => partner.filter(|&partner| self.is_blocked(partner, pair)),
                 };
-                if blocked.is_some() || row == opposite || partner == Some(opposite) {
+                if blocked.is_some()
+                    || row == opposite
+                    || partner == Some(opposite)
+                    || !self.may_visit(row, partner, pair)
+                {
                     self.blocked_at = blocked.or(self.blocked_at);
                     lower_bound += if row == seed { Cost::MAX / 2 } else { cost };
                 } else {
@@ -163,6 +175,16 @@ impl<'s, 'a> Exchanger<'s, 'a> {
         self.budget = self.budget.saturating_sub(self.region.len());
         self.region.truncate(best_length?);
         Some(best)
+    }
+
+    #[inline]
+    fn may_visit(&mut self, row: Row, partner: Option<Row>, [a, b]: Pair) -> bool {
+        let is_wide = |&row: &Row| self.table.edge_count(row) > MOST_EDGES;
+        let Some(wide) = [row].into_iter().chain(partner).find(is_wide) else { return true };
+        let (tried, pair) = (self.tried.entry(wide).or_default(), [a.min(b), a.max(b)]);
+        let is_new = tried.len() < MOST_PAIRS && !tried.contains(&pair);
+        tried.extend(is_new.then_some(pair));
+        is_new
     }
 
     /// Adds a row to the region, and returns how that changes the cost of its boundary.

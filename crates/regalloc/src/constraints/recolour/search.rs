@@ -15,8 +15,6 @@ pub(in crate::constraints) enum Effort {
     Thorough,
 }
 
-/// The budget for each cycle that needs the spare register.
-const STEPS_PER_CYCLE: usize = 1000;
 /// How often the search goes over the remaining moves, if the budget lasts.
 const ROUNDS: usize = 4;
 
@@ -44,19 +42,7 @@ pub(super) fn improve(
             break;
         }
     }
-    // A register counts for more than any move, so a cycle that needs the spare one has a budget of its own.
-    let mut has_tried = false;
-    for &at in &remaining {
-        search.exchanger.budget = STEPS_PER_CYCLE;
-        for _ in 0..ROUNDS {
-            if search.cycle_cost(at) < cost::SPARE_REGISTER {
-                break;
-            }
-            search.improve(at, true);
-            has_tried = true;
-        }
-    }
-    if has_tried { table.transitions_with_moves() } else { remaining }
+    remaining
 }
 
 struct Search<'s, 'a> {
@@ -66,10 +52,6 @@ struct Search<'s, 'a> {
 }
 
 impl Search<'_, '_> {
-    fn cycle_cost(&mut self, at: Transition) -> cost::Cost {
-        cost::of_cycles(self.exchanger.table, at, &mut self.cycles).unwrap_or(0)
-    }
-
     /// With `uses_third`, a move that cannot be removed directly is tried again after an exchange with a third register.
     fn improve(&mut self, at: Transition, uses_third: bool) -> bool {
         if self.exchanger.budget == 0 {
@@ -86,7 +68,7 @@ impl Search<'_, '_> {
 
     /// Tries to turn a cycle into a chain, by giving one of its values a free register on one side of the transition.
     fn break_cycle(&mut self, at: Transition) -> bool {
-        if self.cycle_cost(at) == 0 {
+        if cost::of_cycles(self.exchanger.table, at, &mut self.cycles, &mut self.exchanger.budget) == 0 {
             return false;
         }
         let (exchanger, cycles) = (&mut self.exchanger, self.cycles.iter());

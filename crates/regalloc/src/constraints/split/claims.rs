@@ -31,6 +31,8 @@ pub(super) struct Need {
     pub position: Option<usize>,
     /// Where the engine's plan has it.
     pub planned: Option<PhysReg>,
+    /// The nearest need before it in the list that reads the same value.
+    pub earlier_read: Option<usize>,
 }
 
 impl Need {
@@ -60,15 +62,35 @@ pub(super) fn list_needs(site: Site, claims: &mut Claims, needs: &mut Vec<Need>)
             (None, None) => continue,
         };
         let (constraint, planned) = (operand.constraint, guide.planned(instruction, position));
-        needs.push(Need { role, value, result, constraint, position: Some(position), planned });
+        needs.push(Need {
+            role,
+            value,
+            result,
+            constraint,
+            position: Some(position),
+            planned,
+            earlier_read: None,
+        });
         let is_first_read =
             operand.read.is_some() && claims.reader[value].replace(instruction) != Some(instruction);
         if is_first_read && live.lives_through {
             let (role, constraint, planned) = (Role::LiveThrough, Constraint::Any, guide.home(value));
-            needs.push(Need { role, value, result: value, constraint, position: None, planned });
+            needs.push(Need {
+                role,
+                value,
+                result: value,
+                constraint,
+                position: None,
+                planned,
+                earlier_read: None,
+            });
         }
     }
     needs.sort_by_key(|need| (!need.is_fixed(), need.role));
+    needs.iter().for_each(|need| claims.latest_read[need.value] = None);
+    for (index, need) in needs.iter_mut().enumerate() {
+        need.earlier_read = need.read().and_then(|value| claims.latest_read[value].replace(index));
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -93,12 +115,15 @@ pub(super) struct Claims {
     instruction: Option<Instruction>,
     /// The last instruction that reads each value. Its inputs stay only in the registers that are claimed for them.
     reader: EntityVec<Value, Option<Instruction>>,
+    /// While the needs are listed, the last that reads each value.
+    latest_read: EntityVec<Value, Option<usize>>,
 }
 
 impl Claims {
     pub fn reset(&mut self, input: &Input) {
         self.regs.reset(input.order.len(), Claim::default());
         self.reader.reset(input.function.values.len(), None);
+        self.latest_read.reset(input.function.values.len(), None);
         self.touched.clear();
     }
 

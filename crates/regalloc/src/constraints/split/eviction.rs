@@ -58,11 +58,19 @@ impl Eviction<'_> {
     }
 
     fn free_register(&self, class: Class, value: Value) -> Option<PhysReg> {
-        let Site { guide, placement, .. } = self.site;
+        let Site { guide, placement, instruction, .. } = self.site;
         let is_free = |reg: PhysReg| self.claims.is_untouched(reg) && self.occupant(reg).is_none();
         let home = guide.home(value).filter(|&home| guide.input.order.class(home) == class && is_free(home));
-        home.or_else(|| placement.free(class).find(|&reg| is_free(reg)))
-            .or_else(|| guide.input.order.regs(class).find(|&reg| is_free(reg)))
+        home.or_else(|| placement.free(class).find(|&reg| is_free(reg))).or_else(|| {
+            if placement.has_duplicates() {
+                return guide.input.regs(class).find(|&reg| is_free(reg));
+            }
+            // Only an input can have left a register, so a large class need not be searched.
+            let operands = guide.input.function.operands(instruction);
+            guide.input.budget.spend(operands.len());
+            let left = operands.iter().filter_map(|operand| placement.places(operand.read?).next());
+            left.filter(|&reg| guide.input.order.class(reg) == class && is_free(reg)).min()
+        })
     }
 
     fn place(&mut self, value: Value) -> Result<(), Class> {
@@ -83,7 +91,9 @@ impl Eviction<'_> {
                 }
                 return Ok(());
             }
-            self.widen(&mut candidates, next);
+            if guide.input.machine.named_types().next().is_some() {
+                self.widen(&mut candidates, next);
+            }
             next += 1;
         }
         Err(classes[0])
@@ -92,12 +102,12 @@ impl Eviction<'_> {
     /// Adds the classes that an occupant of a full one could go to, each with the occupant that is cheapest to evict.
     fn widen(&self, candidates: &mut Vec<Candidate>, full: usize) {
         let guide = self.site.guide;
-        let regs =
-            guide.input.order.regs(candidates[full].class).filter(|&reg| self.claims.is_untouched(reg));
+        let regs = guide.input.regs(candidates[full].class).filter(|&reg| self.claims.is_untouched(reg));
         let mut occupants: Vec<_> = regs.filter_map(|reg| Some((self.occupant(reg)?, reg))).collect();
         occupants.retain(|&(occupant, _)| guide.input.classes_of(occupant).len() > 1);
         occupants.sort_by_cached_key(|&(occupant, _)| self.site.eviction_cost(occupant));
         for (incoming, reg) in occupants {
+            guide.input.budget.spend(guide.input.classes_of(incoming).len() * candidates.len());
             for &class in guide.input.classes_of(incoming) {
                 if candidates.iter().all(|candidate| candidate.class != class) {
                     candidates.push(Candidate { class, incoming, frees: Some((reg, full)) });

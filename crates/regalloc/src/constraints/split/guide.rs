@@ -77,7 +77,7 @@ impl<'a> Guide<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Site<'a> {
     pub guide: &'a Guide<'a>,
-    pub placement: &'a Placement,
+    pub placement: &'a Placement<'a>,
     pub block: Block,
     pub instruction: Instruction,
 }

@@ -67,6 +67,10 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
         (placement.holder(reg).is_none() || released.contains(&Some(reg)))
             && accepts(&operands[position], reg)
     };
+    if let Some(fixed) = operands[position].constraint.register() {
+        solution.operands[position] = input.order.reg(fixed).filter(is_usable);
+        return solution.operands[position].is_some();
+    }
     let planned = guide.planned(instruction, position).filter(is_usable);
     let reg = planned.or_else(|| guide.home(value).filter(is_usable)).or_else(|| {
         released.sort_unstable();
@@ -74,7 +78,7 @@ pub(super) fn solve(site: Site, solution: &mut Solution) -> bool {
         let reused = released.iter().flatten().copied();
         guide.best_of(
             value,
-            reused.chain(placement.free(class)).filter(|&reg| accepts(&operands[position], reg)),
+            reused.filter(|&reg| accepts(&operands[position], reg)).chain(placement.free(class)),
         )
     });
     solution.operands[position] = reg;

@@ -12,7 +12,7 @@
 //! instruction, so the walk fails only at an instruction that no arrangement satisfies, whatever was coalesced.
 //!
 //! A walk costs a step for each operand, and for each value that is live into each block. An instruction
-//! that finds a class full costs a step for each of its registers.
+//! that finds a class full costs a step for each of its registers. The walk fails when its budget of such steps ends.
 
 mod biases;
 mod claims;

@@ -1,7 +1,5 @@
 //! Where the live values are at one point. A value may be in several registers.
 
-use std::ops::Range;
-
 use super::reg_set::RegSet;
 use crate::constraints::input::Input;
 use crate::constraints::moves::Transfer;
@@ -10,10 +8,8 @@ use crate::constraints::table::{Row, RowKind, Table};
 use crate::entity::{Entity, EntityVec};
 use crate::{Block, Class, Value};
 
-#[derive(Default)]
-pub(super) struct Placement {
-    class_of: EntityVec<PhysReg, Class>,
-    bounds: EntityVec<Class, Range<PhysReg>>,
+pub(super) struct Placement<'a> {
+    input: &'a Input<'a>,
     holders: EntityVec<PhysReg, Option<Value>>,
     /// The registers of each value, as a linked list.
     first_place: EntityVec<Value, Option<PhysReg>>,
@@ -24,25 +20,15 @@ pub(super) struct Placement {
     duplicates: usize,
 }
 
-impl Placement {
-    /// Frees every register, for a new walk.
-    pub fn reset(&mut self, input: &Input) {
+impl<'a> Placement<'a> {
+    /// Every register is free.
+    pub fn new(input: &'a Input<'a>) -> Self {
         let count = input.order.len();
-        self.holders.reset(count, None);
-        self.next_place.reset(count, None);
-        self.first_place.reset(input.function.values.len(), None);
-        self.free.reset(count);
-        self.occupied.reset(count);
-        self.duplicates = 0;
-        self.class_of.clear();
-        self.bounds.clear();
-        for class in input.machine.classes() {
-            self.bounds.push(input.order.bounds(class));
-            for reg in input.order.regs(class) {
-                self.class_of.push(class);
-                self.free.insert(reg);
-            }
-        }
+        let (holders, next_place) = (EntityVec::filled(count, None), EntityVec::filled(count, None));
+        let first_place = EntityVec::filled(input.function.values.len(), None);
+        let (mut free, occupied) = (RegSet::new(count), RegSet::new(count));
+        input.order.all().for_each(|reg| free.insert(reg));
+        Self { input, holders, first_place, next_place, free, occupied, duplicates: 0 }
     }
 
     #[inline]
@@ -56,7 +42,9 @@ impl Placement {
     }
 
     pub fn places(&self, value: Value) -> impl Iterator<Item = PhysReg> {
-        std::iter::successors(self.first_place[value], |&reg| self.next_place[reg])
+        std::iter::successors(self.first_place[value], |&reg| {
+            self.next_place[reg].inspect(|_| self.input.budget.spend(1))
+        })
     }
 
     /// The best register from which to bring a live value to `reg`: itself, or else one of its class, or else any.
@@ -64,7 +52,11 @@ impl Placement {
         if self.holders[reg] == Some(value) {
             return reg;
         }
-        let nearest = self.places(value).min_by_key(|&place| self.class_of[place] != self.class_of[reg]);
+        let order = self.input.order;
+        let nearest = self
+            .places(value)
+            .find(|&place| order.class(place) == order.class(reg))
+            .or(self.first_place[value]);
         nearest.expect("a value that passed validation is in a register wherever it is live")
     }
 
@@ -74,7 +66,7 @@ impl Placement {
 
     #[inline]
     pub fn free(&self, class: Class) -> impl Iterator<Item = PhysReg> {
-        self.free.range(self.bounds[class].clone())
+        self.free.range(self.input.order.bounds(class)).inspect(|_| self.input.budget.spend(1))
     }
 
     /// Whether some value is in more than one register.
@@ -126,9 +118,11 @@ impl Placement {
         class: Class,
         may_overwrite: impl Fn(PhysReg) -> bool,
     ) -> Option<PhysReg> {
+        if !self.has_duplicates() {
+            return None;
+        }
         let is_duplicate = |reg| self.holders[reg].is_some_and(|value| self.places(value).nth(1).is_some());
-        let bounds = self.bounds[class].clone();
-        let reg = self.occupied.range(bounds).find(|&reg| is_duplicate(reg) && may_overwrite(reg))?;
+        let reg = self.input.regs(class).find(|&reg| is_duplicate(reg) && may_overwrite(reg))?;
         self.clear(reg);
         Some(reg)
     }
@@ -140,6 +134,7 @@ impl Placement {
 
     /// Holds just `contents` from now on. They must be in the order of the registers.
     pub fn restore(&mut self, contents: &[(Value, PhysReg)]) {
+        self.input.budget.spend(contents.len());
         let mut kept = contents;
         let mut next = self.occupied.iter_from(0).next();
         while let Some(reg) = next {

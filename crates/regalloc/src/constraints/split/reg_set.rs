@@ -8,19 +8,15 @@ use crate::entity::Entity;
 
 const BITS: usize = u64::BITS as usize;
 
-#[derive(Default)]
 pub(super) struct RegSet {
     words: Vec<u64>,
     nonempty_words: Vec<u64>,
 }
 
 impl RegSet {
-    /// Empties the set, and gives it room for `count` registers.
-    pub fn reset(&mut self, count: usize) {
-        self.words.clear();
-        self.words.resize(count / BITS + 1, 0);
-        self.nonempty_words.clear();
-        self.nonempty_words.resize(self.words.len() / BITS + 1, 0);
+    /// An empty set with room for `count` registers.
+    pub fn new(count: usize) -> Self {
+        Self { words: vec![0; count / BITS + 1], nonempty_words: vec![0; count / BITS / BITS + 1] }
     }
 
     #[inline(always)]
@@ -80,9 +76,9 @@ mod tests {
 
     #[test]
     fn agrees_with_a_tree_around_the_ends_of_words() {
-        let (mut set, mut random) = (RegSet::default(), fastrand::Rng::with_seed(1));
+        let mut random = fastrand::Rng::with_seed(1);
         for count in [4097, 1, 63, 64, 65, 128, 4096, 9000] {
-            set.reset(count);
+            let mut set = RegSet::new(count);
             let mut expected = BTreeSet::new();
             for _ in 0..200 {
                 let index = (random.usize(..=count / BITS) * BITS + random.usize(..3)).saturating_sub(1);

@@ -42,10 +42,12 @@ impl EntryPreferences {
         self.recorded_in.reset(input.function.values.len(), None);
         for &block in input.cfg.reverse_postorder.iter().rev() {
             let mut successors = input.cfg.successors[block].to_vec();
-            successors.retain(|&successor| weight(successor) >= weight(block));
+            successors
+                .retain(|&successor| weight(successor) >= weight(block) && !input.budget.is_exhausted());
             successors.sort_by_key(|&successor| Reverse(weight(successor)));
             let mut all = std::mem::take(&mut self.of_block[block]);
             all.extend(successors.into_iter().flat_map(|successor| &self.of_block[successor]));
+            input.budget.spend(all.len());
             all.into_iter().for_each(|(value, reg)| self.record(input, block, value, reg));
         }
         self
@@ -98,6 +100,7 @@ pub(super) fn enter(
     };
     live.clear();
     let loses_none = input.cfg.successors[outer].len() == 1;
+    input.budget.spend(exit.len());
     live.extend_from_slice(exit);
     if !loses_none {
         live.retain(|&(value, _)| input.liveness.is_live_into(value, block));

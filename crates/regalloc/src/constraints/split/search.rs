@@ -15,6 +15,9 @@ use super::solution::Solution;
 use crate::constraints::order::PhysReg;
 use crate::{Class, Value};
 
+/// The value that is cheapest to evict is sought among this many registers of a class.
+const MOST_CANDIDATES: usize = 256;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Aim {
     FewMoves,
@@ -71,6 +74,8 @@ impl Search<'_> {
                 Ok(()) => return Ok(()),
                 Err(class) => *first_shortage.get_or_insert(class),
             };
+            self.site.guide.input.budget.spend(self.needs.len());
+            self.site.guide.input.check_budget()?;
             let (reg, old, choices) = self.chosen.pop().ok_or(shortage)?;
             self.claims.put_back(reg, old);
             resumed = Some(choices.unwrap_or_else(|| self.all_choices(&self.needs[self.chosen.len()])));
@@ -81,6 +86,7 @@ impl Search<'_> {
     /// Gives each remaining need its best choice.
     fn descend(&mut self, mut resumed: Choices) -> Result<(), Class> {
         while let Some(need) = self.needs.get(self.chosen.len()) {
+            self.site.guide.input.check_budget()?;
             let mut choices = resumed.take();
             let reg = match need.constraint.register() {
                 Some(_) if choices.is_some() => None,
@@ -154,10 +160,9 @@ impl Search<'_> {
             for reg in placement.places(value) {
                 needs_no_move = consider(reg);
             }
-            for (other, &(reg, ..)) in self.needs.iter().zip(&*self.chosen) {
-                if other.read() == Some(value) {
-                    needs_no_move = consider(reg);
-                }
+            for earlier in std::iter::successors(need.earlier_read, |&it| self.needs[it].earlier_read) {
+                guide.input.budget.spend(1);
+                needs_no_move = consider(self.chosen[earlier].0);
             }
         }
         // To read a value from any other register takes a move.
@@ -173,12 +178,23 @@ impl Search<'_> {
         best.map(|cost| cost.reg)
     }
 
+    /// The whole of a small class. Of a large one, the first few and all that can be special to the need.
+    fn candidates(&self, need: &Need, class: Class) -> impl Iterator<Item = PhysReg> {
+        let Site { guide, placement, .. } = self.site;
+        let is_untouched = |reg: &PhysReg| self.claims.is_untouched(*reg);
+        let claimed = self.claims.touched().inspect(|_| guide.input.budget.spend(1));
+        let special =
+            claimed.chain(placement.places(need.value)).chain(need.planned).chain(guide.home(need.result));
+        let special = special.filter(move |&reg| guide.input.order.class(reg) == class);
+        let first = guide.input.regs(class).filter(is_untouched).take(MOST_CANDIDATES);
+        first.chain(placement.free(class).find(is_untouched)).chain(special)
+    }
+
     /// The cheapest register of each kind, best last.
     fn all_choices(&self, need: &Need) -> Vec<PhysReg> {
         let mut best = BTreeMap::new();
         for (rank, class) in self.classes(need).enumerate() {
-            for reg in self.site.guide.input.order.regs(class).filter(|&reg| self.claims.has_room(need, reg))
-            {
+            for reg in self.candidates(need, class).filter(|&reg| self.claims.has_room(need, reg)) {
                 let claim = self.claims.on(reg);
                 // A half that is taken already cannot be wasted.
                 let kind = (claim.before == Before::Free, !claim.after, rank);

@@ -15,7 +15,6 @@ use crate::{Block, Class, Instruction, Place, Value};
 /// The memory that one walk leaves to the next.
 #[derive(Default)]
 pub(in crate::constraints) struct WalkBuffers {
-    placement: Placement,
     entries: Snapshots,
     exits: Snapshots,
     search: SearchBuffers,
@@ -40,13 +39,14 @@ pub(in crate::constraints) struct Walk<'w, 'a> {
 impl Walk<'_, '_> {
     pub fn run(mut self) -> Result<(), Failure> {
         let input = self.guide.input;
-        self.buffers.placement.reset(input);
+        let placement = &mut Placement::new(input);
         self.buffers.entries.reset(input);
         self.buffers.exits.reset(input);
         self.buffers.search.claims.reset(input);
         let unreachable = input.function.blocks().filter(|&block| !input.cfg.is_reachable[block]);
         for block in input.cfg.reverse_postorder.iter().copied().chain(unreachable) {
-            let WalkBuffers { entries, exits, placement, live, .. } = self.buffers;
+            input.check_budget().map_err(|class| Failure { place: Place::Block(block), class })?;
+            let WalkBuffers { entries, exits, live, .. } = self.buffers;
             regions::enter(self.guide, block, exits, self.follows, placement, live);
             match &mut self.table {
                 Some(table) => _ = placement.push_row(table, block, RowKind::Entry),
@@ -54,28 +54,35 @@ impl Walk<'_, '_> {
             }
             for &instruction in input.function.instructions(block) {
                 let place = Place::Instruction(instruction);
-                self.step(block, instruction).map_err(|class| Failure { place, class })?;
+                self.step(placement, block, instruction).map_err(|class| Failure { place, class })?;
             }
-            self.buffers.exits.record(block, &self.buffers.placement);
+            self.buffers.exits.record(block, placement);
         }
         if self.table.is_none() {
             for &to in &input.cfg.reverse_postorder {
-                self.resolve_edges(to).map_err(|class| Failure { place: Place::Block(to), class })?;
+                self.resolve_edges(placement, to)
+                    .map_err(|class| Failure { place: Place::Block(to), class })?;
             }
         }
         Ok(())
     }
 
-    fn step(&mut self, block: Block, instruction: Instruction) -> Result<(), Class> {
+    fn step(
+        &mut self,
+        placement: &mut Placement,
+        block: Block,
+        instruction: Instruction,
+    ) -> Result<(), Class> {
         let input = self.guide.input;
         let function = input.function;
-        let site = Site { guide: self.guide, placement: &self.buffers.placement, block, instruction };
+        input.check_budget()?;
+        let site = Site { guide: self.guide, placement, block, instruction };
         let may_move = !in_place::solve(site, &mut self.buffers.solution);
         if may_move {
             search::solve(site, &mut self.buffers.search, &mut self.buffers.solution)?;
-            self.move_into_place(block, instruction)?;
+            self.move_into_place(placement, block, instruction)?;
         }
-        let WalkBuffers { placement, solution, .. } = self.buffers;
+        let solution = &self.buffers.solution;
         if let Some(table) = &mut self.table {
             let row = placement.push_row(table, block, RowKind::Before(instruction));
             table.rows_after_moves.extend(may_move.then_some(row));
@@ -119,8 +126,13 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    fn move_into_place(&mut self, block: Block, instruction: Instruction) -> Result<(), Class> {
-        let WalkBuffers { solution, transfers, placement, .. } = self.buffers;
+    fn move_into_place(
+        &mut self,
+        placement: &mut Placement,
+        block: Block,
+        instruction: Instruction,
+    ) -> Result<(), Class> {
+        let WalkBuffers { solution, transfers, .. } = self.buffers;
         let wanted = solution.inputs.iter().chain(&solution.evicted);
         if self.table.is_some() {
             wanted.for_each(|&(value, to)| placement.put(to, value));
@@ -129,17 +141,24 @@ impl Walk<'_, '_> {
         transfers.clear();
         transfers.extend(wanted.map(|&(value, to)| placement.transfer(value, to)));
         transfers.iter().for_each(|transfer| placement.put(transfer.to, transfer.value));
+        let budget = self.guide.input.budget;
         self.builder.add_moves(MovePoint::Before(block, instruction), transfers, |class| {
             let free = placement.free(class).next();
-            free.or_else(|| placement.drop_duplicate(class, |reg| solution.may_overwrite(reg)))
+            free.or_else(|| {
+                placement.drop_duplicate(class, |reg| {
+                    budget.spend(transfers.len());
+                    solution.may_overwrite(reg)
+                })
+            })
         })
     }
 
     /// Adds the moves that bring the values from where each predecessor leaves them to where `to` expects them.
-    fn resolve_edges(&mut self, to: Block) -> Result<(), Class> {
-        let WalkBuffers { entries, exits, transfers, placement, .. } = self.buffers;
+    fn resolve_edges(&mut self, placement: &mut Placement, to: Block) -> Result<(), Class> {
+        let WalkBuffers { entries, exits, transfers, .. } = self.buffers;
         let entry = entries.get(to).unwrap_or_default();
         for &from in &self.guide.input.cfg.predecessors[to] {
+            self.guide.input.check_budget()?;
             placement.restore(exits.get(from).unwrap_or_default());
             transfers.clear();
             transfers.extend(entry.iter().map(|&(value, to)| placement.transfer(value, to)));

@@ -37,8 +37,11 @@ impl<'a> Parser<'a> {
         }
         let mut has_more = line.take("->");
         while has_more {
+            self.check_parts(0, line)?;
             let target = line.word("the name of a block")?;
-            self.edges.push(Edge { from: block, target, arguments: line.list(Line::value)? });
+            let arguments = line.list(Line::value)?;
+            self.listed += arguments.len();
+            self.edges.push(Edge { from: block, target, arguments });
             has_more = line.take(",") || !line.is_empty();
         }
         Ok(())
@@ -46,6 +49,7 @@ impl<'a> Parser<'a> {
 
     /// The value that a parameter or a phi writes: `%name:TYPE`, or `%name` alone if its type is known.
     fn typed_value(&mut self, line: &mut Line<'a>) -> Result<Value, Error> {
+        self.check_parts(0, line)?;
         let name = line.value()?;
         let ty = line.take(":").then(|| self.ty(line)).transpose()?;
         let value = self.value(name, ty)?;
@@ -71,6 +75,7 @@ impl<'a> Parser<'a> {
             incoming.push((line.word("the name of a block")?, line.value()?));
             has_more = line.take(",");
         }
+        self.listed += incoming.len();
         self.phis.push(Phi { block, value, incoming });
         Ok(())
     }
@@ -103,11 +108,13 @@ impl<'a> Parser<'a> {
         let (mut pairs, mut operands, mut clobbers, mut positions) = (vec![], vec![], vec![], vec![]);
         let mut more = !line.is_empty();
         while more {
+            self.check_parts(positions.len(), line)?;
             let position = line.position;
             if name.text == "copy" {
                 pairs.push(self.copied_pair(line)?);
                 positions.push(position);
             } else if let Some(text) = line.literal()? {
+                self.listed += 1;
                 literals.push((operands.len(), text));
             } else if line.take("clobber") {
                 clobbers.push(self.register(line.word("a register")?)?);

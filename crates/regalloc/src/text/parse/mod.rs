@@ -7,17 +7,24 @@ use std::collections::HashMap;
 
 use super::tokens::{Line, Word};
 use super::{Error, Position, Program, VERSION};
+use crate::limits::{Limit, limit};
 use crate::model::names::Scope;
 use crate::{Block, Place, Register, Type, Value};
 use body::{Edge, Phi};
+
+const BYTES: Limit = limit(1 << 30, "bytes");
+const STATEMENT_BYTES: Limit = limit(1 << 28, "bytes in lines that hold a statement");
+const PARTS: Limit = limit(10_000_000, "classes, values, blocks, edges, phis, instructions and operands");
+const LISTED: Limit = limit(1 << 25, "literals, arguments and sources of phis");
 
 /// Parses a machine and a function. A byte order mark is accepted, and lines may end in LF, CRLF or CR.
 ///
 /// # Errors
 ///
-/// The first mistake of syntax, or name that is not declared. The rest of the contract is checked when the
+/// The first mistake of syntax, name that is not declared, or limit that is exceeded. The rest of the contract is checked when the
 /// function is validated or allocated.
 pub fn parse(text: &str) -> Result<Program, Error> {
+    BYTES.check(text.len()).map_err(|limit| Position::START.over(limit))?;
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).zip(1..);
     let mut lines = lines.map(|(text, number)| Line::new(number, text)).filter(|line| !line.is_empty());
     let Some(mut first) = lines.next() else {
@@ -27,8 +34,12 @@ pub fn parse(text: &str) -> Result<Program, Error> {
     };
     header(&mut first)?;
     let mut parser = Parser::default();
+    let mut statement_bytes = 0;
     for mut line in lines {
+        statement_bytes += line.len();
+        STATEMENT_BYTES.check(statement_bytes).map_err(|limit| line.position.over(limit))?;
         parser.statement(&mut line)?;
+        parser.check_parts(0, &line)?;
         finish(&line)?;
     }
     parser.link_blocks()
@@ -63,9 +74,18 @@ struct Parser<'a> {
     /// Edges and phis may name blocks and values that are yet to come.
     edges: Vec<Edge<'a>>,
     phis: Vec<Phi<'a>>,
+    /// How many literals, arguments and sources of phis there are so far.
+    listed: usize,
 }
 
 impl<'a> Parser<'a> {
+    /// `pending` are those of the current line that are not yet in the program.
+    fn check_parts(&self, pending: usize, line: &Line) -> Result<(), Error> {
+        // Each of the others has a position.
+        let parts = self.program.positions.len() + self.edges.len() + self.phis.len() + pending;
+        PARTS.check(parts).and(LISTED.check(self.listed)).map_err(|limit| line.position.over(limit))
+    }
+
     fn statement(&mut self, line: &mut Line<'a>) -> Result<(), Error> {
         let first = line.word("a declaration or an instruction")?;
         match first.text {
