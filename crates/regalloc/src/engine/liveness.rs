@@ -64,8 +64,40 @@ struct BlockBits {
     written: u64,
     live_in: u64,
     live_out: u64,
-    /// `live_in` has grown since it was last propagated to the predecessors.
-    pending: bool,
+}
+
+/// The blocks whose `live_in` has grown since it was last propagated to their predecessors.
+#[derive(Default)]
+struct Pending {
+    words: Vec<u64>,
+    count: usize,
+}
+
+impl Pending {
+    #[inline]
+    fn insert(&mut self, block: BlockId) {
+        let (word, bit) = (&mut self.words[block.index() / 64], 1 << (block.index() % 64));
+        self.count += usize::from(*word & bit == 0);
+        *word |= bit;
+    }
+
+    /// Removes the last block before `end`. None lies before `first`.
+    #[inline]
+    fn take_last(&mut self, first: usize, end: usize) -> Option<BlockId> {
+        if self.count == 0 {
+            return None;
+        }
+        let mut mask = (1 << (end % 64)) - 1;
+        for word in (first / 64..end / 64 + 1).rev() {
+            if let Some(bit) = (self.words[word] & mask).checked_ilog2() {
+                self.words[word] &= !(1 << bit);
+                self.count -= 1;
+                return Some(BlockId::new(word * 64 + bit as usize));
+            }
+            mask = u64::MAX;
+        }
+        None
+    }
 }
 
 #[derive(Default)]
@@ -73,8 +105,9 @@ pub struct Liveness {
     ranges: Lists<Var, LiveRange>,
     /// The step budget ran out, so some ranges are longer than they need be.
     pub coarse: bool,
-    /// Ignore the step budget, for a client that needs the ranges exact.
-    pub unbudgeted: bool,
+    /// Replaces the step budget, for a client that needs the ranges exact: they are coarse only if there are more
+    /// than this many pairs of a block and a variable that is live into it.
+    pub most_live_ins: Option<u64>,
     pub steps: u64,
 
     seen: EntityVec<Var, Seen>,
@@ -84,6 +117,7 @@ pub struct Liveness {
     batches: EntityVec<Batch, Vec<BatchAccess>>,
     predecessors: Lists<BlockId, BlockId>,
     bits: EntityVec<BlockId, BlockBits>,
+    pending: Pending,
     /// Each variable's ranges, last first.
     found: Vec<(Var, LiveRange)>,
     extended: Vec<(Var, LiveRange)>,
@@ -178,10 +212,22 @@ impl Liveness {
         let (blocks, batches) = (problem.block_starts.len(), self.crossing.len().div_ceil(BATCH));
         self.predecessors.group(blocks, problem.edges.iter().map(|&(from, to)| (to, from)));
         self.bits.reset(blocks, BlockBits::default());
-        let budget = if self.unbudgeted { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
+        self.pending.words.clear();
+        self.pending.words.resize(blocks / 64 + 1, 0);
+        self.pending.count = 0;
+        let mut live_ins = 0;
+        let budget =
+            if self.most_live_ins.is_some() { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
         for batch in (0..batches).map(Batch::new) {
             if !self.coarse {
-                if let Some(blocks) = self.solve(batch, budget) {
+                if let Some(blocks @ (first, last)) = self.solve(batch, budget)
+                    && self.most_live_ins.is_none_or(|most| {
+                        let solved = &self.bits.values()[first..=last];
+                        live_ins +=
+                            solved.iter().map(|bits| u64::from(bits.live_in.count_ones())).sum::<u64>();
+                        live_ins <= most
+                    })
+                {
                     self.collect_ranges(problem, batch, blocks);
                     continue;
                 }
@@ -202,40 +248,36 @@ impl Liveness {
                 bits.live_in &= !bit;
             } else {
                 bits.live_in |= bit;
-                bits.pending = true;
+                self.pending.insert(access.block);
             }
         }
         let (mut first, mut last) = (accesses.last()?.block.index(), accesses.first()?.block.index());
         let mut sweep_from = Some(last);
-        while let Some(mut index) = sweep_from.take() {
-            loop {
-                let block = BlockId::new(index);
-                self.steps += 1;
-                if std::mem::take(&mut self.bits[block].pending) {
-                    let live_in = self.bits[block].live_in;
-                    self.steps += self.predecessors[block].len() as u64;
-                    for &predecessor in &self.predecessors[block] {
-                        let bits = &mut self.bits[predecessor];
-                        let gained = live_in & !bits.live_out;
-                        if gained == 0 {
-                            continue;
-                        }
-                        bits.live_out |= gained;
-                        (first, last) = (first.min(predecessor.index()), last.max(predecessor.index()));
-                        if gained & !bits.written & !bits.live_in != 0 {
-                            bits.live_in |= gained & !bits.written;
-                            bits.pending = true;
-                            if predecessor >= block {
-                                sweep_from = sweep_from.max(Some(predecessor.index()));
-                            }
+        while let Some(start) = sweep_from.take() {
+            let mut end = start + 1;
+            while let Some(block) = self.pending.take_last(first, end) {
+                end = block.index();
+                let live_in = self.bits[block].live_in;
+                self.steps += self.predecessors[block].len() as u64;
+                for &predecessor in &self.predecessors[block] {
+                    let bits = &mut self.bits[predecessor];
+                    let gained = live_in & !bits.live_out;
+                    if gained == 0 {
+                        continue;
+                    }
+                    bits.live_out |= gained;
+                    (first, last) = (first.min(predecessor.index()), last.max(predecessor.index()));
+                    if gained & !bits.written & !bits.live_in != 0 {
+                        bits.live_in |= gained & !bits.written;
+                        self.pending.insert(predecessor);
+                        if predecessor >= block {
+                            sweep_from = sweep_from.max(Some(predecessor.index()));
                         }
                     }
                 }
-                if index == first {
-                    break;
-                }
-                index -= 1;
             }
+            // The budget counts the blocks that a sweep skips too.
+            self.steps += (start + 1 - first) as u64;
             if self.steps > budget {
                 return None;
             }

@@ -38,7 +38,8 @@ pub(crate) fn edges_of(function: &Function) -> impl Iterator<Item = (BlockId, Bl
 }
 
 impl ValueLiveness {
-    pub fn compute(&mut self, function: &Function) {
+    /// False, and then of no use, if there are more than `most_live_ins` pairs of a block and a value that is live into it.
+    pub fn compute(&mut self, function: &Function, most_live_ins: u64) -> bool {
         let problem = &mut self.problem;
         problem.clear();
         problem.variables.reset(function.values.len(), Variable::of_class(ClassId::new(0)));
@@ -60,9 +61,10 @@ impl ValueLiveness {
             // With this point, a last write that is live out has a longer range than one that is dead.
             problem.write(marker);
         }
-        self.liveness.unbudgeted = true;
+        self.liveness.most_live_ins = Some(most_live_ins);
         self.liveness.compute(problem);
         self.mark_operands(function);
+        !self.liveness.coarse
     }
 
     fn mark_operands(&mut self, function: &Function) {

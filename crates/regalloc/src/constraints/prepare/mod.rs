@@ -45,7 +45,7 @@ pub(super) struct Preparer {
 
 impl Preparer {
     pub fn run<'a>(&'a mut self, machine: &Machine, original: &'a Function) -> Result<Prepared<'a>, Fault> {
-        self.analyse(machine, original)?;
+        self.analyse(machine, original, u64::MAX)?;
         let Self { expanded, cfg, liveness } = self;
         let unset: Vec<_> = liveness.live_into_entry().collect();
         if let Some(&value) = unset.iter().find(|&&value| !original.may_be_unset(value)) {
@@ -54,17 +54,17 @@ impl Preparer {
         }
         if cfg.is_reachable.values().contains(&false) || !unset.is_empty() {
             unset::add_implicit_definitions(expanded, cfg, liveness, &unset);
-            liveness.compute(&expanded.function);
+            liveness.compute(&expanded.function, u64::MAX);
         }
         Ok(Prepared { original, function: expanded.or(original), cfg, liveness, origins: &expanded.origins })
     }
 
-    /// Finds the liveness of a function once its edges are plain, and before any implicit definition.
-    fn analyse(&mut self, machine: &Machine, original: &Function) -> Result<(), Fault> {
+    /// Finds the liveness of a function once its edges are plain, and before any implicit definition. False if it
+    /// gives up at `most_live_ins`.
+    fn analyse(&mut self, machine: &Machine, original: &Function, most_live_ins: u64) -> Result<bool, Fault> {
         let copies = validate::structure(machine, original)?;
         self.expanded.expand(original, &copies, &mut self.cfg);
-        self.liveness.compute(self.expanded.or(original));
-        Ok(())
+        Ok(self.liveness.compute(self.expanded.or(original), most_live_ins))
     }
 
     /// Refuses a function before any work that the limits bound. It must have no handle of another. An invalid one
@@ -89,14 +89,16 @@ impl Preparer {
         let most_pairs =
             (function.blocks.len() + targets().count() + 1) as u64 * function.values.len() as u64;
         let pair_limits = [limits.live_ins, limits.live_across_edges, limits.implicit_definitions];
-        if pair_limits.iter().all(|limit| most_pairs <= limit.most)
-            || self.analyse(machine, function).is_err()
-        {
+        if pair_limits.iter().all(|limit| most_pairs <= limit.most) {
             return Ok(());
+        }
+        match self.analyse(machine, function, limits.live_ins.most) {
+            Ok(true) => {}
+            Ok(false) => return Err(limits.live_ins),
+            Err(_) => return Ok(()),
         }
         let Self { expanded, cfg, liveness } = self;
         let live_ins = liveness.count_live_ins();
-        limits.live_ins.check(live_ins.values().iter().sum::<u64>())?;
         limits
             .live_across_edges
             .check(targets().map(|&to| live_ins[expanded.origins.block_of[to]]).sum::<u64>())?;
