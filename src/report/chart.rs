@@ -1,6 +1,6 @@
 //! Draws the live ranges of a function's locals: a row per local, and the code from left to right.
 
-use super::html::escape;
+use super::markup::escape;
 use super::text::{count, number};
 use crate::common::Statistics;
 use crate::module::{Inspection, Lifetime};
@@ -80,7 +80,7 @@ impl Chart {
         format!(
             r#"<figure><figcaption>{caption}</figcaption><div class="plot"><div class="axis"><span>{first}</span>{last}</div>
 <svg role="img" aria-label="Live ranges: {title}" viewBox="0 0 {STEPS} {height}" preserveAspectRatio="none" height="{pixels}" stroke-width="{thickness}">{freed}{bars}</svg>
-</div></figure>"#,
+</div><row-picker></row-picker></figure>"#,
             first = first.local,
             pixels = height * row_pixels,
         )

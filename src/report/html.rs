@@ -3,6 +3,7 @@
 //! Totals and charts are markup, in which all text passes through [`escape`]. The list of functions can
 //! be very long, so it travels as JSON and `page.js` shows a part at a time, as text nodes.
 
+use super::markup::{chart_id, escape};
 use super::model::{Document, Function, Input};
 use super::text::{count, number, shorten_name};
 use super::totals::{self, TOTALS_HEADER};
@@ -10,7 +11,8 @@ use super::{chart, savings};
 use crate::common::{Error, Options, printable};
 use serde_json::json;
 
-/// Charts are drawn for this many of the largest functions, and of those left with most locals.
+/// Charts are drawn for this many of the functions that gained most, of the largest, and of those left with most locals.
+const CHARTED_BY_SAVING: usize = 10;
 const CHARTED_BY_BYTES: usize = 10;
 const CHARTED_BY_LOCALS: usize = 5;
 
@@ -26,11 +28,6 @@ const COLUMNS: [&str; 9] = [
     "Locals after",
     "Lower bound",
 ];
-
-/// Text that is safe in an element or in a quoted attribute.
-pub(super) fn escape(text: &str) -> String {
-    printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
 
 /// A whole page that needs no other file, around the joined [`html_section`]s of its inputs.
 pub fn html_page(document: &Document, sections: &str) -> String {
@@ -48,8 +45,9 @@ pub fn html_page(document: &Document, sections: &str) -> String {
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 <title>{title} · wasm-regcompact</title>
+<link rel="icon" href="data:,">
 <style>
 {style}</style>
 <header>wasm-regcompact {version}</header>
@@ -72,16 +70,16 @@ pub fn html_page(document: &Document, sections: &str) -> String {
 ///
 /// As for [`Inspector::new`](crate::Inspector::new).
 pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Options) -> Result<String, Error> {
-    let mut charted =
-        input.top(CHARTED_BY_BYTES, |code| code.code_bytes.before * code.accesses.before.min(1));
-    for function in input.top(CHARTED_BY_LOCALS, |code| code.locals.after) {
+    let gained_most = input.top(CHARTED_BY_SAVING, |code| code.code_bytes.saving());
+    let largest = input.top(CHARTED_BY_BYTES, |code| code.code_bytes.before * code.accesses.before.min(1));
+    let mut charted = gained_most.clone();
+    for function in largest.into_iter().chain(input.top(CHARTED_BY_LOCALS, |code| code.locals.after)) {
         if !charted.iter().any(|&other| std::ptr::eq(other, function)) {
             charted.push(function);
         }
     }
-    let anchor = |function: &Function| format!("chart-{position}-{}-{}", function.module, function.index);
     let link = |function: &Function| {
-        charted.iter().any(|&other| std::ptr::eq(other, function)).then(|| anchor(function))
+        charted.iter().any(|&other| std::ptr::eq(other, function)).then(|| chart_id(position, function))
     };
 
     let mut inspector = input.inspector(wasm, options)?;
@@ -91,7 +89,7 @@ pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Optio
         let open = if charts.is_empty() { " open" } else { "" };
         charts += &format!(
             "<details id=\"{}\"{open}><summary>{}</summary><div class=\"pair\">{pair}</div></details>\n",
-            anchor(function),
+            chart_id(position, function),
             chart_title(input, function)
         );
     }
@@ -99,7 +97,7 @@ pub fn html_section(position: usize, input: &Input, wasm: &[u8], options: &Optio
         "<section>\n<h1>{}</h1>\n<p class=\"faint\">{}</p>\n{}{}{}{}</section>\n",
         escape(&input.title),
         input.outcomes(),
-        savings::overview(input),
+        savings::overview(position, input, &gained_most),
         totals(input),
         live_ranges(&charts),
         function_list(input, link)
@@ -146,8 +144,8 @@ fn live_ranges(charts: &str) -> String {
     let legend = chart::TYPES.map(|class| format!("<span class=\"key {class}\">{class}</span>")).concat();
     format!(
         r#"<h2>Live ranges</h2>
-<p class="faint">The largest functions, and those left with most locals. Each row is a local, and the code runs from left to right.
-A bar shows where the local holds a value that may still be read. Point at a row for its details.</p>
+<p class="faint">The functions that gained most, the largest, and those left with most locals. Each row is a local, and the code runs from left to right.
+A bar shows where the local holds a value that may still be read. For the details of a row, press it or move the slider.</p>
 <p>{legend}<span class="key freed">saved</span></p>
 {charts}"#
     )
@@ -158,7 +156,7 @@ fn function_list(input: &Input, link: impl Fn(&Function) -> Option<String>) -> S
         let (bytes, locals) = (function.code.code_bytes, function.code.locals);
         let cells = json!([
             input.index_of(function),
-            printable(function.demangled_name.as_deref().unwrap_or_default()),
+            printable(&input.name_of(function)),
             bytes.before,
             bytes.after,
             bytes.saving(),

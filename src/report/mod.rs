@@ -22,6 +22,7 @@
 mod chart;
 mod compression;
 mod html;
+mod markup;
 mod model;
 mod savings;
 pub mod text;

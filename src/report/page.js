@@ -1,5 +1,5 @@
 // @ts-check
-// Sorts, filters and pages each list of functions. Names only ever become text nodes.
+// Sorts, filters and pages each list of functions, and gives the details of each chart. Names only ever become text nodes.
 "use strict";
 
 /** @typedef {[cells: (string | number)[], chart: string | null, skipped: string | null]} Row */
@@ -21,9 +21,7 @@ function appendRow(body, [cells, chart, skipped]) {
   for (const value of cells) row.insertCell().textContent = format(value);
   const name = row.cells[NAME];
   if (chart) {
-    const link = Object.assign(document.createElement("a"), { href: `#${chart}`, textContent: "chart" });
-    link.onclick = () => document.getElementById(chart)?.setAttribute("open", "");
-    name.append(link);
+    name.append(Object.assign(document.createElement("a"), { href: `#${chart}`, textContent: "chart" }));
   }
   if (skipped) {
     name.append(Object.assign(document.createElement("small"), { textContent: `Skipped: ${skipped}` }));
@@ -31,7 +29,7 @@ function appendRow(body, [cells, chart, skipped]) {
 }
 
 /** @type {(list: Element) => void} */
-function setUp(list) {
+function setUpList(list) {
   /** @type {(selector: string) => any} */
   const part = (selector) => list.querySelector(selector);
   /** @type {Row[]} */
@@ -71,9 +69,43 @@ function setUp(list) {
   sortBy(SAVED);
 }
 
-// As an element, a list also sets itself up when the page in `npm/src/page` adds it later.
-customElements.define("function-list", class extends HTMLElement {
-  connectedCallback() {
-    setUp(this);
+/**
+ * A row can be a single pixel high. A slider reaches each one by keyboard or by touch.
+ * @type {(picker: Element) => void}
+ */
+function setUpPicker(picker) {
+  const chart = /** @type {SVGSVGElement} */ (picker.parentElement?.querySelector("svg"));
+  const rows = [...chart.querySelectorAll("g")];
+  const slider = Object.assign(document.createElement("input"), { type: "range", max: rows.length - 1, value: 0 });
+  const details = document.createElement("p");
+  slider.ariaLabel = `Row of ${chart.getAttribute("aria-label")}`;
+
+  function show() {
+    rows.forEach((row, position) => row.classList.toggle("picked", position === slider.valueAsNumber));
+    details.textContent = slider.ariaValueText = rows[slider.valueAsNumber].textContent;
+  }
+
+  slider.oninput = show;
+  chart.onclick = ({ clientY }) => {
+    const { top, height } = chart.getBoundingClientRect();
+    slider.valueAsNumber = Math.floor(((clientY - top) / height) * chart.viewBox.baseVal.height);
+    show();
+  };
+  picker.replaceChildren(slider, details);
+  show();
+}
+
+// As elements, these also set themselves up when the page in `npm/src/page` adds them later.
+for (const [name, setUp] of Object.entries({ "function-list": setUpList, "row-picker": setUpPicker })) {
+  customElements.define(name, class extends HTMLElement {
+    connectedCallback() {
+      setUp(this);
+    }
+  });
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLAnchorElement && target.hash.startsWith("#chart-")) {
+    document.querySelector(target.hash)?.setAttribute("open", "");
   }
 });

@@ -1,67 +1,63 @@
-//! The top of a page: the sizes before and after, and bars of what was saved.
+//! The top of a page: the sizes before and after, and bars of what each function saved.
 //!
-//! Bars of the sizes themselves would look alike at a gain of a few percent. These show the differences,
-//! and the largest fills the width.
+//! The code leads, since the other sizes also change with the debug data.
 
-use super::html::escape;
-use super::model::{Change, Input};
+use super::markup::{chart_id, escape};
+use super::model::{Change, Function, Input};
 use super::text::{difference, number, percent_change, shorten_name};
 
-const LISTED_FUNCTIONS: usize = 6;
-
-struct Bar {
-    label: String,
-    /// Negative for growth.
-    saving: f64,
-    figure: String,
+pub fn overview(position: usize, input: &Input, gained_most: &[&Function]) -> String {
+    let Input { compressed, code, file_bytes, .. } = input;
+    let brotli = format!("Download, at -q {}", compressed.brotli_quality);
+    let cards = [
+        ("Code", "Function bodies", code.code_bytes),
+        ("Brotli", &brotli, compressed.brotli_bytes),
+        ("Gzip", "Download, at -9", compressed.gzip_bytes),
+        ("File", "Whole, uncompressed", *file_bytes),
+        ("Locals", "Without parameters", code.locals),
+    ];
+    let (cards, bars) = (cards.map(card).concat(), bars(position, input, gained_most));
+    format!("<div class=\"cards\">{cards}</div>\n{}{bars}", outside_the_code(input))
 }
 
-pub fn overview(input: &Input) -> String {
-    let sizes = [
-        ("File bytes", input.file_bytes),
-        ("Gzip bytes", input.compressed.gzip_bytes),
-        ("Brotli bytes", input.compressed.brotli_bytes),
-        ("Code bytes", input.code.code_bytes),
-    ];
-    let cards: String = sizes.into_iter().chain([("Locals", input.code.locals)]).map(card).collect();
-    let shares = sizes.map(|(label, Change { before, after })| Bar {
-        label: label.to_owned(),
-        saving: (before as f64 - after as f64) / before.max(1) as f64,
-        figure: percent_change(before, after),
-    });
-    let functions =
-        input.top(LISTED_FUNCTIONS, |code| code.code_bytes.saving()).into_iter().map(|function| {
-            let bytes = function.code.code_bytes;
-            Bar {
-                label: shorten_name(&input.name_of(function), 90).into_owned(),
-                saving: bytes.saving() as f64,
-                figure: difference(bytes.before, bytes.after),
-            }
-        });
+fn card((label, measure, Change { before, after }): (&str, &str, Change)) -> String {
+    let (change, before, after) = (percent_change(before, after), number(before), number(after));
     format!(
-        "<div class=\"cards\">{cards}</div>\n<div class=\"pair\">{}{}</div>\n",
-        bar_chart("Change in size", "The longest bar is the largest change.", &shares),
-        bar_chart("Functions that gained most", "In bytes of code.", &Vec::from_iter(functions))
+        "<div><b>{label}</b><span>{measure}</span><strong>{change}</strong><span>{before} → {after}</span></div>"
     )
 }
 
-fn card((label, Change { before, after }): (&str, Change)) -> String {
-    let (change, before, after) = (percent_change(before, after), number(before), number(after));
-    format!("<div><span>{label}</span><strong>{change}</strong><span>{before} → {after}</span></div>")
-}
-
-fn bar_chart(title: &str, caption: &str, bars: &[Bar]) -> String {
-    let longest = bars.iter().map(|bar| bar.saving.abs()).fold(0.0, f64::max);
-    if longest == 0.0 {
+/// A warning, where the sizes of the whole file say little about the code.
+fn outside_the_code(input: &Input) -> String {
+    let (file, code) = (input.file_bytes, input.code.code_bytes);
+    let (before, after) = (file.before - code.before, file.after - code.after);
+    if before.abs_diff(after) <= code.saving() / 2 {
         return String::new();
     }
-    let row = |Bar { label, saving, figure }: &Bar| {
-        let (label, percent) = (escape(label), 100.0 * saving.abs() / longest);
-        let class = if *saving < 0.0 { " class=\"grown\"" } else { "" };
+    format!(
+        "<p class=\"outside\">Much of the change in the file and its download lies outside the code. Debug data and \
+         the other sections went from {} to {} bytes.</p>\n",
+        number(before),
+        number(after)
+    )
+}
+
+/// The largest saving fills the width.
+fn bars(position: usize, input: &Input, functions: &[&Function]) -> String {
+    let Some(longest) = functions.first().map(|function| function.code.code_bytes.saving()) else {
+        return String::new();
+    };
+    let row = |function: &&Function| {
+        let (bytes, label) = (function.code.code_bytes, escape(&shorten_name(&input.name_of(function), 90)));
         format!(
-            r#"<tr><th scope="row" title="{label}">{label}<td><svg aria-hidden="true" height="16"><rect{class} width="{percent:.1}%" height="16"/></svg><td>{figure}"#
+            r##"<tr><th scope="row"><a href="#{}">{label}</a><td><svg aria-hidden="true" height="16"><rect width="{:.1}%" height="16"/></svg><td>{}"##,
+            chart_id(position, function),
+            100.0 * bytes.saving() as f64 / longest as f64,
+            difference(bytes.before, bytes.after)
         )
     };
-    let rows: String = bars.iter().map(row).collect();
-    format!("<div><h2>{title}</h2><table class=\"bars\"><caption>{caption}</caption>{rows}</table></div>\n")
+    let rows: String = functions.iter().map(row).collect();
+    format!(
+        "<h2>Functions that gained most</h2><table class=\"bars\"><caption>In bytes of code. A name leads to its chart.</caption>{rows}</table>\n"
+    )
 }

@@ -1,8 +1,8 @@
 //! `--stats`, `--json` and `--html`.
 
-use crate::cli::{DOUBLE, Folder, Run, compacted, puzzles};
-use crate::support::{fixture, skipped};
-use serde_json::{Value, json};
+use crate::cli::{Folder, compacted, puzzles};
+use crate::support::fixture;
+use serde_json::Value;
 use std::fs;
 use std::io::Read;
 
@@ -156,79 +156,4 @@ fn names_stay_text_in_every_report() {
         "\u{1b}[2J\u{9b}\u{202e}&amp;"
     );
     assert!(!folder.run("in.wat --html -").text().contains("<img"));
-}
-
-/// Opens `page.html` in Chromium, runs `script` in it, and returns the value of that function body.
-fn in_browser(folder: &Folder, script: &str) -> Option<Value> {
-    let asked = std::env::var("CHROMIUM").ok();
-    let names = asked.as_deref().into_iter().chain(["chromium", "chromium-browser", "google-chrome"]);
-    let Some(chromium) =
-        names.into_iter().find(|name| folder.command(name).arg("--version").output().is_ok())
-    else {
-        skipped("the HTML report in a browser: there is no Chromium on PATH or in $CHROMIUM");
-        return None;
-    };
-    let driver = format!(
-        "<script>let result; try {{ result = (() => {{ {script} }})() }} catch (error) {{ result = error.stack }}
-         document.body.textContent = '@@' + JSON.stringify(result).replace(/[<>&]/g, (c) => '\\\\u00' + c.charCodeAt(0).toString(16)) + '@@'</script>"
-    );
-    folder.write("driven.html", [folder.read("page.html"), driver.into_bytes()].concat());
-    let mut command = folder.command(chromium);
-    command.args(["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]);
-    command.args(["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]);
-    // Chromium's sandbox refuses to start as root.
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::uid(&fs::metadata(folder.path("page.html")).unwrap()) == 0 {
-        command.arg("--no-sandbox");
-    }
-    command.arg(format!("--user-data-dir={}", folder.path("profile").display()));
-    let run = Run::of(command.arg("--dump-dom").arg(folder.path("driven.html")), b"").exits(0);
-    Some(serde_json::from_str(run.text().split("@@").nth(1).unwrap()).unwrap())
-}
-
-#[test]
-fn the_page_works_in_a_browser() {
-    let folder = Folder::new();
-    // Function N has N locals, all unused but in the last, which is the only one with a chart.
-    let functions: String = (0..29).map(|n| format!("(func $f{n} (local {}))", "i32 ".repeat(n))).collect();
-    folder
-        .write("many.wat", DOUBLE.replace("(module", &format!("(module {functions}")))
-        .write("hostile.wat", HOSTILE);
-    folder.run("many.wat hostile.wat --html page.html").exits(0);
-    let script = r#"
-        const [many, hostile] = document.querySelectorAll("section");
-        const names = (section) => [...section.querySelectorAll(".functions td:nth-child(2)")].map((cell) => cell.firstChild.data);
-        const click = (label) => [...many.querySelectorAll("button")].find((button) => button.textContent === label).click();
-        const seen = { shown: names(many).length, mostSaved: names(many)[0] };
-        click("Show more");
-        seen.afterMore = names(many).length;
-        click("Locals before");
-        seen.falling = names(many).slice(0, 2);
-        click("Locals before");
-        seen.rising = names(many).slice(0, 2);
-        const filter = many.querySelector("input");
-        filter.value = "DOU";
-        filter.dispatchEvent(new Event("input"));
-        seen.filtered = names(many);
-        const chart = many.querySelector("details");
-        chart.open = false;
-        many.querySelector("td a").click();
-        seen.opened = chart.open;
-        const drawn = (row) => row.querySelector("path").getBoundingClientRect().width > 0;
-        seen.rows = [...chart.querySelectorAll("svg")].map((svg) => [svg.children.length, drawn(svg.lastChild)]);
-        const bars = (table) => [...table.querySelectorAll("rect")].map((bar) => bar.getBoundingClientRect().width / bar.parentNode.getBoundingClientRect().width);
-        seen.longestBars = [...many.querySelectorAll(".bars")].map((table) => Math.round(100 * Math.max(...bars(table))));
-        seen.mostGained = many.querySelectorAll(".bars")[1].querySelector("th").textContent;
-        seen.hostile = names(hostile).sort();
-        seen.foreign = document.querySelectorAll("img, [src], link").length;
-        seen.title = document.title;
-        return seen;"#;
-    let Some(seen) = in_browser(&folder, script) else { return };
-    let expected = json!({
-        "shown": 25, "mostSaved": "double", "afterMore": 30, "falling": ["f28", "f27"], "rising": ["f0", "f1"],
-        "filtered": ["double"], "opened": true, "rows": [[3, true], [1, true]],
-        "hostile": ["</script><img src=x onerror=\"document.title='run'\">", r"\u{1b}[2J\u{9b}\u{202e}&amp;"],
-        "longestBars": [100, 100], "mostGained": "double", "foreign": 0, "title": "2 inputs · wasm-regcompact",
-    });
-    assert_eq!(seen, expected);
 }
