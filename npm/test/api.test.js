@@ -16,6 +16,7 @@ import {
   project,
   PROJECTS,
   PUZZLES,
+  releases,
   ROOT,
   withLink,
   withSection,
@@ -40,6 +41,15 @@ test("each option gives the bytes of its flag", async () => {
   for (const [wasm, options, flags] of cases) {
     assert.ok((await bytesOf(wasm, options)).equals(native(wasm, ...flags)), JSON.stringify(options));
   }
+});
+
+test("it follows the last release, and names a damaged file of it", async () => {
+  const { wasm, previous, following } = releases();
+  assert.ok((await bytesOf(wasm, { previous })).equals(following));
+  await assert.rejects(
+    compact(wasm, { previous: [previous, previous.subarray(0, 500)] }),
+    ({ details }) => details.kind === "Previous" && details.previous === 1,
+  );
 });
 
 test("a large module gives the command's bytes", async () => {

@@ -10,6 +10,7 @@ import { describe, test } from "node:test";
 import { BUNDLERS } from "./bundlers.js";
 import {
   BROKEN,
+  filesIn,
   integrityOf,
   large,
   linkOf,
@@ -19,6 +20,7 @@ import {
   nativeMappings,
   project,
   PUZZLES,
+  releases,
   requireInApp,
   small,
   textOf,
@@ -242,6 +244,21 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
       const { warnings } = await build(root, { strict: true });
       assert.equal(warnings.length, 1);
       assert.match(warnings[0], /a module in main\.js is left as it is: .*base64/);
+    });
+
+    test("follows the last release in the output folder, which the build replaces", async () => {
+      const { wasm, previous, following } = releases();
+      const root = appWith({ "a.wasm": wasm }, "./a.wasm");
+      const buildWith = async () => {
+        const { files, warnings } = await build(root, { previous: "dist" });
+        return [files[named(files, /\.wasm$/)[0]], warnings];
+      };
+      const [first, warnings] = await buildWith();
+      assert.ok(first.equals(native(wasm)));
+      assert.match(warnings.join(), /no previous module in dist/);
+      for (const name of named(filesIn(join(root, "dist")), /\.wasm$/))
+        writeFileSync(join(root, "dist", name), previous);
+      assert.ok((await buildWith())[0].equals(following));
     });
 
     test("a cache that cannot be written fails no build", async () => {

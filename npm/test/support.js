@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -36,6 +37,15 @@ export const native = (wasm, ...flags) =>
     maxBuffer: Infinity,
     stdio: "pipe",
   });
+
+/** A module, an earlier output of it with other slots, and what the command makes of it to follow that. */
+export function releases() {
+  const wasm = withSection(fixture("debug/ledger-O0-dwarf4.wasm"), "tag", "release");
+  const previous = native(wasm, "--reuse", "fifo");
+  const following = native(wasm, "--previous", join(project({ "old.wasm": previous }), "old.wasm"));
+  assert.ok(!following.equals(native(wasm)));
+  return { wasm, previous, following };
+}
 
 export const integrityOf = (wasm) => `sha384-${createHash("sha384").update(wasm).digest("base64")}`;
 

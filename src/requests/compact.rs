@@ -39,6 +39,7 @@ pub(super) fn answer(request: Request, wasm: &[u8], host: &mut impl Host) -> Res
     let mut options = Options {
         source_map: host.input("sourceMap"),
         external_debug_info: host.input("externalDebugInfo"),
+        previous: host.list("previous").into_iter().map(Into::into).collect(),
         progress: host.progress("compacting"),
         ..*request.options
     };

@@ -65,6 +65,7 @@ pub fn answer(host: &mut impl Host) -> serde_json::Result<()> {
             "function": error.function(),
             "offset": error.offset(),
             "rewrittenOffset": error.rewritten_offset(),
+            "previous": error.previous(),
         });
         host.output("error", details.to_string().as_bytes());
     }

@@ -48,7 +48,7 @@ export const compactedFilesOf = (outputs: Outputs): CompactedFiles => ({
 export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api => ({
   async compact(wasm, options = {}) {
     checkOptions(options, RULES);
-    const { sourceMap, externalDebugInfo, onProgress, onCompacted, ...settings } = options;
+    const { sourceMap, externalDebugInfo, previous = [], onProgress, onCompacted, ...settings } = options;
     const byEffort = settings.effort === "fast" ? "fast" : "best";
     // `jobs` is only a limit, which one thread keeps to.
     const { name = "input.wasm", measure = byEffort, html, ...forLibrary } = { ...settings, jobs: undefined };
@@ -57,6 +57,7 @@ export const createApi = (loadEngine: () => Promise<WebAssembly.Module>): Api =>
       sourceMap:
         typeof sourceMap === "string" ? encode(sourceMap) : sourceMap && copyBytes(sourceMap, "the map"),
       externalDebugInfo: externalDebugInfo && copyBytes(externalDebugInfo, "the debug file"),
+      previous: [previous].flat().map((file) => copyBytes(file, "a previous file")),
     };
     const engine = await loadEngine();
     let rewritten: Uint8Array | undefined;

@@ -15,6 +15,8 @@ export interface ErrorDetails {
   offset?: number | null;
   /** From `prove`, the byte offset in the rewritten file. */
   rewrittenOffset?: number | null;
+  /** The position in the option `previous` of the file that is damaged. */
+  previous?: number | null;
 }
 
 const STRIP_DEBUG = "the option stripDebug gives up the debug data";

@@ -31,8 +31,15 @@ const BYTES: Rule = { expected: "a Uint8Array or an ArrayBuffer", accepts: isByt
 const RULES_BY_TYPE = {
   boolean: ofType("boolean"),
   string: ofType("string"),
-  count: { expected: "a positive integer", accepts: (value) => Number.isInteger(value) && Number(value) > 0 },
+  count: {
+    expected: "a positive integer of 32 bits",
+    accepts: (value) => Number.isInteger(value) && Number(value) > 0 && Number(value) < 2 ** 32,
+  },
   bytes: BYTES,
+  files: {
+    expected: `${BYTES.expected}, or a list of them`,
+    accepts: (value) => [value].flat().every(isBytes),
+  },
 } satisfies Record<string, Rule>;
 
 export const LIBRARY_RULES = Object.fromEntries(

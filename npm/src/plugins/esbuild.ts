@@ -5,7 +5,7 @@ import { Compactor, NAME, type Published, type Result, type Warn } from "./core/
 import { digest } from "./core/digest.js";
 import { asBuffer, readIfThere, SCRIPT_FILE, WASM_FILE, writeWhole } from "./core/files.js";
 import { compactSource } from "./core/loading.js";
-import type { PluginOptions } from "./core/options.js";
+import { type PluginOptions, settingsOf } from "./core/options.js";
 import { type Output, outputsOnDisk, settle, textsNear } from "./core/outputs.js";
 import { modulesOf, mayHoldModule } from "./core/scripts.js";
 
@@ -16,13 +16,13 @@ export type { PluginOptions };
  * stands aside if `NODE_ENV` is `development`, in `define` or in the environment.
  */
 export default function regcompact(options?: PluginOptions): Plugin {
-  // Bad options fail here, in any mode. Each build that shares the plugin has its own state.
-  new Compactor(options);
+  // Each build that shares the plugin has its own state.
+  const checked = settingsOf(options);
   return {
     name: NAME,
     setup(build) {
       const mode = build.initialOptions.define?.["process.env.NODE_ENV"] ?? process.env.NODE_ENV ?? "";
-      if (!/^["']?development["']?$/.test(mode)) install(build, new Compactor(options));
+      if (!/^["']?development["']?$/.test(mode)) install(build, new Compactor(checked));
     },
   };
 }

@@ -4,7 +4,7 @@
 import { join } from "node:path";
 import { Compactor, NAME, type Warn } from "./core/compactor.js";
 import { listPaths, SCRIPT_FILE, WASM_FILE } from "./core/files.js";
-import type { PluginOptions } from "./core/options.js";
+import { type PluginOptions, settingsOf } from "./core/options.js";
 import { isModuleOrText, outputsOnDisk, settle } from "./core/outputs.js";
 import { START_OF_MODULE } from "./core/scripts.js";
 import { readRecords, type Recording } from "./pack/records.js";
@@ -40,17 +40,16 @@ const IN_PUBLIC =
 export default function regcompact(
   options: PluginOptions = {},
 ): <Given extends object>(config: Given) => Given {
-  // Bad options fail here, in any mode.
-  new Compactor(options);
+  const checked = settingsOf(options);
   const wrap = (given: unknown): unknown => {
     if (typeof given === "function")
       return async (...args: unknown[]) => wrap(await Reflect.apply(given, null, args));
-    return given instanceof Promise ? given.then(wrap) : extend(given ?? {}, options);
+    return given instanceof Promise ? given.then(wrap) : extend(given ?? {}, options, new Compactor(checked));
   };
   return (config) => wrap(config) as typeof config;
 }
 
-function extend(config: Config, options: PluginOptions): Config {
+function extend(config: Config, options: PluginOptions, compactor: Compactor): Config {
   // For an export, `distDir` names the site, and the build stays in the usual folder.
   const folder = join((config.output !== "export" && config.distDir) || ".next", "cache", NAME);
   const exclude = options.exclude && { source: options.exclude.source, flags: options.exclude.flags };
@@ -74,7 +73,7 @@ function extend(config: Config, options: PluginOptions): Config {
     compiler: {
       ...config.compiler,
       async runAfterProductionCompile(folders) {
-        await finish(new Compactor(options), folders, folder);
+        await finish(compactor, folders, folder);
         await config.compiler?.runAfterProductionCompile?.(folders);
       },
     },

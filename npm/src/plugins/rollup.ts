@@ -3,13 +3,13 @@ import { copiedModulesPlugin } from "./bundle/copied.js";
 import type { Host } from "./bundle/host.js";
 import { bundlePlugins } from "./bundle/plugins.js";
 import { Compactor, NAME } from "./core/compactor.js";
-import type { PluginOptions } from "./core/options.js";
+import { type PluginOptions, settingsOf } from "./core/options.js";
 
 export type { PluginOptions };
 
 /** Compacts every WebAssembly module of a build. Watch mode is left alone. */
 export default function regcompact(options?: PluginOptions): Plugin[] {
-  const compactor = new Compactor(options);
+  const compactor = new Compactor(settingsOf(options));
   const host: Host = {
     // Rollup's development servers run it in watch mode.
     isOn: (context) => !context.meta.watchMode,

@@ -1,15 +1,14 @@
 import { resolve } from "node:path";
 import type { RsbuildPlugin } from "@rsbuild/core";
-import { Compactor, NAME } from "./core/compactor.js";
-import type { PluginOptions } from "./core/options.js";
+import { NAME } from "./core/compactor.js";
+import { type PluginOptions, settingsOf } from "./core/options.js";
 import { packPlugin } from "./pack/plugin.js";
 
 export type { PluginOptions };
 
 /** Compacts every WebAssembly module of `rsbuild build`. The development server is left alone. */
 export default function regcompact(options?: PluginOptions): RsbuildPlugin {
-  // Bad options fail here, in any mode.
-  new Compactor(options);
+  const checked = settingsOf(options);
   return {
     name: NAME,
     apply: "build",
@@ -21,7 +20,7 @@ export default function regcompact(options?: PluginOptions): RsbuildPlugin {
         const tell = (line: string) => {
           api.logger.info(line);
         };
-        config.plugins.push(packPlugin(options, { publicFolders, tell }));
+        config.plugins.push(packPlugin(checked, { publicFolders, tell }));
       });
     },
   };

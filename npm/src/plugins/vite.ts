@@ -4,7 +4,7 @@ import { copiedModulesPlugin } from "./bundle/copied.js";
 import type { Host } from "./bundle/host.js";
 import { bundlePlugins } from "./bundle/plugins.js";
 import { Compactor, NAME } from "./core/compactor.js";
-import type { PluginOptions } from "./core/options.js";
+import { type PluginOptions, settingsOf } from "./core/options.js";
 
 export type { PluginOptions };
 
@@ -14,7 +14,7 @@ const forBuilds = (plugin: Rollup.Plugin) =>
 
 /** Compacts every WebAssembly module of `vite build`. The development server is left alone. */
 export default function regcompact(options?: PluginOptions): Plugin[] {
-  const compactor = new Compactor(options);
+  const compactor = new Compactor(settingsOf(options));
   let config: ResolvedConfig;
   const host: Host = {
     isOn: () => true,

@@ -2,13 +2,14 @@
 
 import { basename, posix, relative, resolve } from "node:path";
 import { once } from "../../api/api.js";
+import { RegcompactError } from "../../api/error.js";
 import { readEngine } from "../../api/load.js";
-import { checkOptions } from "../../api/options.js";
 import { readEntry, writeEntry } from "./cache.js";
 import { digest } from "./digest.js";
 import { toSlashes, WASM_FILE } from "./files.js";
-import { type CommonOptions, PLUGIN_RULES, type PluginOptions } from "./options.js";
+import type { CommonOptions, Settings } from "./options.js";
 import { type Done, type Job, runJob } from "./pool.js";
+import type { Previous } from "./previous.js";
 import { areHashed, moveSourceMap, readLinks } from "./rules.js";
 import {
   type BuildFiles,
@@ -66,6 +67,7 @@ export class Compactor {
   readonly #exclude: RegExp | undefined;
   readonly #cache: string | false;
   readonly #publishMaps: boolean | undefined;
+  readonly #previous: Previous;
   /** The digests of results and of modules that are left alone, which a later stage of the build sees again. */
   readonly #finished = new Set<string>();
   readonly #originals = new Set<string>();
@@ -73,16 +75,20 @@ export class Compactor {
   /** By the digest of the new module. */
   readonly #shipped = new Map<string, Saving>();
 
-  constructor(options: PluginOptions = {}) {
-    checkOptions(options, PLUGIN_RULES);
-    const { exclude, cache = `node_modules/.cache/${NAME}`, publishMaps, ...common } = options;
+  constructor({ common, exclude, cache, publishMaps, previous }: Settings) {
     [this.#options, this.#exclude, this.#cache, this.#publishMaps] = [common, exclude, cache, publishMaps];
+    this.#previous = previous;
   }
 
   /** Stands for all that a result depends on, other than the module and its map. */
   async fingerprint(): Promise<string> {
     const settings = Object.entries(this.#options).sort(([left], [right]) => (left < right ? -1 : 1));
-    return digest(await engineDigest(), JSON.stringify(settings), String(this.#exclude));
+    return digest(
+      await engineDigest(),
+      JSON.stringify(settings),
+      String(this.#exclude),
+      ...this.#previous.modules,
+    );
   }
 
   isFinished(bytes: Uint8Array): boolean {
@@ -129,7 +135,8 @@ export class Compactor {
     if (this.isFinished(bytes)) return undefined;
     const stale = output && compressedCopyOf(output.fileName, output.files);
     const obstacle = module.obstacle ?? (stale && `the build already has a .${stale} copy of it`);
-    const outcome = obstacle ?? (await this.#rewrite(module, warn).catch(messageOf));
+    const outcome =
+      obstacle ?? (await this.#rewrite(module, warn).catch((error: unknown) => this.#reasonFor(error)));
     if (typeof outcome !== "string") return outcome;
     this.refuse(module, outcome, warn);
     return undefined;
@@ -186,8 +193,15 @@ export class Compactor {
     if (savings.length > 0) tell(summarise(savings));
   }
 
+  #reasonFor(error: unknown): string {
+    const damaged = error instanceof RegcompactError && this.#previous.paths[error.details.previous ?? -1];
+    return messageOf(error) + (damaged ? `, in ${this.labelOf(resolve(damaged))}` : "");
+  }
+
   async #rewrite(module: Module, warn: Warn): Promise<Result> {
     const { bytes, path, output, isEmbedded } = module;
+    for (const empty of this.#previous.empty.splice(0))
+      warn(`there is no previous module in ${this.labelOf(resolve(empty))}`);
     const links = await readLinks(bytes);
     const builtMap = output && (await mapInBuild(output.fileName, links, output.files));
     // Whether the map is published must not change the module: a server's build names the client's files.
@@ -201,7 +215,13 @@ export class Compactor {
     const key = digest(contents, JSON.stringify(own));
     const known = this.#answers.get(key);
     const answer =
-      known ?? this.#answer(key, { wasm: bytes, sourceMap, options: { ...this.#options, ...own } });
+      known ??
+      this.#answer(key, {
+        wasm: bytes,
+        sourceMap,
+        previous: this.#previous.modules,
+        options: { ...this.#options, ...own },
+      });
     this.#answers.set(key, answer);
     const { wasm, sourceMap: text, warnings, gzipBytes, wasCached } = await answer;
 

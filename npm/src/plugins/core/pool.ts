@@ -18,6 +18,7 @@ import type { Message, Task } from "./worker.js";
 export interface Job {
   wasm: Uint8Array;
   sourceMap: Uint8Array | undefined;
+  previous: Uint8Array[];
   options: LibraryOptions;
 }
 

@@ -5,7 +5,7 @@ import type { Compilation, Compiler, WebpackPluginInstance } from "webpack";
 import { Compactor, NAME, type Result, type Warn } from "../core/compactor.js";
 import { CopiedModules } from "../core/copies.js";
 import { compactSource } from "../core/loading.js";
-import type { PluginOptions } from "../core/options.js";
+import type { Settings } from "../core/options.js";
 import { Assets, outputFolderOf } from "./assets.js";
 import type { Load } from "./loader.js";
 import { loaderRules } from "./rules.js";
@@ -16,12 +16,11 @@ export interface Host {
   tell?: (line: string) => void;
 }
 
-export function packPlugin(options: PluginOptions | undefined, host: Host = {}): WebpackPluginInstance {
-  // Bad options fail here, in any mode. Each compiler that shares the plugin has its own state.
-  new Compactor(options);
+export function packPlugin(settings: Settings, host: Host = {}): WebpackPluginInstance {
+  // Each compiler that shares the plugin has its own state.
   return {
     apply(compiler) {
-      if (compiler.options.mode !== "development") install(compiler, new Compactor(options), host);
+      if (compiler.options.mode !== "development") install(compiler, new Compactor(settings), host);
     },
   };
 }

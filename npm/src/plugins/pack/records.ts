@@ -6,7 +6,7 @@ import { Compactor, type Result, type Warn } from "../core/compactor.js";
 import { digest } from "../core/digest.js";
 import { listFiles } from "../core/files.js";
 import { compactSource } from "../core/loading.js";
-import type { PluginOptions } from "../core/options.js";
+import { type PluginOptions, settingsOf } from "../core/options.js";
 
 export interface Recording {
   /** All but `exclude`, which JSON cannot hold. */
@@ -23,10 +23,12 @@ export async function compactAndRecord(
   path: string,
   warn: Warn,
 ): Promise<Buffer> {
-  const compactor = new Compactor({
-    ...settings,
-    exclude: exclude && new RegExp(exclude.source, exclude.flags),
-  });
+  const compactor = new Compactor(
+    settingsOf({
+      ...settings,
+      exclude: exclude && new RegExp(exclude.source, exclude.flags),
+    }),
+  );
   compactor.root = root;
   const loaded = await compactSource(compactor, bytes, path, warn);
   // With no record, the module could not be put back.
