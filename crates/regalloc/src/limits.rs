@@ -1,6 +1,7 @@
 //! The limits of the two file formats, which bound the time and memory that any input can take. The API has none.
 //!
-//! Each lies above what a gigabyte of memory, or some minutes, have ever been enough for. JSON adds lower ones.
+//! Stored files must keep opening, so each lies above what the first release could do in a gigabyte, or in minutes.
+//! JSON adds lower ones.
 
 use std::fmt;
 
@@ -52,7 +53,7 @@ pub(crate) const OF_TEXT: Limits = Limits {
     class_choices: limit(1 << 27, "pairs of a value and a class that can hold it"),
     implicit_definitions: limit(
         10_000_000,
-        "pairs of an edge into a join and a value that is unset on it alone",
+        "pairs of an edge into a join and a value that is unset on it but not on every other",
     ),
     steps: limit(20_000_000_000, "steps to split values"),
     moves: limit(1 << 24, "moves"),

@@ -70,33 +70,34 @@ struct BlockBits {
 #[derive(Default)]
 struct Pending {
     words: Vec<u64>,
-    count: usize,
+    /// How many are left for this sweep, and how many it has passed, which wait for the next.
+    counts: [usize; 2],
 }
 
 impl Pending {
     #[inline]
-    fn insert(&mut self, block: BlockId) {
+    fn insert(&mut self, block: BlockId, is_passed: bool) {
         let (word, bit) = (&mut self.words[block.index() / 64], 1 << (block.index() % 64));
-        self.count += usize::from(*word & bit == 0);
+        self.counts[usize::from(is_passed)] += usize::from(*word & bit == 0);
         *word |= bit;
     }
 
-    /// Removes the last block before `end`. None lies before `first`.
+    /// Removes the last block before `end`, or else ends the sweep.
     #[inline]
-    fn take_last(&mut self, first: usize, end: usize) -> Option<BlockId> {
-        if self.count == 0 {
+    fn take_last(&mut self, end: usize) -> Option<BlockId> {
+        if self.counts[0] == 0 {
+            self.counts.reverse();
             return None;
         }
-        let mut mask = (1 << (end % 64)) - 1;
-        for word in (first / 64..end / 64 + 1).rev() {
-            if let Some(bit) = (self.words[word] & mask).checked_ilog2() {
-                self.words[word] &= !(1 << bit);
-                self.count -= 1;
-                return Some(BlockId::new(word * 64 + bit as usize));
-            }
-            mask = u64::MAX;
+        let mut word = end / 64;
+        let mut bits = self.words[word] & ((1 << (end % 64)) - 1);
+        while bits == 0 {
+            word -= 1;
+            bits = self.words[word];
         }
-        None
+        self.words[word] &= !(1 << bits.ilog2());
+        self.counts[0] -= 1;
+        Some(BlockId::new(word * 64 + bits.ilog2() as usize))
     }
 }
 
@@ -214,7 +215,7 @@ impl Liveness {
         self.bits.reset(blocks, BlockBits::default());
         self.pending.words.clear();
         self.pending.words.resize(blocks / 64 + 1, 0);
-        self.pending.count = 0;
+        self.pending.counts = [0, 0];
         let mut live_ins = 0;
         let budget =
             if self.most_live_ins.is_some() { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
@@ -248,14 +249,14 @@ impl Liveness {
                 bits.live_in &= !bit;
             } else {
                 bits.live_in |= bit;
-                self.pending.insert(access.block);
+                self.pending.insert(access.block, false);
             }
         }
         let (mut first, mut last) = (accesses.last()?.block.index(), accesses.first()?.block.index());
         let mut sweep_from = Some(last);
         while let Some(start) = sweep_from.take() {
             let mut end = start + 1;
-            while let Some(block) = self.pending.take_last(first, end) {
+            while let Some(block) = self.pending.take_last(end) {
                 end = block.index();
                 let live_in = self.bits[block].live_in;
                 self.steps += self.predecessors[block].len() as u64;
@@ -269,7 +270,7 @@ impl Liveness {
                     (first, last) = (first.min(predecessor.index()), last.max(predecessor.index()));
                     if gained & !bits.written & !bits.live_in != 0 {
                         bits.live_in |= gained & !bits.written;
-                        self.pending.insert(predecessor);
+                        self.pending.insert(predecessor, predecessor >= block);
                         if predecessor >= block {
                             sweep_from = sweep_from.max(Some(predecessor.index()));
                         }

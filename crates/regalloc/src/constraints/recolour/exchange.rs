@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::cost::{self, Cost};
+use crate::constraints::input::Input;
 use crate::constraints::moves::Transfer;
 use crate::constraints::order::PhysReg;
 use crate::constraints::table::{KEEPS_CLASS, PINNED, Row, RowKind, TIED, Table, Transition};
@@ -43,6 +44,7 @@ pub(super) struct Exchanger<'s, 'a> {
     /// The last attempt whose region had each row.
     visited: EntityVec<Row, u32>,
     attempt: u32,
+    has_wide_rows: bool,
     /// The pairs that each row with many edges has been taken in for.
     tried: BTreeMap<Row, Vec<Pair>>,
     /// In the order in which the rows were taken in.
@@ -55,6 +57,9 @@ pub(super) struct Exchanger<'s, 'a> {
 
 impl<'s, 'a> Exchanger<'s, 'a> {
     pub fn new(table: &'s mut Table<'a>, operands: &'s mut [Option<PhysReg>], budget: usize) -> Self {
+        let Input { function, cfg, .. } = *table.input;
+        let has_wide_rows =
+            function.blocks().any(|it| cfg.predecessors[it].len() + cfg.successors[it].len() > MOST_EDGES);
         let (visited, region) = (EntityVec::filled(table.rows.len(), 0), Vec::with_capacity(64));
         let (frontier, boundary, cycles) = (Vec::with_capacity(16), Vec::with_capacity(16), Vec::new());
         Self {
@@ -64,6 +69,7 @@ impl<'s, 'a> Exchanger<'s, 'a> {
             blocked_at: None,
             visited,
             attempt: 0,
+            has_wide_rows,
             tried: BTreeMap::new(),
             region,
             frontier,
@@ -149,7 +155,7 @@ impl<'s, 'a> Exchanger<'s, 'a> {
                 if blocked.is_some()
                     || row == opposite
                     || partner == Some(opposite)
-                    || !self.may_visit(row, partner, pair)
+                    || self.has_wide_rows && !self.may_visit(row, partner, pair)
                 {
                     self.blocked_at = blocked.or(self.blocked_at);
                     lower_bound += if row == seed { Cost::MAX / 2 } else { cost };
@@ -177,7 +183,6 @@ impl<'s, 'a> Exchanger<'s, 'a> {
         Some(best)
     }
 
-    #[inline]
     fn may_visit(&mut self, row: Row, partner: Option<Row>, [a, b]: Pair) -> bool {
         let is_wide = |&row: &Row| self.table.edge_count(row) > MOST_EDGES;
         let Some(wide) = [row].into_iter().chain(partner).find(is_wide) else { return true };
