@@ -5,21 +5,10 @@ import binaryen from "binaryen";
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { compact } from "../api/node.js";
+import { time } from "./time.js";
 
 const PASSES = `ssa-nomerge simplify-locals-nostructure vacuum reorder-locals merge-locals coalesce-locals
   simplify-locals vacuum reorder-locals coalesce-locals reorder-locals rse vacuum`.split(/\s+/);
-const RUNS = 2;
-
-/** The shortest wall time in seconds. The first run also pays for compiling the tool. */
-async function time(work: () => unknown): Promise<number> {
-  let best = Infinity;
-  for (let run = 0; run < RUNS; run += 1) {
-    const start = performance.now();
-    await work();
-    best = Math.min(best, (performance.now() - start) / 1000);
-  }
-  return best;
-}
 
 function runPeer(wasm: Uint8Array): void {
   // The package's types lack this argument.

@@ -1,0 +1,50 @@
+// Times each interface on some modules, and prints Markdown. scripts/bench runs it.
+
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { compact } from "../api/node.js";
+import { commandRows } from "./command.js";
+import { pageRow } from "./page.js";
+import { pluginRows } from "./plugins.js";
+import { time } from "./time.js";
+
+const NPM = resolve(import.meta.dirname, "../..");
+const { values, positionals } = parseArgs({
+  options: { "command-only": { type: "boolean" } },
+  allowPositionals: true,
+});
+const modules = positionals.map((path) => resolve(path));
+const command = resolve(process.env.WASM_REGCOMPACT ?? join(NPM, "../target/release/wasm-regcompact"));
+
+const folder = mkdtempSync(join(NPM, "test/projects/project-"));
+try {
+  const rows = commandRows(command, folder);
+  if (!values["command-only"]) {
+    rows["The JavaScript API, one thread"] = (module) => time(() => compact(readFileSync(module)));
+    Object.assign(rows, pluginRows(command, folder), { "The page, until Download": pageRow });
+  }
+
+  console.log(
+    `| Interface |${modules.map((module) => ` ${basename(module, ".wasm")}, s | ratio |`).join("")}`,
+  );
+  console.log(`|---|${"--:|--:|".repeat(modules.length)}`);
+  // The first row's times.
+  const plain = new Map<string, number>();
+  for (const [name, row] of Object.entries(rows)) {
+    const cells = [name];
+    for (const module of modules) {
+      const seconds = await row(module);
+      if (typeof seconds === "string") {
+        cells.push(seconds, "");
+        continue;
+      }
+      const first = plain.get(module) ?? seconds;
+      plain.set(module, first);
+      cells.push(seconds.toFixed(2), (seconds / first).toFixed(1));
+    }
+    console.log(`| ${cells.join(" | ")} |`);
+  }
+} finally {
+  rmSync(folder, { recursive: true });
+}
