@@ -31,6 +31,7 @@ test("each option gives the bytes of its flag", async () => {
     [debug, {}, []],
     [debug, { effort: "fast", jobs: 4 }, ["--fast"]],
     [debug, { effort: "best", strict: true }, ["--best"]],
+    [debug, { iterations: 7 }, ["--iterations", "7"]],
     [debug, { linearScan: "fifo" }, ["--reuse", "fifo"]],
     [debug, { linearScan: "lifo" }, ["--reuse", "lifo"]],
     [debug, { stripDebug: true }, ["--strip-debug"]],

@@ -2,7 +2,7 @@
 
 use crate::common::observer::Observer;
 use std::fmt;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::sync::Arc;
 use wasm_regcompact_regalloc::ReuseOrder;
 
@@ -24,6 +24,9 @@ pub struct Options {
     pub strict: bool,
     /// How long to search for the slots that compress best.
     pub effort: Effort,
+    /// How many passes the search makes, from 1 to 65,535, in place of the number that `effort` gives. Its time grows
+    /// in proportion. It has no effect without a search.
+    pub iterations: Option<NonZeroU16>,
     /// Assign locals by linear scan with this reuse order, not by colouring. The output is a little larger.
     /// There is then no search at any `effort`, since it would undo that order.
     #[cfg_attr(feature = "report", serde(deserialize_with = "reuse_order"))]
@@ -92,7 +95,7 @@ pub enum Effort {
     /// A short search across the module.
     #[default]
     Default,
-    /// A search about ten times as long, for releases.
+    /// A much longer search, for releases.
     Best,
 }
 

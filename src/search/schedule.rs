@@ -1,7 +1,27 @@
 //! What each effort spends. Costs and temperatures are in the units of `cost::draft`, in which a new
 //! sequence of four bytes costs about 128.
 
-use crate::common::Effort;
+use super::hash::log2;
+use crate::common::{Effort, Options};
+
+const DEFAULT: Allowance = Allowance { passes: 2..=16, total_bytes: 2500 << 10, bytes_for_a_pass: 1024 };
+const BEST: Allowance = Allowance { passes: 20..=100, total_bytes: 20 << 20, bytes_for_a_pass: 512 };
+
+/// How many passes an effort makes. A small file gets more, as nobody notices the wait.
+struct Allowance {
+    passes: std::ops::RangeInclusive<usize>,
+    /// The code that all passes together may cover.
+    total_bytes: usize,
+    /// Tiny code has little to try, and gets a pass only for each this many bytes.
+    bytes_for_a_pass: usize,
+}
+
+impl Allowance {
+    fn passes(&self, code_bytes: usize) -> usize {
+        let passes = (self.total_bytes / code_bytes.max(1)).min(code_bytes / self.bytes_for_a_pass);
+        passes.clamp(*self.passes.start(), *self.passes.end())
+    }
+}
 
 pub(crate) struct Schedule {
     /// How often each body is taken up, with the latest counts of the others.
@@ -35,21 +55,31 @@ impl LossBound {
 }
 
 impl Schedule {
-    /// None if there is to be no search.
-    pub fn of(effort: Effort) -> Option<Self> {
-        let default = Self {
-            passes: 2,
-            sweeps: 2,
-            temperatures: (180, 50),
-            final_temperature: 0,
-            expected_loss: LossBound { base: 100, per_access: 10 },
-            chain_factor: 3,
-            bytes_with_kept_graphs: 7 << 20,
+    /// The schedule for a file with this much code. `None` if there is to be no search.
+    pub fn of(options: &Options, code_bytes: usize) -> Option<Self> {
+        let allowance = match options.effort {
+            _ if options.linear_scan.is_some() => return None,
+            Effort::Fast => return None,
+            Effort::Default => DEFAULT,
+            Effort::Best => BEST,
         };
-        match effort {
-            Effort::Fast => None,
-            Effort::Default => Some(default),
-            Effort::Best => Some(Self { passes: 14, sweeps: 2, temperatures: (700, 100), ..default }),
+        Some(Self::with_passes(
+            options.iterations.map_or(allowance.passes(code_bytes), |passes| passes.get().into()),
+        ))
+    }
+
+    /// A longer search pays only if it also starts hotter, and looks at longer chains and less promising moves.
+    pub(super) fn with_passes(passes: usize) -> Self {
+        let doublings = log2(passes.max(2) as u32) - log2(2);
+        let start = (180 + 250 * doublings / 256).min(790 + 90 * doublings / 256);
+        Self {
+            passes,
+            sweeps: 2,
+            temperatures: (start, (start / 5).max(50)),
+            final_temperature: 0,
+            expected_loss: LossBound { base: (20 * passes as i64).clamp(100, 300), per_access: 10 },
+            chain_factor: (3 * passes / 2).clamp(3, 10),
+            bytes_with_kept_graphs: 7 << 20,
         }
     }
 

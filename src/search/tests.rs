@@ -2,7 +2,6 @@
 
 use super::analysis::{Analyser, Freedom, Graph};
 use super::{Applier, Body, Choices, Found, Schedule, search};
-use crate::common::Effort;
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
 use crate::function::{Function, LocationRange, Maps};
 use wasm_regcompact_prove::{Obligation, Prover};
@@ -142,7 +141,7 @@ fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedul
 
 /// Takes nearly every move that it finds.
 fn reckless(passes: usize) -> Schedule {
-    let default = Schedule::of(Effort::Default).unwrap();
+    let default = Schedule::with_passes(2);
     Schedule { passes, sweeps: 1, temperatures: (30_000, 30_000), final_temperature: 30_000, ..default }
 }
 
@@ -267,8 +266,7 @@ fn each_kind_of_move_makes_an_odd_function_like_the_others() {
         let functions: String = [&odd].into_iter().chain([&usual; 30]).enumerate().map(function).collect();
         let globals = "(global (mut i32) (i32.const 0)) (global (mut i64) (i64.const 0))";
         let wasm = wat::parse_str(format!("(module (memory 1) {globals} {functions})")).unwrap();
-        let bodies =
-            with_functions(&wasm, |functions| searched(functions, &[], &Schedule::of(Effort::Best).unwrap()));
+        let bodies = with_functions(&wasm, |functions| searched(functions, &[], &Schedule::with_passes(20)));
         assert!(bodies[1].starts_with(&bodies[0][..bodies[0].len() - 1]), "{odd}: {:x?}", &bodies[..2]);
     }
 }

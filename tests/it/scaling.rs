@@ -80,7 +80,8 @@ fn totals(input: &[u8]) -> Totals {
 /// Also the work of each pass, and the steps of the report under the name `budgets`.
 fn measure(effort: Effort, input: &[u8]) -> (Totals, Work) {
     let (mut options, visits) = (Options::default(), Arc::new(Visits::default()));
-    options.effort = effort;
+    // The same number of passes at every size.
+    (options.effort, options.iterations) = (effort, std::num::NonZeroU16::new(2));
     options.observer = Some(visits.clone());
     (options.strict, options.jobs) = (true, Some(NonZeroUsize::MIN));
     let compacted = compact(input, &options).unwrap_or_else(|error| panic!("{error}"));

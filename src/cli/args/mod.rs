@@ -154,9 +154,12 @@ pub struct StrategyArgs {
     /// Skip the search for the slots that compress best; for edit loops
     #[arg(long, overrides_with = "best")]
     fast: bool,
-    /// Search about ten times as long for the slots that compress best; for releases
+    /// Search much longer for the slots that compress best; for releases
     #[arg(long, overrides_with = "fast")]
     best: bool,
+    /// Make this many passes of the search, for a hard size limit [default: 2 to 16, or 20 to 100 with --best]
+    #[arg(long, value_name = "N", conflicts_with_all = ["fast", "reuse"])]
+    pub iterations: Option<std::num::NonZeroU16>,
     /// Allocate by linear scan, with no search, and take the lowest free slot, the last freed or the first freed
     #[arg(long, value_name = "ORDER", conflicts_with = "best", value_parser = reuse_order_parser())]
     reuse: Option<ReuseOrder>,

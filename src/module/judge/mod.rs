@@ -62,7 +62,8 @@ pub(super) struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// With an earlier `decision`, or without a search, the first trial is the only one.
     pub fn new(input: &'a Input<'a>, decision: Option<&Decision>) -> Self {
-        let tries_everything = input.options.effort == Effort::Best || input.code_bytes() <= SMALL_CODE_BYTES;
+        let tries_everything =
+            input.options.effort == Effort::Best || input.layout.code_bytes() <= SMALL_CODE_BYTES;
         let later = |version, is_searched| {
             Some(Trial { version, is_searched, is_first: false, follows_previous: false })
         };

@@ -89,6 +89,10 @@ impl<'a> Layout<'a> {
         !self.parts.is_empty()
     }
 
+    pub fn code_bytes(&self) -> usize {
+        self.modules.iter().map(|module| module.code().len()).sum()
+    }
+
     /// The parts of a component, or the one module.
     pub fn parts(&self) -> &[Part<'a>] {
         if self.is_component() { &self.parts } else { &[Part::Module] }

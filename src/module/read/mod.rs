@@ -67,7 +67,7 @@ impl<'a> Input<'a> {
             let module = Module::read(wasm, &layout.modules[position], role, code, options);
             modules.push(module.map_err(|error| error.in_module(layout.label(position)))?);
         }
-        let schedule = Schedule::of(options.effort).filter(|_| options.linear_scan.is_none());
+        let schedule = Schedule::of(options, layout.code_bytes());
         let previous =
             if schedule.is_some() { previous::read(wasm, &layout, &options.previous)? } else { None };
         let input = Self { wasm, options, schedule, previous, layout, modules };
@@ -77,10 +77,6 @@ impl<'a> Input<'a> {
 
     pub fn body_count(&self) -> usize {
         self.modules.last().map_or(0, |module| module.ids().end)
-    }
-
-    pub fn code_bytes(&self) -> usize {
-        self.layout.modules.iter().map(|module| module.code().len()).sum()
     }
 
     pub fn module_of(&self, id: BodyId) -> &Module<'a> {

@@ -1,6 +1,6 @@
 //! The choice among versions of the code, checked with the real compressors.
 
-use super::at;
+use super::briefly;
 use super::modules::{
     helper_functions, inlined_helpers, long_repeats, module, repeating_functions, wide_repeats,
 };
@@ -17,7 +17,7 @@ fn downloads(wasm: &[u8]) -> [usize; 4] {
 /// Compacts, and checks that no download grows.
 #[track_caller]
 fn judged(effort: Effort, input: &[u8]) -> Compacted {
-    let compacted = at(effort, input);
+    let compacted = briefly(effort, input);
     let (before, after) = (downloads(input), downloads(&compacted.wasm));
     assert!(after.iter().zip(before).all(|(&after, before)| after <= before), "{before:?} {after:?}");
     compacted
@@ -30,7 +30,7 @@ pub fn partly_harmed() -> Vec<u8> {
 #[test]
 fn the_input_stays_if_every_edit_would_enlarge_the_download() {
     let input = without_custom(&long_repeats(), "name");
-    let edited = at(Effort::Fast, &input);
+    let edited = briefly(Effort::Fast, &input);
     assert!(downloads(&edited.wasm)[1] > downloads(&input)[1], "the edits must do harm");
     assert!(!edited.report.modules[0].kept_for_download);
     for effort in [Effort::Default, Effort::Best] {
@@ -67,7 +67,7 @@ fn padding_goes_even_if_no_other_edit_may() {
 fn widths_stay_if_changing_them_would_break_repeats() {
     let input = without_custom(&wide_repeats(), "name");
     let casts = |wasm: &[u8]| text(wasm).matches("i32.wrap_i64").count();
-    assert!(casts(&at(Effort::Fast, &input).wasm) < casts(&input) / 2);
+    assert!(casts(&briefly(Effort::Fast, &input).wasm) < casts(&input) / 2);
     let output = judged(Effort::Default, &input).wasm;
     assert_eq!(casts(&output), casts(&input));
     assert!(!text(&output).contains("i64.const"), "the dead writes must go");
@@ -76,7 +76,10 @@ fn widths_stay_if_changing_them_would_break_repeats() {
 #[test]
 fn only_the_functions_that_would_lose_keep_their_code() {
     let input = partly_harmed();
-    assert!(downloads(&at(Effort::Fast, &input).wasm)[1] > downloads(&input)[1], "the edits must do harm");
+    assert!(
+        downloads(&briefly(Effort::Fast, &input).wasm)[1] > downloads(&input)[1],
+        "the edits must do harm"
+    );
     let report = judged(Effort::Default, &input).report;
     let rewritten: Vec<_> =
         report.functions().map(|function| function.outcome == Outcome::Rewritten).collect();

@@ -7,7 +7,7 @@ mod previous;
 use crate::module::binary::{bodies, compact, options, without_custom};
 use crate::support::{text, wasm};
 use modules::{inlined_helpers, long_repeats};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::sync::{Arc, Mutex};
 use wasm_regcompact::report::{Input, brotli, gzip, html_section};
 use wasm_regcompact::{Compacted, Download, Effort, Inspector, Observer, ProgressCallback};
@@ -16,6 +16,15 @@ const EFFORTS: [Effort; 3] = [Effort::Fast, Effort::Default, Effort::Best];
 
 fn at(effort: Effort, input: &[u8]) -> Compacted {
     compact(input, |options| options.effort = effort)
+}
+
+fn in_passes(passes: u16, effort: Effort, input: &[u8]) -> Compacted {
+    compact(input, |options| (options.effort, options.iterations) = (effort, NonZeroU16::new(passes)))
+}
+
+/// With the few passes that a large module gets, which keep a test quick and its subject the same at every size.
+fn briefly(effort: Effort, input: &[u8]) -> Compacted {
+    in_passes(if effort == Effort::Best { 4 } else { 2 }, effort, input)
 }
 
 fn downloads(wasm: &[u8]) -> [usize; 2] {
@@ -33,10 +42,18 @@ fn more_effort_gives_a_smaller_download() {
 }
 
 #[test]
+fn more_iterations_give_a_smaller_download() {
+    let input = inlined_helpers(30, 8);
+    let sizes = [1, 4, 32].map(|passes| downloads(&in_passes(passes, Effort::Default, &input).wasm));
+    assert!(sizes.array_windows().all(|[fewer, more]| more[0] < fewer[0] && more[1] < fewer[1]), "{sizes:?}");
+    assert_eq!(in_passes(32, Effort::Fast, &input).wasm, at(Effort::Fast, &input).wasm);
+}
+
+#[test]
 fn the_report_has_the_gain_after_compression() {
     let input = without_custom(&inlined_helpers(100, 8), "name");
     assert_eq!(at(Effort::Fast, &input).report.download, None);
-    let compacted = at(Effort::Default, &input);
+    let compacted = briefly(Effort::Default, &input);
     let Download { before, after, .. } = compacted.report.download.unwrap();
     let real = downloads(&compacted.wasm)[1] as f64 / downloads(&input)[1] as f64;
     let reported = after.brotli as f64 / before.brotli as f64;
@@ -51,7 +68,10 @@ fn neither_threads_nor_names_affect_the_code() {
     assert_ne!(input, nameless);
     for effort in EFFORTS {
         let on = |jobs, input| {
-            compact(input, |options| (options.effort, options.jobs) = (effort, NonZeroUsize::new(jobs)))
+            compact(input, |options| {
+                (options.effort, options.jobs) = (effort, NonZeroUsize::new(jobs));
+                options.iterations = NonZeroU16::new(3);
+            })
         };
         let (one, five) = (on(1, &input), on(5, &input));
         assert_eq!((&one.wasm, &one.report), (&five.wasm, &five.report), "{effort:?}");
@@ -77,7 +97,8 @@ fn the_inspector_gives_what_compact_gives() {
         [long_repeats(), judge::partly_harmed(), modules::wide_repeats()]
             .map(|input| (Effort::Default, input)),
     ) {
-        let (compacted, options) = (at(effort, &input), options(|options| options.effort = effort));
+        let options = options(|options| (options.effort, options.iterations) = (effort, NonZeroU16::new(2)));
+        let compacted = in_passes(2, effort, &input);
         let mut inspector = Inspector::new(&input, &options).unwrap();
         for (report, body) in compacted.report.functions().zip(bodies(&compacted.wasm)) {
             let inspection = inspector.inspect(0, report.index).unwrap();
@@ -138,7 +159,7 @@ fn a_search_reports_progress_throughout() {
 #[test]
 fn steps_are_counted_and_grow_with_the_code() {
     let steps = |effort, input: &[u8]| {
-        at(effort, input).report.functions().map(|function| function.steps).sum::<u64>()
+        briefly(effort, input).report.functions().map(|function| function.steps).sum::<u64>()
     };
     let (small, large) = (inlined_helpers(1, 100), inlined_helpers(1, 1000));
     assert!(steps(Effort::Default, &small) > 2 * steps(Effort::Fast, &small));

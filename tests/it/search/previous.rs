@@ -2,13 +2,18 @@
 
 use super::judge::partly_harmed;
 use super::modules::{helper_functions, inlined_helpers, long_repeats, module, wide_repeats};
-use super::{at, downloads};
+use super::{briefly, downloads};
 use crate::module::binary::{bodies, compact, options, sized, without_custom};
 use crate::support::{files_under, fixture, text};
-use wasm_regcompact::{Compacted, Effort, ErrorKind, Inspector};
+use wasm_regcompact::{Compacted, Effort, ErrorKind, Inspector, Options};
+
+fn follow(releases: &[&[u8]], options: &mut Options) {
+    options.previous = releases.iter().map(|&release| release.into()).collect();
+    options.iterations = std::num::NonZeroU16::new(2);
+}
 
 fn after(releases: &[&[u8]], input: &[u8]) -> Compacted {
-    compact(input, |options| options.previous = releases.iter().map(|&release| release.into()).collect())
+    compact(input, |options| follow(releases, options))
 }
 
 fn patch(old: &[u8], new: &[u8]) -> usize {
@@ -44,7 +49,7 @@ fn the_same_input_gives_its_last_release_again() {
         files_under(&fixture("hazards"), ".wat").into_iter().map(|file| wat::parse_file(file).unwrap());
     let inputs = [release(0), component, with_dwarf, partly_harmed(), wide_repeats(), long_repeats()];
     for (rank, input) in inputs.into_iter().chain(hazards).enumerate() {
-        let released = at(Effort::Best, &input).wasm;
+        let released = briefly(Effort::Best, &input).wasm;
         assert!(after(&[&released], &input).wasm == released, "input {rank}");
     }
 }
@@ -52,7 +57,7 @@ fn the_same_input_gives_its_last_release_again() {
 #[test]
 fn functions_keep_their_slots_when_constants_shift() {
     let source = helper_functions(30, 8);
-    let released = at(Effort::Best, &nameless(&source)).wasm;
+    let released = briefly(Effort::Best, &nameless(&source)).wasm;
     let update = after(&[&released], &nameless(&source.replace("offset=", "offset=10000")));
     assert_eq!(
         text(&update.wasm)
@@ -67,9 +72,9 @@ fn functions_keep_their_slots_when_constants_shift() {
 
 #[test]
 fn ten_updates_are_small_and_the_first_download_does_not_drift() {
-    let mut released = at(Effort::Default, &release(0)).wasm;
+    let mut released = briefly(Effort::Default, &release(0)).wasm;
     for number in 1..=10 {
-        let (input, afresh) = (release(number), at(Effort::Default, &release(number)).wasm);
+        let (input, afresh) = (release(number), briefly(Effort::Default, &release(number)).wasm);
         let update = after(&[&released], &input);
         let (ours, theirs) = (patch(&released, &update.wasm), patch(&release(number - 1), &input));
         assert!(
@@ -85,8 +90,8 @@ fn ten_updates_are_small_and_the_first_download_does_not_drift() {
 
 #[test]
 fn the_last_release_is_found_among_others_by_its_contents() {
-    let released = at(Effort::Best, &release(0)).wasm;
-    let (smaller, other) = (at(Effort::Default, &inlined_helpers(5, 12)).wasm, long_repeats());
+    let released = briefly(Effort::Best, &release(0)).wasm;
+    let (smaller, other) = (briefly(Effort::Default, &inlined_helpers(5, 12)).wasm, long_repeats());
     let expected = after(&[&released], &release(1)).wasm;
     assert!(after(&[&smaller, &released, &other], &release(1)).wasm == expected);
     assert!(after(&[&smaller, &other], &release(1)).wasm != expected);
@@ -100,7 +105,7 @@ fn any_advice_gives_a_proved_result() {
         files_under(&fixture("hazards"), ".wat").into_iter().map(|file| wat::parse_file(file).unwrap());
     let mut followed = 0;
     for input in hazards.chain([release(0)]) {
-        let released = at(Effort::Default, &input).wasm;
+        let released = briefly(Effort::Default, &input).wasm;
         let mut scrambled = released.clone();
         for (_, start) in bodies(&released).iter().flat_map(crate::module::binary::instructions) {
             if let [0x20..=0x22, slot @ ..0x80, ..] = &mut scrambled[start..] {
@@ -130,9 +135,8 @@ fn a_damaged_release_is_named() {
 
 #[test]
 fn the_inspector_follows_it_too() {
-    let (input, released) = (release(1), at(Effort::Best, &release(0)).wasm);
-    let (update, options) =
-        (after(&[&released], &input), options(|options| options.previous = vec![released.into()]));
+    let (input, released) = (release(1), briefly(Effort::Best, &release(0)).wasm);
+    let (update, options) = (after(&[&released], &input), options(|options| follow(&[&released], options)));
     let mut inspector = Inspector::new(&input, &options).unwrap();
     for (report, body) in update.report.functions().zip(bodies(&update.wasm)) {
         let inspection = inspector.inspect(0, report.index).unwrap();

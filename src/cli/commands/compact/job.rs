@@ -124,6 +124,7 @@ impl Run<'_> {
         let mut options = Options::default();
         options.strict = self.global.strict;
         options.effort = self.args.strategy.effort();
+        options.iterations = self.args.strategy.iterations;
         options.linear_scan = self.args.strategy.linear_scan();
         options.previous.clone_from(&self.previous.modules);
         options.strip_debug = sections.strip_debug;

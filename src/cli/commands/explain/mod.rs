@@ -38,6 +38,7 @@ pub fn run(args: &ExplainArgs, global: &GlobalArgs) -> Result<()> {
     options.strict = global.strict;
     options.strip_debug = args.strip_debug;
     options.effort = args.strategy.effort();
+    options.iterations = args.strategy.iterations;
     options.linear_scan = args.strategy.linear_scan();
     let previous = Previous::read(args.strategy.previous.as_deref())?;
     options.previous.clone_from(&previous.modules);
