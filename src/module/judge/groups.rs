@@ -13,7 +13,7 @@ use crate::module::read::BodyId;
 use wasm_regcompact_regalloc::entity::{Entity, Partition};
 
 /// A body is in the group of each other body from which more than this share of its bytes is copied.
-const COPIED_PERCENT: usize = 25;
+const COPIED_PERCENT: u64 = 25;
 /// A group that loses less keeps its new code. Going back would also lose what it shares with other new code.
 const TOLERATED_PERCENT: i64 = 10;
 
@@ -75,7 +75,9 @@ impl Code {
         for run in copies.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
             let (body, source) = (run[0].0 as usize, run[0].1 as usize);
             let size = self.ends[body] - body.checked_sub(1).map_or(0, |last| self.ends[last]);
-            if run.iter().map(|&(.., length)| length as usize).sum::<usize>() * 100 > size * COPIED_PERCENT {
+            if run.iter().map(|&(.., length)| u64::from(length)).sum::<u64>() * 100
+                > size as u64 * COPIED_PERCENT
+            {
                 groups.join(BodyId::new(body), BodyId::new(source));
             }
         }

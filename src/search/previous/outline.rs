@@ -54,7 +54,8 @@ impl Outline {
         let hash = |bytes: &[u8]| bytes.iter().fold(0, |hash, &byte| mix(hash, byte.into()));
         for _ in 0..reader.read_var_u32()? {
             let start = reader.current_position();
-            (reader.read_var_u32()?, reader.read::<ValType>()?);
+            reader.read_var_u32()?;
+            reader.read::<ValType>()?;
             let group = outline.groups.push_mut(body[start..reader.current_position()].into());
             outline.shape = outline.shape.wrapping_add(hash(group));
         }

@@ -2,7 +2,8 @@
 
 use super::briefly;
 use super::modules::{
-    helper_functions, inlined_helpers, long_repeats, module, repeating_functions, wide_repeats,
+    helper_functions, inlined_helpers, long_repeats, module, repeating_functions, repeats_with_helpers,
+    wide_repeats,
 };
 use crate::module::binary::{bodies, payloads, sized, without_custom};
 use crate::support::text;
@@ -61,6 +62,15 @@ fn padding_goes_even_if_no_other_edit_may() {
     code.append_to(&mut input);
     assert!(input.len() > tight.len());
     assert!(judged(Effort::Default, &input).wasm == tight);
+}
+
+#[test]
+fn the_inputs_own_code_is_searched_if_only_the_rewrite_does_harm() {
+    let input = without_custom(&repeats_with_helpers(), "name");
+    assert!(briefly(Effort::Fast, &input).wasm.len() < input.len());
+    let output = judged(Effort::Default, &input).wasm;
+    assert_eq!(output.len(), input.len());
+    assert!(downloads(&output)[1] < downloads(&input)[1]);
 }
 
 #[test]

@@ -73,6 +73,17 @@ pub fn repeating_functions() -> String {
     (0..16).map(function).collect()
 }
 
+/// The functions of [`long_repeats`], each of which goes on to inline helpers.
+pub fn repeats_with_helpers() -> Vec<u8> {
+    let (repeats, helpers) = (repeating_functions(), helper_functions(16, 6));
+    let tails =
+        helpers.split("(func ").skip(1).map(|function| &function[function.find("(local.set").unwrap()..]);
+    let heads = repeats.split("(func ").skip(1).map(|function| function.strip_suffix(')').unwrap());
+    let written: String =
+        (0..LOCALS).map(|local| format!("(local.set {local} (i32.load (i32.const {local})))")).collect();
+    module(&heads.zip(tails).map(|(head, tail)| format!("(func {head} {written} {tail}")).collect::<String>())
+}
+
 /// Functions with one long run that keeps `i32`s in `i64` locals, as Go does. Each then reads other locals in
 /// full, so narrowing the rest makes the runs differ. Each also has dead writes.
 pub fn wide_repeats() -> Vec<u8> {
