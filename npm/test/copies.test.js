@@ -60,6 +60,13 @@ test("a module is put back, with its map and its copy, if its source is hashed l
   assert.match(warnings.join(), /public\/a\.wasm is left as it is: the build has an integrity hash/);
 });
 
+test("a module in a public script is told of once, and fails no build", async () => {
+  const script = `load("${large("a").toString("base64")}");`;
+  const { files, warnings } = await vite.build(app({ "public/js/a.js": script }), { strict: true });
+  assert.deepEqual([files["js/a.js"].toString(), warnings.length], [script, 1]);
+  assert.match(warnings[0], /a module in public\/js\/a\.js is left as it is: .*run the command/);
+});
+
 test("what another plugin copies is compacted, and its source stays as it is", async () => {
   const linked = withLink(large("c"), "lost.map");
   const root = project({ "main.js": "alert();", "a.wasm": large("a"), "b.wasm": large("b") });

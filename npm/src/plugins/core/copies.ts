@@ -15,11 +15,13 @@ import {
   listFiles,
   readAll,
   readIfThere,
+  SCRIPT_FILE,
   TEXT_FILE,
   WASM_FILE,
   writeWhole,
 } from "./files.js";
 import { isModuleOrText, outputsOnDisk, settle } from "./outputs.js";
+import { modulesOf } from "./scripts.js";
 import { type BuildFiles, COMPRESSED } from "./side-files.js";
 
 export interface Origins {
@@ -41,11 +43,14 @@ const CODERS: Record<(typeof COMPRESSED)[number], [Coder, Coder]> = {
   zst: [zstdCompress, zstdDecompress],
 };
 
+const IN_COPIED_SCRIPT = "the script is copied and not bundled; run the command on it, and exclude it";
+
 const real = (path: string) => realpath(path).catch(() => path);
 
 export class CopiedModules {
   /** By their names in the folder. */
   readonly #results = new Map<string, Result>();
+  readonly #scripts = new Set<string>();
 
   constructor(
     readonly compactor: Compactor,
@@ -76,6 +81,7 @@ export class CopiedModules {
       this.#results.set(output.fileName, result);
       this.compactor.setShipped(result);
     }
+    await this.#tellOfScripts(names, warn);
   }
 
   /** Other plugins may have hashed or compressed a module's source, and not its copy. This puts that right. */
@@ -102,6 +108,17 @@ export class CopiedModules {
       await (isUndone ? recompress(pathOf(name), wasm, original) : recompress(pathOf(name), original, wasm));
     }
     this.#results.clear();
+  }
+
+  /** A copied script may have a map and a hash of its own, which the command keeps true. */
+  async #tellOfScripts(names: string[], warn: Warn): Promise<void> {
+    const scripts = names.filter((name) => SCRIPT_FILE.test(name) && !this.#scripts.has(name));
+    for (const name of scripts) this.#scripts.add(name);
+    const sources = this.origins.publicFolders.flatMap((folder) => scripts.map((name) => join(folder, name)));
+    for (const [path, bytes] of await readAll(sources)) {
+      for (const module of await modulesOf({ bytes, path }))
+        await this.compactor.compact({ ...module, obstacle: IN_COPIED_SCRIPT }, warn);
+    }
   }
 
   async #identify(name: string): Promise<Module | undefined> {
