@@ -9,7 +9,7 @@ use super::read::{BodyId, Input};
 use super::report::Download;
 use crate::common::{Effort, Error, ErrorKind, pool};
 use crate::function::Request;
-use crate::search::{self, Applier, Choices, Found, Outline};
+use crate::search::{self, Applier, Choices, Found, Outline, Schedule};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
@@ -157,6 +157,8 @@ impl<'a> Stages<'a> {
     fn search(&self, bodies: &mut [NewBody], trial: Trial) -> Result<(), Error> {
         let input = self.input;
         let Some(schedule) = input.schedule.as_ref().filter(|_| trial.is_searched) else { return Ok(()) };
+        let brief = Schedule::with_passes(2);
+        let schedule = if trial.is_brief { &brief } else { schedule };
         input.start_phase();
         let (searched, kept): (Vec<_>, Vec<_>) = bodies.iter_mut().partition(|new| new.bytes.is_some());
         for new in kept {

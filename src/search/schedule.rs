@@ -69,7 +69,7 @@ impl Schedule {
     }
 
     /// A longer search pays only if it also starts hotter, and looks at longer chains and less promising moves.
-    pub(super) fn with_passes(passes: usize) -> Self {
+    pub fn with_passes(passes: usize) -> Self {
         let doublings = log2(passes.max(2) as u32) - log2(2);
         let start = (180 + 250 * doublings / 256).min(790 + 90 * doublings / 256);
         Self {

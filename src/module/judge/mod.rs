@@ -5,9 +5,9 @@
 //!
 //! 1. that code;
 //! 2. the same with the input's integer widths, and its allocation where that costs nothing;
-//! 3. the input's own code and allocation, searched, at the best effort or if the code is small;
+//! 3. at the best effort or if the code is small, the first with the shortest search, and the input's own code, searched;
 //! 4. the input's own code with shorter LEBs;
-//! 5. the smallest of the first three, in which each group of like functions that it harms has the fourth.
+//! 5. each of the first three, in which every group of like functions that it harms has the fourth.
 //!
 //! The smallest wins if it is surely below the input under every compressor. Failing that, the input stays as it is.
 //! Code that follows the last release is tried before all of these, and wins as soon as it is below the input.
@@ -35,6 +35,8 @@ const SMALL_CODE_BYTES: usize = 64 << 10;
 pub(super) struct Trial {
     pub version: Version,
     pub is_searched: bool,
+    /// Its search is the shortest, which is too cool to make like functions drift apart.
+    pub is_brief: bool,
     pub is_first: bool,
     pub follows_previous: bool,
 }
@@ -65,14 +67,17 @@ impl<'a> Judge<'a> {
         let tries_everything =
             input.options.effort == Effort::Best || input.layout.code_bytes() <= SMALL_CODE_BYTES;
         let later = |version, is_searched| {
-            Some(Trial { version, is_searched, is_first: false, follows_previous: false })
+            Some(Trial { version, is_searched, is_brief: false, is_first: false, follows_previous: false })
         };
         let follows_previous = input.previous.is_some() && decision.is_none();
         let version = decision.map_or(Version::Rewritten, |decision| decision.version);
         let trials = [
-            Some(Trial { version, is_searched: true, is_first: true, follows_previous }),
+            Some(Trial { version, is_searched: true, is_brief: false, is_first: true, follows_previous }),
             later(Version::Rewritten, true).filter(|_| follows_previous),
             later(Version::Conservative, true),
+            later(Version::Rewritten, true)
+                .filter(|_| tries_everything)
+                .map(|trial| Trial { is_brief: true, ..trial }),
             later(Version::Shortened, true).filter(|_| tries_everything),
             later(Version::Shortened, false),
             later(Version::Original, false),
@@ -146,13 +151,14 @@ impl<'a> Judge<'a> {
 
     /// `own` is the input's code with shorter LEBs.
     fn consider_last(&mut self, own: Vec<NewBody>, original: Sizes, code: u64) {
-        let smallest = self.candidates.iter().min_by_key(|candidate| candidate.sizes.total());
-        let searched = &smallest.expect("the first trial is a candidate").bodies;
-        let bytes = |new| self.bytes_of(new);
-        let harmed = groups::harmed(own.iter().map(bytes), searched.iter().map(bytes));
-        let pick =
-            |((own, searched), is_harmed): ((&NewBody, _), _)| if is_harmed { own } else { searched }.clone();
-        self.add_candidate(own.iter().zip(searched).zip(harmed).map(pick).collect());
+        for rank in 0..self.candidates.len() {
+            let (searched, bytes) = (&self.candidates[rank].bodies, |new| self.bytes_of(new));
+            let harmed = groups::harmed(own.iter().map(bytes), searched.iter().map(bytes));
+            let pick = |((own, searched), is_harmed): ((&NewBody, _), _)| {
+                if is_harmed { own } else { searched }.clone()
+            };
+            self.add_candidate(own.iter().zip(searched).zip(harmed).map(pick).collect());
+        }
         if own.iter().any(|new| new.report.padding > 0) {
             self.add_candidate(own);
         }
