@@ -16,7 +16,7 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    heap::release_large_blocks();
+    heap::configure();
     if std::env::args_os().skip(1).eq([npm::FLAG]) {
         return npm::run().unwrap_or_else(|error| terminal::fail(&error)).into();
     }
