@@ -11,6 +11,7 @@
 //! are in memory at once; a function's maps are kept only if some metadata needs them.
 
 mod compact;
+mod feature_test;
 mod inspect;
 mod judge;
 mod new_body;
@@ -23,6 +24,7 @@ mod single;
 mod write;
 
 pub use compact::{Compacted, compact};
+pub(crate) use feature_test::LARGEST_FEATURE_TEST;
 pub use inspect::{Inspection, Inspector, Lifetime, Occupant, Origin};
 #[cfg(feature = "report")]
 pub(crate) use pipeline::Decisions;

@@ -2,6 +2,7 @@
 //!
 //! A stage that fails on a valid body, even by a panic, leaves the original in place and says why in the report.
 
+use super::feature_test::loses_a_feature;
 use super::read::{Body, BodyId};
 use crate::common::index::SlotIndex;
 use crate::common::observer::Observer;
@@ -127,6 +128,8 @@ impl NewBody {
         let (new, FunctionReport { before, after, .. }) = (self.bytes_or(old), &self.report);
         if new == old.function.body {
             (self.bytes, self.maps) = (None, None);
+        } else if old.may_test_features && loses_a_feature(old.function, new) {
+            *self = Self::kept(old, self.version, *before, Outcome::Unchanged);
         } else if after.bytes > before.bytes || after.locals > before.locals {
             self.give_up(old, failure_at_start("it is larger than the original".to_owned()));
         } else {

@@ -90,7 +90,14 @@ impl FunctionCompactor {
         let function = self.declarations.function(self.declarations.position(index)?, body);
         let request =
             Request { scan: self.linear_scan, fast: self.effort == Effort::Fast, ..Request::default() };
-        let old = Body { id: BodyId::new(0), function, module: None, name: None, offset: 0 };
+        let old = Body {
+            id: BodyId::new(0),
+            function,
+            module: None,
+            name: None,
+            offset: 0,
+            may_test_features: false,
+        };
         let mut new = NewBody::rewrite(&mut self.compactor, old, request, Version::Rewritten)?;
         new.prove(&mut self.prover, old, self.strict)?;
         Ok(CompactedFunction { body: new.bytes_or(old).to_vec(), report: new.report })

@@ -9,6 +9,7 @@
 
 use super::numbers;
 use crate::metadata::BASE64;
+use crate::module::LARGEST_FEATURE_TEST;
 use base64::Engine;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -20,8 +21,6 @@ use wasmparser::{Parser, Payload};
 const MAGIC: &str = "AGFzbQ";
 const QUOTES: &[u8] = b"\"'`";
 
-/// A test for a feature is a few instructions. A larger module that exports nothing runs from its start.
-const LARGEST_FEATURE_TEST: usize = 1024;
 /// A smaller number may stand in a script for any reason.
 const SMALLEST_STATED_LENGTH: usize = 1025;
 const LONGEST_MEDIA_TYPE: usize = 100;

@@ -5,7 +5,9 @@ use super::layout::{Layout, ModuleLayout};
 use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
+use crate::module::LARGEST_FEATURE_TEST;
 use std::ops::Range;
+use wasm_encoder::SectionId;
 use wasm_regcompact_prove::Obligation;
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{
@@ -41,6 +43,7 @@ pub struct Code<'a> {
     pub first_id: usize,
     /// The position of the core module, if it is in a component.
     label: Option<usize>,
+    may_test_features: bool,
 }
 
 /// A function body and where it is.
@@ -53,6 +56,8 @@ pub struct Body<'a> {
     pub name: Option<&'a str>,
     /// The file offset of its local declarations.
     pub offset: usize,
+    /// Its module is a tiny file that exports nothing.
+    pub may_test_features: bool,
 }
 
 impl Declarations {
@@ -122,11 +127,13 @@ impl<'a> Code<'a> {
     /// what they accept there.
     pub fn read_all(wasm: &'a [u8], layout: &Layout<'_>) -> Result<Vec<Self>, Error> {
         let mut next_id = 0;
-        let read = |(position, module)| {
+        let read = |(position, module): (usize, &ModuleLayout<'_>)| {
             let label = layout.label(position);
             let code = Self {
                 first_id: next_id,
                 label,
+                may_test_features: wasm.len() <= LARGEST_FEATURE_TEST
+                    && module.find(SectionId::Export).is_none(),
                 ..Self::read(wasm, module).map_err(|error| error.in_module(label))?
             };
             next_id += code.bodies.len();
@@ -204,6 +211,7 @@ impl<'a> Code<'a> {
             module: self.label,
             name,
             offset: range.start,
+            may_test_features: self.may_test_features,
         }
     }
 }

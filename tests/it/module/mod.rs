@@ -51,6 +51,23 @@ fn the_report_describes_every_function() {
 }
 
 #[test]
+fn a_test_for_a_feature_keeps_the_instruction_that_it_tests() {
+    for code in [
+        "v128.const i64x2 0 0 drop",
+        "i32.const 0 i32.extend8_s drop",
+        "try catch_all end",
+        "ref.null func drop",
+    ] {
+        let test = wasm(&format!("(module (func {code}))"));
+        assert_eq!(compact(&test, |_| {}).wasm, test, "{code}");
+        let program = wasm(&format!(r#"(module (func (export "f") {code}))"#));
+        assert!(compact(&program, |_| {}).wasm.len() < program.len(), "{code}");
+    }
+    let plain = wasm("(module (func i32.const 0 drop))");
+    assert!(compact(&plain, |_| {}).wasm.len() < plain.len());
+}
+
+#[test]
 fn a_module_with_nothing_to_change_comes_out_as_it_went_in() {
     let empty_code_section = b"\0asm\x01\0\0\0\x03\x01\0\x0a\x01\0".to_vec();
     let tight =
