@@ -13,7 +13,8 @@ pub(crate) const LARGEST_FEATURE_TEST: usize = 1024;
 /// Whether an engine that lacks some feature would refuse the old body and accept the new.
 pub(super) fn loses_a_feature(old: Function<'_>, new: &[u8]) -> bool {
     let Function { resources, index, type_index: ty, .. } = old;
-    WasmFeatures::all().iter().any(|feature| {
+    // wasmparser also has flags for parts of Wasm 1.0, such as floats, which every engine has.
+    (WasmFeatures::all() - WasmFeatures::WASM1).iter().any(|feature| {
         let is_valid = |body| {
             let function = FuncToValidate { resources, index, ty, features: WasmFeatures::all() - feature };
             function

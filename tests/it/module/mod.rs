@@ -55,6 +55,7 @@ fn a_test_for_a_feature_keeps_the_instruction_that_it_tests() {
     for code in [
         "v128.const i64x2 0 0 drop",
         "i32.const 0 i32.extend8_s drop",
+        "f32.const 0 i32.trunc_sat_f32_s drop",
         "try catch_all end",
         "ref.null func drop",
     ] {
@@ -63,8 +64,10 @@ fn a_test_for_a_feature_keeps_the_instruction_that_it_tests() {
         let program = wasm(&format!(r#"(module (func (export "f") {code}))"#));
         assert!(compact(&program, |_| {}).wasm.len() < program.len(), "{code}");
     }
-    let plain = wasm("(module (func i32.const 0 drop))");
-    assert!(compact(&plain, |_| {}).wasm.len() < plain.len());
+    for code in ["i32.const 0 drop", "f32.const 0 drop", "(local f64)"] {
+        let plain = wasm(&format!("(module (func {code}))"));
+        assert!(compact(&plain, |_| {}).wasm.len() < plain.len(), "{code}");
+    }
 }
 
 #[test]
