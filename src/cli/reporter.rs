@@ -52,11 +52,15 @@ impl<'a> Reporter<'a> {
         })
     }
 
-    pub fn add(&mut self, input: Unmeasured) {
-        if self.args.any() {
-            self.waiting_bytes += input.old.len();
-            self.waiting.push(input);
+    /// Gives the result back, which takes a copy only if a report needs it too.
+    pub fn add(&mut self, input: Unmeasured) -> Compacted {
+        if !self.args.any() {
+            return input.compacted;
         }
+        let compacted = input.compacted.clone();
+        self.waiting_bytes += input.old.len();
+        self.waiting.push(input);
+        compacted
     }
 
     pub fn add_failure(&mut self, place: &Place, error: &anyhow::Error) {

@@ -62,16 +62,17 @@ impl Run<'_> {
         let summary = Summary::of_module(name.clone(), &input.wasm, &compacted.report);
         let build_id =
             wasm_regcompact::core_modules(&compacted.wasm)?.pop().and_then(|module| module.build_id);
-        let Compacted { wasm, source_map, external_debug_info, .. } = &compacted;
-        let contents = [Some(wasm.clone()), source_map.clone(), external_debug_info.clone()];
-        self.check(Unmeasured {
+        let Compacted { wasm, source_map, external_debug_info, .. } = self.check(Unmeasured {
             path: job.input.to_string(),
             title: name,
             old: input.wasm,
             compacted,
             options,
         })?;
-        Ok((Done { summary, outputs: Vec::new(), stamps, build_id }, contents))
+        Ok((
+            Done { summary, outputs: Vec::new(), stamps, build_id },
+            [Some(wasm), source_map, external_debug_info],
+        ))
     }
 
     fn run_script(&mut self, job: &mut Job) -> Result<(Done, Contents)> {
@@ -98,14 +99,14 @@ impl Run<'_> {
             })?;
             summary::print_warnings(&title, &compacted.report, None);
             summary.add_module(&compacted.report);
-            replacements.push((module, compacted.wasm.clone()));
-            self.check(Unmeasured {
+            let checked = self.check(Unmeasured {
                 path: job.input.to_string(),
                 title,
                 old: module.wasm.clone(),
                 compacted,
                 options,
             })?;
+            replacements.push((module, checked.wasm));
         }
 
         let replacements: Vec<_> = replacements.iter().map(|(old, new)| (*old, &new[..])).collect();
@@ -153,7 +154,7 @@ impl Run<'_> {
 
     /// Runs the checks that the flags ask for. The module goes into the reports in any case, as they show why
     /// a check failed.
-    fn check(&mut self, module: Unmeasured) -> Result<()> {
+    fn check(&mut self, module: Unmeasured) -> Result<Compacted> {
         let (checks, Unmeasured { title, old, compacted, .. }) = (&self.args.checks, &module);
         let mut checked = Ok(());
         if let Some(limit) = checks.max_locals {
@@ -162,8 +163,8 @@ impl Run<'_> {
         if checks.verify && checked.is_ok() {
             checked = compare::verify(title, old, &compacted.wasm, &checks.calls, self.global);
         }
-        self.reporter.add(module);
-        checked
+        let compacted = self.reporter.add(module);
+        checked.map(|()| compacted)
     }
 }
 
