@@ -132,11 +132,6 @@ impl HashFinder {
     }
 }
 
-/// Whether `text` holds a hash of `file`.
-pub fn holds_hash(text: &[u8], file: &[u8]) -> bool {
-    may_hold_hash(text) && !HashFinder::new([&Digests::of(file)]).find(text).is_empty()
-}
-
 /// Whether `text` has a word that is as long as a hash. If not, no file need be hashed to search it.
 pub fn may_hold_hash(text: &[u8]) -> bool {
     words(text).next().is_some()

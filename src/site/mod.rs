@@ -13,7 +13,7 @@ mod script;
 
 pub use crate::metadata::{is_source_map, move_source_map};
 pub use embedded::{EmbeddedModule, Obstacle, embedded_modules};
-pub use hashes::{Digests, Hash, HashFinder, holds_hash, may_hold_hash, replace_hashes};
+pub use hashes::{Digests, Hash, HashFinder, may_hold_hash, replace_hashes};
 pub use script::{NewScript, inline_scripts, replace_modules, script_map_url};
 
 use std::ops::Range;
