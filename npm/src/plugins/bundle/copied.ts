@@ -41,9 +41,11 @@ export function copiedModulesPlugin(compactor: Compactor, host: Host): Plugin {
 
   return {
     name: `${NAME}:copied`,
-    buildStart() {
-      if (host.isOn(this))
-        builds.set(nameOf(this), { since: Date.now(), folders: new Map(), used: new Map() });
+    async buildStart() {
+      if (!host.isOn(this)) return;
+      builds.set(nameOf(this), { since: Date.now(), folders: new Map(), used: new Map() });
+      // A file's time can lag the clock by a tick, so one written sooner would seem older than the build.
+      await new Promise((done) => setTimeout(done, 20));
     },
     generateBundle: {
       order: "pre",
