@@ -5,13 +5,14 @@ use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 /// More threads than this cost more to start than they could save.
 const MAX_THREADS: usize = 1024;
 /// The buffers that a larger job leaves behind are freed once the jobs are half its size.
 const LARGE_JOB_BYTES: usize = 64 << 10;
+/// A job is small if each thread has work for this many of its size.
+const SMALL_JOBS_PER_THREAD: usize = 256;
 
 /// Runs `work` in a pool of `jobs` threads, or else in the current pool.
 pub(crate) fn with_threads<T: Send>(
@@ -24,42 +25,52 @@ pub(crate) fn with_threads<T: Send>(
         .install(work)
 }
 
-/// Does every job, the largest first so that none is left running alone at the end. Each thread has
-/// a `State` that its jobs share. Gives the results in the order of `jobs`, or the first failure in it.
-pub(crate) fn largest_first<Job: Send, State: Default, T: Send + Sync>(
+/// Does every job, the largest first so that none is left running alone at the end. Those too small for that to matter
+/// keep their order, in which their data lies. Each thread has a `State` that its jobs share. Gives the results in
+/// the order of `jobs`, or the first failure in it.
+pub(crate) fn largest_first<Job: Send, State: Default, T: Send>(
     jobs: impl IntoIterator<Item = Job>,
     size: impl Fn(&Job) -> usize,
     work: impl Fn(&mut State, Job) -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {
-    let mut queue: Vec<_> = jobs.into_iter().enumerate().map(|(rank, job)| (size(&job), rank, job)).collect();
-    queue.sort_unstable_by_key(|&(size, rank, _)| (size, Reverse(rank)));
-    let results: Vec<OnceLock<Result<T, Error>>> = queue.iter().map(|_| OnceLock::new()).collect();
-    let queue = Mutex::new(queue);
-    let next = || queue.lock().ok()?.pop();
-    let first_failure = AtomicUsize::new(usize::MAX);
+    let mut small: Vec<_> = jobs.into_iter().enumerate().map(|(rank, job)| (size(&job), rank, job)).collect();
+    let (count, threads) = (small.len(), rayon::current_num_threads());
+    let largest_small =
+        small.iter().map(|&(size, ..)| size).sum::<usize>() / (threads * SMALL_JOBS_PER_THREAD);
+    let mut large: Vec<_> = small.extract_if(.., |&mut (size, ..)| size > largest_small).collect();
+    large.sort_unstable_by_key(|&(size, rank, _)| (Reverse(size), rank));
+    let results: Vec<Option<T>> = std::iter::repeat_with(|| None).take(count).collect();
+    let failure: Option<(usize, Error)> = None;
+    let shared = Mutex::new((large.into_iter().chain(small), results, failure));
 
+    // Hands in the result of a job, and takes the next that could still matter.
+    let exchange = |done: Option<(usize, Result<T, Error>)>| {
+        let (queue, results, failure) = &mut *shared.lock().ok()?;
+        let first_failure = |failure: &Option<(usize, _)>| failure.as_ref().map_or(count, |&(rank, _)| rank);
+        match done {
+            Some((rank, Ok(result))) => results[rank] = Some(result),
+            Some((rank, Err(error))) if rank < first_failure(failure) => *failure = Some((rank, error)),
+            _ => {}
+        }
+        queue.find(|&(_, rank, _)| rank < first_failure(failure))
+    };
     let drain = || {
         let mut state = State::default();
-        let mut grown_for = 0;
-        while let Some((size, rank, job)) = next() {
+        let (mut grown_for, mut done) = (0, None);
+        while let Some((size, rank, job)) = exchange(done) {
             if grown_for > LARGE_JOB_BYTES.max(2 * size) {
                 (state, grown_for) = (State::default(), 0);
             }
             grown_for = grown_for.max(size);
-            if rank < first_failure.load(Relaxed)
-                && results[rank].get_or_init(|| work(&mut state, job)).is_err()
-            {
-                first_failure.fetch_min(rank, Relaxed);
-            }
+            done = Some((rank, work(&mut state, job)));
         }
     };
-    (0..rayon::current_num_threads().min(results.len()))
-        .into_par_iter()
-        .with_max_len(1)
-        .for_each(|_| drain());
+    (0..threads.min(count)).into_par_iter().with_max_len(1).for_each(|_| drain());
 
-    // Only jobs after a failure are skipped, and collecting stops before it reaches them.
-    results.into_iter().map_while(OnceLock::into_inner).collect()
+    match shared.into_inner().expect("no job runs under the lock") {
+        (.., Some((_, error))) => Err(error),
+        (_, results, None) => Ok(results.into_iter().map(|result| result.expect("every job ran")).collect()),
+    }
 }
 
 /// Turns a panic into its message. The caller must discard whatever `work` was changing.
