@@ -62,7 +62,7 @@ mod proof;
 mod reaching;
 
 use decode::{Decoder, DecoderTables};
-use execute::{KnownValid, Machine};
+use execute::{KnownValid, Machine, Validator};
 use wasmparser::{FuncToValidate, FuncValidatorAllocations, ValidatorResources, WasmFeatures};
 
 /// A longer body could have more terms than a value can name.
@@ -148,10 +148,11 @@ impl Prover {
             decoder.signature(ty).ok_or_else(|| ProofFailure::new([0, 0], "it has no function type"))?;
         let [old, new] = &mut self.machines;
 
-        let mut validator = FuncToValidate { resources, index, ty, features: WasmFeatures::all() }
+        let validator = FuncToValidate { resources, index, ty, features: WasmFeatures::all() }
             .into_validator(std::mem::take(&mut self.allocations));
+        let mut validator = Validator::new(validator, ty);
         let validated = new.run(&mut decoder, signature, rewritten, &mut validator);
-        self.allocations = validator.into_allocations();
+        self.allocations = validator.inner.into_allocations();
         let mut steps = validated.map_err(|error| ProofFailure::new([0, error.offset], error.reason))?;
         steps += (old.run(&mut decoder, signature, original, &mut KnownValid))
             .map_err(|error| ProofFailure::new([error.offset, 0], error.reason))?;

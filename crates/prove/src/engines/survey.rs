@@ -31,7 +31,8 @@ pub(super) struct Survey {
     operands: Vec<usize>,
     /// The locals that the operands were read from.
     reads: Vec<u32>,
-    /// For each local, its places in `reads`.
+    /// How many of `reads` have been under a frame, and for each local its places among those.
+    covered: usize,
     places: HashMap<u32, Vec<usize>>,
 }
 
@@ -91,6 +92,10 @@ impl Survey {
             Instruction::Open(kind, ty) => {
                 let height = under(ty.arity.0 + u32::from(kind == FrameKind::If));
                 self.replace_from(height, ty.arity.0);
+                for (place, &local) in self.reads.iter().enumerate().skip(self.covered) {
+                    self.places.entry(local).or_default().push(place);
+                }
+                self.covered = self.reads.len();
                 self.frames.push(Frame { kind, arity: ty.arity, height, reads_under: self.reads.len() });
             }
             Instruction::Else => self.replace_from(frame.height, frame.arity.0),
@@ -106,7 +111,6 @@ impl Survey {
 
     fn push_read(&mut self, local: u32) {
         self.operands.push(self.reads.len());
-        self.places.entry(local).or_default().push(self.reads.len());
         self.reads.push(local);
     }
 
@@ -116,11 +120,14 @@ impl Survey {
     }
 
     /// Replaces all from `height` up by operands that were read from no local.
+    #[inline(always)]
     fn replace_from(&mut self, height: usize, pushes: u32) {
         if let Some(&first) = self.operands.get(height) {
-            for local in self.reads.drain(first..) {
-                self.places.entry(local).or_default().pop();
+            while self.covered > first {
+                self.covered -= 1;
+                self.places.entry(self.reads[self.covered]).or_default().pop();
             }
+            self.reads.truncate(first);
         }
         self.operands.truncate(height);
         self.operands.resize(height + pushes as usize, self.reads.len());

@@ -15,7 +15,7 @@ mod handlers;
 mod stack;
 mod validate;
 
-pub(crate) use validate::{KnownValid, Validate};
+pub(crate) use validate::{KnownValid, Validate, Validator};
 
 use crate::budget::OutOfSteps;
 use crate::decode::{Arity, Class, Decoder, Instruction, Reader};

@@ -232,9 +232,18 @@ impl Cfg {
     }
 
     /// The first block from `earlier` on whose region holds `block`.
+    ///
+    /// Those whose regions hold it are itself and its chain of parents, so the search goes from both ends. The cases
+    /// of a long switch are many regions in a row, each with few parents.
     #[inline]
     pub fn region_after(&self, mut earlier: BlockId, block: BlockId) -> BlockId {
+        let mut holder = block;
         while self.region_end(earlier) <= block {
+            let parent = self.parent(holder);
+            if parent <= earlier {
+                return holder;
+            }
+            holder = parent;
             let far = BlockId(self.region_jumps[earlier.index()].target);
             earlier = if self.region_end(far) <= block { far } else { self.region_end(earlier) };
         }

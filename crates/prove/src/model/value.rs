@@ -76,7 +76,7 @@ impl Value {
     /// Whether this value of one body is `other` of the other body, with nothing to prove.
     #[inline]
     pub fn is_plainly(self, other: Self) -> bool {
-        self == other && self.term().is_none()
+        (self == other) & self.term().is_none()
     }
 }
 

@@ -122,7 +122,14 @@ impl Checker {
         self.reset(bodies);
         // Last on the stack is first in the program, so that most operands find their own operands proved.
         let operands = bodies.traces[0].operands.iter().zip(&bodies.traces[1].operands).rev();
-        self.plain.extend(operands.filter(|(a, b)| !a.is_plainly(**b)).map(|(&a, &b)| [a, b]));
+        self.plain.resize(operands.len(), [Value::ZERO; 2]);
+        let mut kept = 0;
+        for (&a, &b) in operands {
+            // Which are plainly equal is hard to predict, so the next overwrites those.
+            self.plain[kept] = [a, b];
+            kept += usize::from(!a.is_plainly(b));
+        }
+        self.plain.truncate(kept);
         self.prove_all(bodies, strategy)?;
 
         // Most reads were paired as operands. The others matter only for their traps. A later read may have an

@@ -172,7 +172,7 @@ impl Bodies<'_> {
     fn on_edge(
         &mut self,
         side: Side,
-        phi: Option<Phi>,
+        phi: &mut Option<Phi>,
         value: Value,
         (rank, from): (usize, BlockId),
     ) -> (Value, BlockId) {
@@ -183,7 +183,7 @@ impl Bodies<'_> {
 
     #[inline]
     fn each_edge(&mut self, join: BlockId, values: Equation, mut require: impl FnMut(Premise)) {
-        let (cfg, phis) = (self.cfg, [self.phi_at(join, 0, values[0]), self.phi_at(join, 1, values[1])]);
+        let (cfg, mut phis) = (self.cfg, [self.phi_at(join, 0, values[0]), self.phi_at(join, 1, values[1])]);
         let goal = [values[0].value, values[1].value];
         // An edge from within this range of blocks has the operands that its start has.
         let (mut last, mut unchanged) = (goal, BlockId::END..BlockId::END);
@@ -193,8 +193,8 @@ impl Bodies<'_> {
                 reference::check_approach(cfg, unchanged.start, edge.from, unchanged.start..edge.from);
                 continue;
             }
-            let (a, a_until) = self.on_edge(0, phis[0], goal[0], (rank, edge.from));
-            let (b, b_until) = self.on_edge(1, phis[1], goal[1], (rank, edge.from));
+            let (a, a_until) = self.on_edge(0, &mut phis[0], goal[0], (rank, edge.from));
+            let (b, b_until) = self.on_edge(1, &mut phis[1], goal[1], (rank, edge.from));
             unchanged = edge.from..cfg.region_end(edge.from).min(a_until).min(b_until);
             let operands = [a, b];
             if operands != last && operands != goal {

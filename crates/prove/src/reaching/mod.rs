@@ -57,7 +57,7 @@ impl Resolver<'_> {
             let target = match self.trace.terms[alias.index()] {
                 Term::Alias(Alias::Cast(casts, value), _) => CastValue { value, casts },
                 Term::Alias(Alias::Get { local, block, preceding }, _) => {
-                    self.reaching(local, (block, block), preceding, budget).0.into()
+                    self.reaching(local, (block, block), &mut { preceding }, budget).0.into()
                 }
                 other => unreachable!("{other:?} is no alias"),
             };
@@ -79,15 +79,21 @@ impl Resolver<'_> {
 
     /// What a local holds at the end of `block`.
     pub fn at_end(&mut self, local: LocalId, block: BlockId, budget: &mut Budget) -> Value {
-        self.reaching(local, (block, BlockId(block.0 + 1)), 1, budget).0
+        self.reaching(local, (block, BlockId(block.0 + 1)), &mut 1, budget).0
     }
 
     /// The operand of a phi on the edge of this rank, which comes `from` there. Also returns a block
-    /// before which no write can change it.
+    /// before which no write can change it. The phi's guess at the writes before it moves to this edge.
     #[inline(always)]
-    pub fn operand(&mut self, phi: Phi, edge: usize, from: BlockId, budget: &mut Budget) -> (Value, BlockId) {
+    pub fn operand(
+        &mut self,
+        phi: &mut Phi,
+        edge: usize,
+        from: BlockId,
+        budget: &mut Budget,
+    ) -> (Value, BlockId) {
         match phi.source {
-            PhiSource::Local(local, preceding) => {
+            PhiSource::Local(local, ref mut preceding) => {
                 // The cases of a `br_table` that fall through all have an edge from its block.
                 if let Some((block, value)) = *self.trace.locals.remembered(local)
                     && block == from
@@ -115,13 +121,14 @@ impl Resolver<'_> {
         &mut self,
         local: LocalId,
         place @ (block, limit): (BlockId, BlockId),
-        guess: u32,
+        guess: &mut u32,
         budget: &mut Budget,
     ) -> (Value, BlockId) {
         let range = self.trace.locals.definitions_of(local);
         let (cfg, writes) = (self.cfg, &self.trace.locals.definitions[range]);
         let block_of = |rank: usize| writes.get(rank).map_or(BlockId::END, |write| write.0);
-        let mut preceding = count_before(writes, limit, guess as usize);
+        let mut preceding = count_before(writes, limit, *guess as usize);
+        *guess = preceding as u32;
         let next_write = block_of(preceding);
         let (mut at, mut later, mut hops) = (block, next_write, 0);
         budget.count(1);
@@ -185,7 +192,7 @@ impl Resolver<'_> {
             let rank = taken.checked_sub(1).unwrap_or(edges.len() - 1);
             *taken += 1;
             budget.spend(1)?;
-            let operand = self.operand(*phi, rank, edges[rank].from, budget).0;
+            let operand = self.operand(phi, rank, edges[rank].from, budget).0;
             next = self.resolve(operand, budget).under(*casts);
         }
         self.trace.sole_values.extend(seen.into_keys().map(|phi| (phi, sole)));
@@ -209,6 +216,7 @@ fn count_before(writes: &[(BlockId, Value)], limit: BlockId, guess: usize) -> us
                 earlier.partition_point(|write| write.0 < limit)
             }
         }
+        (_, [next, second, ..]) if second.0 >= limit => guess + usize::from(next.0 < limit),
         (_, [next, ..]) if next.0 < limit => guess + later.partition_point(|write| write.0 < limit),
         _ => guess,
     }

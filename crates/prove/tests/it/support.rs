@@ -17,7 +17,11 @@ const DECLARATIONS: &str = r#"
 
 /// The module's declarations and the body of its one function, which is not validated.
 pub fn assemble(function: &str) -> (FuncToValidate<ValidatorResources>, Vec<u8>) {
-    let wasm = wat::parse_str(format!("(module {DECLARATIONS} (func {function}))")).unwrap();
+    assemble_with(DECLARATIONS, function)
+}
+
+pub fn assemble_with(declarations: &str, function: &str) -> (FuncToValidate<ValidatorResources>, Vec<u8>) {
+    let wasm = wat::parse_str(format!("(module {declarations} (func {function}))")).unwrap();
     let mut validator = Validator::new_with_features(WasmFeatures::all());
     let body =
         Parser::new(0).parse_all(&wasm).find_map(|payload| match validator.payload(&payload.unwrap()) {

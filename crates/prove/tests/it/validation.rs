@@ -1,6 +1,6 @@
 //! The checker validates as it runs, and must accept exactly the bodies that wasmparser does.
 
-use crate::support::{assemble, obligation, validate};
+use crate::support::{assemble, assemble_with, obligation, validate};
 use wasm_regcompact_prove::Prover;
 
 #[test]
@@ -62,4 +62,42 @@ fn each_numeric_operator_and_access_is_typed_as_wasmparser_types_it() {
         }
     }
     assert!(valid > 200, "only {valid} were valid");
+}
+
+/// Most instructions on i32s only count their operands. Each of these has enough of them, and is wrong otherwise.
+#[test]
+fn counting_i32s_hides_no_invalid_instruction() {
+    const CALLEES: &str = r#"(import "" "" (func $narrow (param i32) (result i32)))
+        (import "" "" (func $takes_wide (param i64))) (import "" "" (func $gives_wide (param i32) (result i64)))"#;
+    let (plain, memory) = ("(func (param i32 i64))", "(memory 1)");
+    let cases = [
+        (plain, memory, "local.get 0 local.set 1"),
+        (plain, memory, "local.get 0 local.set 2"),
+        (plain, memory, "local.get 0 local.tee 1 drop"),
+        (plain, memory, "local.get 1 i32.const 1 i32.add drop"),
+        (plain, memory, "i32.const 1 local.get 1 i32.add drop"),
+        (plain, memory, "i32.const 1"),
+        (plain, memory, "i32.const 1 block drop end"),
+        (plain, memory, "i32.const 1 loop i32.eqz end drop"),
+        (plain, memory, "block i32.const 1 end drop"),
+        (plain, memory, "block (result i32) i32.const 1 br_if 0 i32.const 2 end drop"),
+        (plain, memory, "i32.const 1 br_if 1"),
+        (plain, memory, "i32.const 0 i32.load align=8 drop"),
+        (plain, memory, "i32.const 0 i64.load local.set 0"),
+        (plain, memory, "i32.const 0 i32.const 0 f32.store"),
+        (plain, "(memory i64 1)", "i32.const 0 i32.load drop"),
+        (plain, "", "i32.const 0 i32.const 0 i32.store"),
+        (plain, memory, "i32.const 0 call $takes_wide"),
+        (plain, memory, "i32.const 0 call $gives_wide local.set 0"),
+        (plain, memory, "i32.const 0 call 9"),
+        ("(shared (func (param i32 i64)))", memory, "i32.const 0 call $narrow drop"),
+    ];
+    for (ty, memory, code) in cases {
+        let declarations = format!("(type $own {ty}) {CALLEES} {memory}");
+        let [(function, original), (_, invalid)] =
+            ["", code].map(|code| assemble_with(&declarations, &format!("(type $own) {code}")));
+        let expected = validate(&function, &invalid).unwrap_err();
+        let failure = Prover::default().prove(obligation(&function, &original, &invalid)).unwrap_err();
+        assert_eq!(failure.reason, format!("it is not valid: {}", expected.message()), "{code}");
+    }
 }
