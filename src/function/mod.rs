@@ -101,7 +101,7 @@ impl Compactor {
 
     /// Rewrites the decoded body. Leaves the result in the encoder, and the statistics of the attempt in `rewrite`.
     fn attempt(&mut self, function: Function<'_>, request: Request<'_>, set: PassSet, rewrite: &mut Rewrite) {
-        let Self { body, decoder, pipeline, encoder } = self;
+        let Self { body, pipeline, encoder, .. } = self;
         let after = |phase: &'static str, body: &Body| {
             request.observer.inspect(|observer| observer.finish(phase, Some((function.index, body))));
             if cfg!(debug_assertions) {
@@ -110,7 +110,7 @@ impl Compactor {
             }
         };
         after("decode", body);
-        pipeline.run(body, &decoder.unresolved_reads, function, request, set, after);
+        pipeline.run(body, function, request, set, after);
         encoder.encode(body, &pipeline.assigner.layout, request.maps);
         request.observer.inspect(|observer| observer.finish("emit", None));
         rewrite.steps += body.code.insts.len() as u64 + pipeline.steps();

@@ -2,7 +2,7 @@
 
 use super::assign::{Assigner, common_subexpressions, self_copies};
 use super::interface::{Function, Request};
-use super::ir::{Body, LocalId, MAX_HEIGHT_GROWTH, Place, ReachingDefs, Stage};
+use super::ir::{Body, MAX_HEIGHT_GROWTH, ReachingDefs, Stage};
 use super::passes::*;
 
 /// The optional work of one attempt. Each part can add a local, so a retry does less.
@@ -61,7 +61,6 @@ impl Pipeline {
     pub fn run(
         &mut self,
         body: &mut Body,
-        unresolved_reads: &[(LocalId, Place)],
         function: Function<'_>,
         request: Request<'_>,
         set: PassSet,
@@ -81,7 +80,7 @@ impl Pipeline {
         self.reaching_defs.compute(&body.locals, &body.values);
         let defs = &self.reaching_defs;
         body.stage = Stage::Ssa;
-        pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs, unresolved_reads));
+        pass!("ssa", |code, values, locals, cfg| self.ssa.run(code, values, locals, cfg, defs));
         // These two mark what the other passes must leave alone.
         pass!("waiting-operands", |code, values, locals| self.waiting_operands.run(code, values, locals, defs));
         pass!("releases", |values, locals, code, cfg| self.releases.run(values, locals, code, cfg, defs));
@@ -95,7 +94,7 @@ impl Pipeline {
         pass!("constant-propagation", |code, values, locals| self.constant_propagation.run(code, values, locals));
         // After the last pass that adds a get, and before the writes of non-nullable locals may be deleted.
         pass!("init-writes", |values, code, locals| self.init_writes.run(values, code, locals));
-        pass!("late-dead-code", |code, values, locals| self.dead_code.run_late(code, values, locals));
+        pass!("late-dead-code", |code, values, locals| self.dead_code.run_late(code, values, locals, self.constant_propagation.replaced()));
 
         // From here on no pass adds or deletes a phi.
         body.stage = Stage::Webs;

@@ -7,9 +7,14 @@ use std::ops::{Index, IndexMut};
 pub trait Entity: Copy + Ord {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
+
+    /// Comes after every item.
+    fn end() -> Self {
+        Self::new(i32::MAX as usize)
+    }
 }
 
-/// Defines an [`Entity`]. It holds its index plus one, so that an `Option` of it is four bytes too.
+/// Defines an [`Entity`]. It holds its index with the top bit set, so that an `Option` of it is four bytes too.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __entity {
@@ -21,19 +26,19 @@ macro_rules! __entity {
         impl $crate::entity::Entity for $name {
             #[inline]
             fn new(index: usize) -> Self {
-                debug_assert!(index < u32::MAX as usize);
-                Self(std::num::NonZeroU32::MIN.saturating_add(index as u32))
+                debug_assert!(index <= i32::MAX as usize);
+                Self(const { std::num::NonZeroU32::new(1 << 31).unwrap() } | index as u32)
             }
 
             #[inline]
             fn index(self) -> usize {
-                self.0.get() as usize - 1
+                (self.0.get() & i32::MAX as u32) as usize
             }
         }
 
         impl std::fmt::Debug for $name {
             fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                write!(formatter, "{}({})", stringify!($name), self.0.get() - 1)
+                write!(formatter, "{}({})", stringify!($name), $crate::entity::Entity::index(*self))
             }
         }
     };
@@ -56,6 +61,14 @@ pub fn items_visited() -> u64 {
 fn count_visits(_items: usize) {
     #[cfg(debug_assertions)]
     ITEMS_VISITED.set(ITEMS_VISITED.get() + _items as u64);
+}
+
+/// Pushes an item if `condition` holds, with no branch for the processor to mispredict.
+#[inline(always)]
+pub fn push_if<T: Copy>(items: &mut Vec<T>, condition: bool, item: T) {
+    let len = items.len() + usize::from(condition);
+    items.push(item);
+    items.truncate(len);
 }
 
 /// A vector indexed by `K`.
@@ -111,6 +124,14 @@ impl<K: Entity, V> EntityVec<K, V> {
         count_visits(len);
         self.items.clear();
         self.items.resize(len, item);
+    }
+
+    /// Holds `items` from now on, in the same allocation.
+    #[inline]
+    pub fn refill(&mut self, items: impl Iterator<Item = V>) {
+        self.items.clear();
+        self.items.extend(items);
+        count_visits(self.items.len());
     }
 
     pub fn clear(&mut self) {
@@ -180,6 +201,11 @@ impl<K: Entity, V: Copy> Lists<K, V> {
         self.items.len()
     }
 
+    /// All the lists, one after another.
+    pub fn all(&self) -> &[V] {
+        &self.items
+    }
+
     /// Sorts `pairs` into `keys` lists by counting. Each list keeps the order of `pairs`.
     pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, V)> + Clone) {
         count_visits(keys);
@@ -187,20 +213,20 @@ impl<K: Entity, V: Copy> Lists<K, V> {
         self.starts.resize(keys + 2, 0);
         self.items.clear();
         let Some((_, filler)) = pairs.clone().next() else { return };
-        for (key, _) in pairs.clone() {
-            self.starts[key.index() + 2] += 1;
-        }
+        let starts = &mut self.starts[2..];
+        pairs.clone().for_each(|(key, _)| starts[key.index()] += 1);
         let mut total = 0;
         for start in &mut self.starts {
             total += *start;
             *start = total;
         }
         self.items.resize(total as usize, filler);
-        for (key, item) in pairs {
-            let cursor = &mut self.starts[key.index() + 1];
-            self.items[*cursor as usize] = item;
-            *cursor += 1;
-        }
+        let (cursors, items) = (&mut self.starts[1..], &mut self.items[..]);
+        pairs.for_each(|(key, item)| {
+            let place = cursors[key.index()];
+            cursors[key.index()] = place + 1;
+            items[place as usize] = item;
+        });
     }
 }
 

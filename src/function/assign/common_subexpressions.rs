@@ -11,7 +11,7 @@ use super::Assigner;
 use super::free_slots::FreeSlots;
 use crate::function::ir::binary::ACCESS_LEN;
 use crate::function::ir::{
-    BlockId, Cfg, Code, Inst, InstId, Kind, LocalId, Locals, OP_INFO, Source, Values, Webs, Write,
+    BlockId, Cfg, Code, Inst, InstId, Kind, LocalId, Locals, Source, Values, Webs, Write,
 };
 use std::cmp::Reverse;
 use wasm_regcompact_regalloc::engine::{self, LiveRange, Point};
@@ -138,7 +138,6 @@ impl CommonSubexpressions {
     fn find_trees(&mut self, code: &Code) {
         self.adjacent.clear();
         self.occurrences.clear();
-        let op_info = OP_INFO.as_slice();
         for ((id, inst, block), position) in code.iter_with_blocks().zip(0..) {
             let leaf = |hash, len| Tree { hash, first: id, last: id, len };
             match inst.kind {
@@ -149,7 +148,7 @@ impl CommonSubexpressions {
                 }
                 Kind::Const | Kind::Pure => {
                     let lowest = self.adjacent.len().checked_sub(inst.pops.into());
-                    let Some((ty, lowest)) = op_info[inst.op as usize].exact_result.zip(lowest) else {
+                    let Some((ty, lowest)) = inst.op.info().exact_result.zip(lowest) else {
                         self.adjacent.clear();
                         continue;
                     };

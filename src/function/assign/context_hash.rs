@@ -9,6 +9,7 @@
 //! similar functions stay similar too. Constant time for each instruction.
 
 use crate::function::ir::{Code, Inst, Kind};
+use std::hint::select_unpredictable;
 use wasm_regcompact_regalloc::engine::{ContextHash, Var};
 
 /// How many instructions on each side of an access are hashed.
@@ -25,7 +26,7 @@ pub struct Window {
 
 impl Window {
     /// Takes in the next instruction, and returns the context hash of the access that is now in the middle.
-    #[inline]
+    #[inline(always)]
     pub fn slide(&mut self, code: &Code, inst: &Inst, accessed: Option<Var>) -> Option<(Var, ContextHash)> {
         // Labels and locals are written anew, so their old bytes say nothing.
         let is_copied = matches!(
@@ -39,8 +40,11 @@ impl Window {
                 | Kind::GlobalSet(_)
         );
         let arity = u32::from(inst.pops) << 1 | u32::from(inst.pushes);
-        let shape = if accessed.is_some() { arity } else { inst.op as u32 + 4 };
-        let encoding = if is_copied { code.first_bytes(inst) } else { shape };
+        let encoding = if accessed.is_some() {
+            arity
+        } else {
+            select_unpredictable(is_copied, code.first_bytes(inst), inst.op as u32 + 4)
+        };
         self.hashes = self.hashes << BITS
             | u64::from(encoding.wrapping_mul(0x9e37_79b1) >> (u32::BITS as usize - BITS));
         let middle = self.accessed[0];

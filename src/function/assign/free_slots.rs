@@ -62,14 +62,13 @@ impl FreeSlots {
 
     /// The slot of type `ty` that stays free the longest from `start` on, and the point where that ends.
     pub fn longest_free(&self, ty: ValType, start: Point) -> Option<(SlotIndex, Point)> {
-        let never = Point::new(u32::MAX as usize - 1);
         let of_type = self.slots[..self.count]
             .iter()
             .zip(0..SHORT_SLOTS as u32)
             .filter(|(slot, _)| slot.ty == Some(ty));
         let free = of_type.filter_map(|(Slot { busy, .. }, index)| {
             let next = busy.get(busy.partition_point(|range| range.end <= start));
-            let end = next.map_or(never, |range| range.start);
+            let end = next.map_or(Point::end(), |range| range.start);
             (end > start).then_some((SlotIndex(index), end))
         });
         free.min_by_key(|&(_, end)| std::cmp::Reverse(end))

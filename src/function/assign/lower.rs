@@ -56,25 +56,40 @@ impl Lowering {
         self.point_before.reset(if note_points { body.code.insts.len() } else { 0 }, Point::new(0));
         self.problem.start_block();
         self.lower_entry(body);
+        if note_points {
+            self.lower_code::<true>(body, hash_contexts);
+        } else {
+            self.lower_code::<false>(body, hash_contexts);
+        }
+        for (var, start, end) in self.waiting.drain(..) {
+            let end = Point::new(self.point_before[end].max(start).index() + 1);
+            self.problem.extra_ranges.push((var, LiveRange { start, end }));
+        }
+        lower_edges(&body.cfg, &mut self.problem);
+    }
+
+    /// Without `NOTE_POINTS`, no instruction waits.
+    #[inline(never)]
+    fn lower_code<const NOTE_POINTS: bool>(&mut self, body: &Body, hash_contexts: bool) {
         let mut on_top = None;
         let mut window = Window::default();
         for (id, inst) in body.code.iter() {
-            if note_points {
+            if NOTE_POINTS {
                 self.point_before[id] = Point::new(self.problem.accesses.len() - 1);
             }
             let source = on_top.take();
-            let accessed = match inst.kind {
+            let (accessed, context) = match inst.kind {
                 Kind::Get(value) => {
                     let var = self.access(body, value);
                     self.problem.read(var);
                     on_top = Some(var);
-                    Some(var)
+                    (Some(var), window.slide(&body.code, inst, Some(var)))
                 }
                 Kind::Set(value) | Kind::Tee(value) => {
                     let (var, is_tee) = (self.access(body, value), inst.pushes > 0);
                     let block = BlockId::new(self.problem.block_starts.len() - 1);
                     self.writes.push(Write { inst: id, block, value });
-                    if let Some(source) = source.filter(|_| !body.code.waits(id)) {
+                    if let Some(source) = source.filter(|_| !(NOTE_POINTS && body.code.waits(id))) {
                         let deletes_both = !is_tee && body.code[inst.prev].pops == 0;
                         self.problem.copy(source, var, (ACCESS_LEN as u64) << u8::from(deletes_both));
                         self.copies.push(id);
@@ -82,27 +97,26 @@ impl Lowering {
                         self.problem.write(var);
                     }
                     on_top = is_tee.then_some(var);
-                    Some(var)
+                    (Some(var), window.slide(&body.code, inst, Some(var)))
                 }
                 _ => {
                     (0..inst.opens_blocks).for_each(|_| _ = self.problem.start_block());
-                    None
+                    (None, window.slide(&body.code, inst, None))
                 }
             };
-            if let Some(var) = accessed
+            if NOTE_POINTS
+                && let Some(var) = accessed
                 && let Some(&Some(end)) = body.code.waits_until.values().get(id.index())
             {
                 self.waiting.push((var, Point::new(self.problem.accesses.len() - 1), end));
             }
-            if hash_contexts && let Some(context) = window.slide(&body.code, inst, accessed) {
+            if let Some(context) = context {
                 self.problem.context_hashes.push(context);
             }
         }
-        for (var, start, end) in self.waiting.drain(..) {
-            let end = Point::new(self.point_before[end].max(start).index() + 1);
-            self.problem.extra_ranges.push((var, LiveRange { start, end }));
+        if !hash_contexts {
+            self.problem.context_hashes.clear();
         }
-        lower_edges(&body.cfg, &mut self.problem);
     }
 
     /// The parameters are the first variables, in order.
@@ -149,7 +163,7 @@ impl Lowering {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn access(&mut self, body: &Body, value: Value) -> Var {
         let web = body.webs.of_value[value];
         let var = self.var_of[web].unwrap_or_else(|| self.add_variable(body, web));
@@ -157,6 +171,7 @@ impl Lowering {
         var
     }
 
+    #[inline(never)]
     fn add_variable(&mut self, body: &Body, id: WebId) -> Var {
         let (web, local) = (body.webs[id], &body.locals[body.webs[id].local]);
         let variable = match web.is_pinned(&body.locals) {
@@ -186,7 +201,7 @@ fn params_that_matter(Body { locals, webs, .. }: &Body) -> usize {
 
 pub fn lower_edges(cfg: &Cfg, problem: &mut Problem) {
     let lower = |block: BlockId| engine::BlockId::new(block.index());
-    for block in (0..cfg.block_count()).map(BlockId::new) {
-        problem.edges.extend(cfg.edges_into(block).iter().map(|&from| (lower(from), lower(block))));
+    for block in (1..cfg.block_count()).map(BlockId::new) {
+        cfg.edges_into(block).iter().for_each(|&from| problem.edges.push((lower(from), lower(block))));
     }
 }

@@ -1,13 +1,11 @@
 //! Gives a [`Kind`] to each validated instruction other than a get, set or tee, and appends it to the list.
 
 use super::structure::{Opening, Structure};
-use super::visitor::{NO_MEMORY, Validator};
+use super::visitor::{Before, Context, NO_MEMORY, Validator};
 use super::{Decoder, padding};
 use crate::function::interface::Refusal;
-use crate::function::ir::{
-    Body, Dropped, Effect, FrameKind, GlobalIndex, Inst, Kind, OP_INFO, Op, Place, Table, binary,
-};
-use wasmparser::{BinaryReader, ModuleArity, Operator, WasmModuleResources};
+use crate::function::ir::{Body, Effect, FrameKind, GlobalIndex, Inst, Kind, Op, Place, Table, binary};
+use wasmparser::{BinaryReader, BlockType, ModuleArity, WasmModuleResources};
 
 impl Decoder {
     #[inline]
@@ -18,19 +16,14 @@ impl Decoder {
         decoded: Decoded<'_>,
     ) -> Result<(), Refusal> {
         let Decoded { mut inst, index, .. } = decoded;
-        let info = &OP_INFO[inst.op as usize];
+        let effect = inst.op.info().effect;
+        if effect == Effect::Special {
+            return self.add_special(body, validator, decoded);
+        }
         let is_shared_memory = || validator.resources().memory_at(index).is_none_or(|memory| memory.shared);
-        inst.kind = match info.effect {
-            Effect::Special => return self.add_special(body, validator, decoded),
-            Effect::Constant => Kind::Const,
-            Effect::Pure => Kind::Pure,
-            Effect::Load if !is_shared_memory() => Kind::Load,
-            Effect::ObjectLoad if reads_shared_object(validator, inst.op, index) => Kind::Ordered,
-            Effect::ObjectLoad => Kind::Load,
-            Effect::Check => Kind::Check,
-            Effect::Load | Effect::Ordered if index != NO_MEMORY => Kind::Ordered,
-            _ => return self.give_up(inst),
-        };
+        let kind = kind_of(effect, is_shared_memory, || reads_shared_object(validator, inst.op, index));
+        let Some(kind) = kind.filter(|_| index != NO_MEMORY) else { return self.give_up(inst) };
+        inst.kind = kind;
         if self.structure.reachable {
             if inst.op.arity().is_none() {
                 let Some(arity) = decoded.arity(validator) else {
@@ -52,13 +45,14 @@ impl Decoder {
         Ok(())
     }
 
-    fn add_special(
+    #[inline(always)]
+    pub fn add_special(
         &mut self,
         body: &mut Body,
         validator: &Validator<'_>,
         decoded: Decoded<'_>,
     ) -> Result<(), Refusal> {
-        let Decoded { mut inst, index, height, .. } = decoded;
+        let Decoded { mut inst, index, before: Before { height, .. }, .. } = decoded;
         let (structure, resources) = (&mut self.structure, validator.resources());
         match inst.op {
             Op::Block | Op::Loop | Op::If | Op::Try | Op::TryTable if structure.reachable => {
@@ -77,7 +71,10 @@ impl Decoder {
             Op::Br => structure.jump(body, inst, index, height),
             Op::Return => structure.jump(body, inst, structure.function_depth(), height),
             _ => {
-                if inst.op.arity().is_none() {
+                if inst.op == Op::BrIf {
+                    let carried = body.code.frames[structure.frame_at(index)].label_arity();
+                    (inst.pops, inst.pushes) = (carried + 1, carried);
+                } else if inst.op.arity().is_none() {
                     (inst.pops, inst.pushes) = decoded.arity(validator).unwrap_or_default();
                 }
                 return add_simple(structure, body, validator, Decoded { inst, ..decoded });
@@ -87,6 +84,24 @@ impl Decoder {
     }
 }
 
+/// The kind of an operator that is not [`Effect::Special`], if it has one.
+pub fn kind_of(
+    effect: Effect,
+    is_shared_memory: impl FnOnce() -> bool,
+    is_shared_object: impl FnOnce() -> bool,
+) -> Option<Kind> {
+    Some(match effect {
+        Effect::Constant => Kind::Const,
+        Effect::Pure => Kind::Pure,
+        Effect::Load if is_shared_memory() => Kind::Ordered,
+        Effect::ObjectLoad if is_shared_object() => Kind::Ordered,
+        Effect::Load | Effect::ObjectLoad => Kind::Load,
+        Effect::Check => Kind::Check,
+        Effect::Ordered => Kind::Ordered,
+        Effect::Special | Effect::Unknown => return None,
+    })
+}
+
 /// One validated instruction, on its way into the list.
 #[derive(Clone, Copy)]
 pub struct Decoded<'a> {
@@ -94,25 +109,27 @@ pub struct Decoded<'a> {
     /// See [`Visited::index`](super::visitor::Visited::index).
     pub index: u32,
     pub bytes: &'a [u8],
-    /// The height of the operand stack before it, if it is a `br` or a `return`.
-    pub height: u32,
-    /// What it discards, if it is a drop.
-    pub dropped: Dropped,
+    pub before: Before,
+    pub context: &'a Context<'a>,
 }
 
 impl Decoded<'_> {
     /// The arity of an operator that opens and closes no frame. None if it does not fit in 16 bits.
+    #[inline(always)]
     fn arity(&self, validator: &Validator<'_>) -> Option<(u16, u16)> {
         let (pops, pushes) = match self.inst.op {
-            Op::Call => validator
-                .sub_type_arity(validator.sub_type_at(validator.type_index_of_function(self.index)?)?),
-            Op::BrIf => Operator::BrIf { relative_depth: self.index }.operator_arity(validator),
+            Op::Call => {
+                let callee = self.context.signatures[validator.type_index_of_function(self.index)? as usize]
+                    .as_ref()?;
+                Some((callee.params().len() as u32, callee.results().len() as u32))
+            }
             _ => padding::reread(self.bytes).ok()?.operator_arity(validator),
         }?;
         Some((pops.try_into().ok()?, pushes.try_into().ok()?))
     }
 }
 
+#[inline(always)]
 fn open(
     structure: &mut Structure,
     body: &mut Body,
@@ -127,7 +144,8 @@ fn open(
         _ => (FrameKind::TryTable, BinaryReader::new(&bytes[1..], 0).read::<wasmparser::TryTable>()?.catches),
     };
     let ty = binary::read_block_type(&bytes[1..])?;
-    let (params, results) = validator.block_type_arity(ty).unwrap_or_default();
+    let (params, results) =
+        if ty == BlockType::Empty { (0, 0) } else { validator.block_type_arity(ty).unwrap_or_default() };
     let height = validator.get_control_frame(0).map_or(0, |frame| frame.height as u32);
     structure.open(
         body,
@@ -143,14 +161,14 @@ fn add_simple(
     structure: &mut Structure,
     body: &mut Body,
     validator: &Validator<'_>,
-    Decoded { mut inst, index, bytes, dropped, .. }: Decoded<'_>,
+    Decoded { mut inst, index, bytes, before, .. }: Decoded<'_>,
 ) -> Result<(), Refusal> {
     let resources = validator.resources();
     let id = body.code.insts.next_key();
     inst.kind = match inst.op {
         Op::Drop => {
             body.code.drops.push(id);
-            Kind::Drop(dropped)
+            Kind::Drop(before.dropped)
         }
         Op::GlobalGet => match resources.global_at(index) {
             Some(global) if !global.mutable => Kind::Pure,

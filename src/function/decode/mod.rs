@@ -8,25 +8,24 @@
 //! local's entry value until SSA is built. The cost is linear, and nothing recurses.
 
 mod classify;
+mod common;
 mod padding;
+mod pending;
 mod placeholders;
 mod structure;
 mod visitor;
 
 use super::interface::{ENGINE_LOCAL_LIMIT, Function, LocalCounts, Refusal};
 use super::ir::binary::uleb_len;
-use super::ir::{
-    BlockId, Body, Dropped, Inst, Kind, LocalId, OP_INFO, Op, Place, Source, Stage, Value, Write,
-};
+use super::ir::{BlockId, Body, Inst, Kind, LocalId, Op, Place, Source, Stage, Value, Write};
 use crate::common::index::{BodyOffset, LocalIndex};
 use classify::Decoded;
 use placeholders::Placeholders;
+use std::hint::select_unpredictable;
 use structure::{Opening, Structure};
-use visitor::{Validator, Visited, Visitor};
+use visitor::{Before, Context, Validator, Visited, Visitor};
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
-use wasmparser::{
-    BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures, WasmModuleResources,
-};
+use wasmparser::{BinaryReader, FuncToValidate, FuncValidatorAllocations, ValType, WasmFeatures};
 
 impl From<wasmparser::Error> for Refusal {
     fn from(error: wasmparser::Error) -> Self {
@@ -42,6 +41,17 @@ pub struct Shortened {
     pub new_len: u32,
 }
 
+/// What an access needs to know of its local.
+#[derive(Clone, Copy)]
+struct LocalState {
+    id: LocalId,
+    is_i32: bool,
+    /// The block of the latest write, and its value.
+    written_in: Option<BlockId>,
+    value: Value,
+    entry: Value,
+}
+
 #[derive(Default)]
 pub struct Decoder {
     pub counts: LocalCounts,
@@ -49,10 +59,11 @@ pub struct Decoder {
     pub declarations: Vec<(u32, ValType)>,
     pub first_instruction: BodyOffset,
     pub shortened: Vec<Shortened>,
-    /// The gets that SSA has to resolve.
-    pub unresolved_reads: Vec<(LocalId, Place)>,
     structure: Structure,
-    latest_write: EntityVec<LocalId, Option<(BlockId, Value)>>,
+    /// The accesses in unreachable code, and all whose index takes more than a byte.
+    unreachable_accesses: u32,
+    long_accesses: u32,
+    states: EntityVec<LocalId, LocalState>,
     unclassified: Option<(BodyOffset, Op)>,
     allocations: FuncValidatorAllocations,
     scratch: Vec<u8>,
@@ -88,75 +99,78 @@ impl Decoder {
             decoder: self,
             body,
             validator,
-            op_info: &OP_INFO,
+            context: Context::of(function),
             offset: BodyOffset(0),
             skip_locals: placeholders.is_some(),
-            has_shared_memory: (0..)
-                .map_while(|index| resources.memory_at(index))
-                .any(|memory| memory.shared),
-            may_append: false,
-            frame: None,
-            height: 0,
-            dropped: Dropped::Number,
+            before: Before::NOTHING,
         };
-        visitor.update();
-        while !reader.eof() {
-            let start = reader.current_position();
-            visitor.offset = BodyOffset(start as u32);
-            let visited = reader.visit_operator(&mut visitor)??;
-            let bytes = &function.body[start..reader.current_position()];
-            let Visitor { decoder, body, offset, .. } = &mut visitor;
-            let len = if padding::may_be_padded(&function.body[start..], bytes.len()) {
-                decoder.shorten(body, visited, *offset, bytes.len())
-            } else {
-                bytes.len()
-            };
-            // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
-            match body.code.insts.values_mut().last_mut() {
-                Some(inst) if visited.is_appended => inst.len = len as u8,
-                _ => Self::take(&mut visitor, placeholders.as_mut(), visited, bytes, len as u8)?,
+        let reader_at = |at: usize| BinaryReader::new(&function.body[at..], at as u64);
+        let mut at = reader.current_position();
+        loop {
+            let Decoder { structure, unclassified, .. } = &*visitor.decoder;
+            if structure.is_in_reachable_frame() && unclassified.is_none() && placeholders.is_none() {
+                at = visitor.take_common(at)?;
             }
+            let mut reader = reader_at(at);
+            if reader.eof() {
+                reader.finish_expression(&visitor)?;
+                break;
+            }
+            visitor.offset = BodyOffset(at as u32);
+            let visited = reader.visit_operator(&mut visitor)??;
+            let bytes = &function.body[at..][..reader.current_position()];
+            Self::take(&mut visitor, placeholders.as_mut(), visited, bytes)?;
+            at += bytes.len();
         }
-        reader.finish_expression(&visitor)?;
         visitor.decoder.allocations = visitor.validator.into_allocations();
+        let accesses =
+            (body.values.reads.len() + body.values.writes.len()) as u32 + self.unreachable_accesses;
+        (self.counts.accesses, self.counts.short_accesses) = (accesses, accesses - self.long_accesses);
         Ok(())
     }
 
     /// Returns the new length of an instruction that may have padding.
+    #[inline(never)]
     fn shorten(&mut self, body: &mut Body, visited: Visited, at: BodyOffset, old_len: usize) -> usize {
         let bytes = &mut body.code.encoded[at.0 as usize..][..old_len];
-        let len = padding::shorten(bytes, visited, &OP_INFO[visited.op as usize], &mut self.scratch);
+        let len = padding::shorten(bytes, visited, &mut self.scratch);
         self.shortened.push(Shortened { at, old_len: old_len as u32, new_len: len as u32 });
         len
     }
 
     /// Takes in an operator that the visitor has only validated.
-    #[inline(never)]
     fn take(
         visitor: &mut Visitor<'_, '_>,
         placeholders: Option<&mut Placeholders>,
-        visited @ Visited { op, index, .. }: Visited,
+        visited @ Visited { op, index }: Visited,
         bytes: &[u8],
-        len: u8,
     ) -> Result<(), Refusal> {
-        let Visitor { ref mut decoder, ref mut body, ref mut validator, offset, height, dropped, .. } =
-            *visitor;
+        let Visitor { offset, before, .. } = *visitor;
+        let Visitor { decoder, body, validator, context, .. } = visitor;
         if let Some(placeholders) = placeholders {
             placeholders.check(validator, body, visited, offset)?;
         }
-        let (pops, pushes) = op.arity().unwrap_or_default();
-        let inst =
-            Inst { start: offset.0, len, ..Inst::new(Kind::Pure, op, (pops.into(), pushes.into()), offset) };
+        let len = match padding::may_be_padded(bytes) {
+            true => decoder.shorten(body, visited, offset, bytes.len()),
+            false => bytes.len(),
+        };
+        // Only `br_table` and `try_table` can be longer than 255 bytes, and they are encoded anew.
+        let inst = Inst::decoded(op, offset, len as u8);
         if let Op::LocalGet | Op::LocalSet | Op::LocalTee = op {
-            decoder.access(body, inst, LocalIndex(index));
+            decoder.long_accesses += u32::from(uleb_len(index) > 1);
+            if decoder.structure.reachable {
+                let local = decoder.local(body, LocalIndex(index)).expect("the access is valid");
+                decoder.access(body, inst, local);
+            } else {
+                decoder.unreachable_accesses += 1;
+            }
         } else if decoder.unclassified.is_none() {
-            decoder.add(body, validator, Decoded { inst, index, bytes, height, dropped })?;
+            decoder.add(body, validator, Decoded { inst, index, bytes, before, context })?;
         }
         // An `end` that nothing reaches may stay, and has its results all the same.
         if decoder.structure.reachable || matches!(op, Op::End | Op::Delegate) {
-            body.code.input_peak = body.code.input_peak.max(validator.operand_stack_height());
+            body.code.note_height(validator.operand_stack_height());
         }
-        visitor.update();
         Ok(())
     }
 
@@ -165,10 +179,9 @@ impl Decoder {
             return Err(Refusal::Invalid { offset: BodyOffset(0), message: "unknown function type".into() });
         };
         self.counts = LocalCounts::default();
-        self.unclassified = None;
+        (self.unclassified, self.unreachable_accesses, self.long_accesses) = (None, 0, 0);
         self.shortened.clear();
-        self.unresolved_reads.clear();
-        self.latest_write.clear();
+        self.states.clear();
         self.structure.reset();
         body.stage = Stage::Decoded;
         body.values.clear();
@@ -213,31 +226,39 @@ impl Decoder {
         Ok(None)
     }
 
+    /// None if the function has no such local.
     #[inline(always)]
-    fn access(&mut self, body: &mut Body, mut inst: Inst, index: LocalIndex) {
-        self.counts.accesses += 1;
-        self.counts.short_accesses += u32::from(uleb_len(index.0) == 1);
-        if !self.structure.reachable {
-            return;
+    fn local(&mut self, body: &mut Body, index: LocalIndex) -> Option<LocalState> {
+        match body.locals.known_id(index).and_then(|id| self.states.values().get(id.index())) {
+            Some(&known) => Some(known),
+            None => self.new_local(body, index).map(|id| self.states[id]),
         }
-        let local = body.locals.id(index, &mut body.values);
-        while self.latest_write.len() <= local.index() {
-            self.latest_write.push(None);
+    }
+
+    #[inline(never)]
+    fn new_local(&mut self, Body { locals, values, .. }: &mut Body, index: LocalIndex) -> Option<LocalId> {
+        let new = (u64::from(index.0) < locals.count).then(|| locals.id(index, values))?;
+        while self.states.len() <= new.index() {
+            let id = self.states.next_key();
+            let (entry, is_i32) = (locals[id].entry, matches!(locals.val_type(id), ValType::I32));
+            self.states.push(LocalState { id, is_i32, written_in: None, value: entry, entry });
         }
+        Some(new)
+    }
+
+    #[inline(always)]
+    fn access(&mut self, body: &mut Body, mut inst: Inst, state: LocalState) {
+        let LocalState { id: local, written_in, value, entry, .. } = state;
         let read = Place { inst: body.code.insts.next_key(), block: body.cfg.current() };
         inst.kind = if inst.op == Op::LocalGet {
-            body.values.reads.push(read);
-            Kind::Get(match self.latest_write[local] {
-                Some((block, value)) if block == read.block => value,
-                _ => {
-                    self.unresolved_reads.push((local, read));
-                    body.locals[local].entry
-                }
-            })
+            let value = select_unpredictable(written_in == Some(read.block), value, entry);
+            body.values.add_read(value, read, inst.origin);
+            Kind::Get(value)
         } else {
             let value = body.values.define(Source::Write(read.inst), local, read.block);
             body.values.writes.push((local, Write { inst: read.inst, block: read.block, value }));
-            self.latest_write[local] = Some((read.block, value));
+            let state = &mut self.states[local];
+            (state.written_in, state.value) = (Some(read.block), value);
             if inst.op == Op::LocalSet { Kind::Set(value) } else { Kind::Tee(value) }
         };
         self.structure.push(body, inst);

@@ -71,10 +71,16 @@ impl Structure {
         id
     }
 
+    pub fn is_in_reachable_frame(&self) -> bool {
+        self.reachable && !self.open.is_empty()
+    }
+
+    #[inline]
     fn level(&self, depth: u32) -> usize {
         self.open.len() - 1 - depth as usize
     }
 
+    #[inline]
     pub fn frame_at(&self, depth: u32) -> FrameId {
         self.open[self.level(depth)].id
     }
@@ -88,6 +94,7 @@ impl Structure {
         self.labels += 1;
     }
 
+    #[inline(always)]
     pub fn open(&mut self, body: &mut Body, mut inst: Inst, opening: Opening<'_>) {
         let Opening { mut kind, ty, arity: (params, results), height, catches } = opening;
         let label = LabelIndex(self.labels);
@@ -153,6 +160,7 @@ impl Structure {
         body.cfg.add_edge(&mut self.open[level].branches);
     }
 
+    #[inline(always)]
     pub fn jump(&mut self, body: &mut Body, mut inst: Inst, depth: u32, height: u32) {
         let target = self.frame_at(depth);
         (inst.kind, inst.pops) = (Kind::Br(target), body.code.frames[target].label_arity());
@@ -214,6 +222,7 @@ impl Structure {
     }
 
     /// `end`, or `delegate` with its depth.
+    #[inline(always)]
     pub fn close(&mut self, body: &mut Body, mut inst: Inst, delegate: Option<u32>) {
         if self.dead_frames > 0 {
             self.dead_frames -= 1;
@@ -290,6 +299,7 @@ impl Structure {
     }
 
     /// Lets control fall into the end of the innermost frame, if a `br` just before it goes there anyway.
+    #[inline]
     fn retract_final_branch(&mut self, body: &mut Body) {
         let (Some(top), Some(tail)) = (self.open.last_mut(), self.tail) else { return };
         let frame = &body.code.frames[top.id];

@@ -1,13 +1,13 @@
-//! Validates one operator without building a `wasmparser::Operator`, and appends it if that needs no more than the
-//! operator itself, as most do. The decoder's loop takes the rest.
+//! Validates one operator without building a `wasmparser::Operator`.
 
 use super::Decoder;
-use crate::common::index::{BodyOffset, LocalIndex};
-use crate::function::ir::{Body, Dropped, Inst, Kind, Op, OpInfo};
+use crate::common::index::BodyOffset;
+use crate::function::interface::Function;
+use crate::function::ir::{Body, Dropped, Op};
 use wasmparser::{
-    BlockType, BrTable, FrameKind, FrameStack, FuncValidator, HeapType, Ieee32, Ieee64, MemArg, MemArgTarget,
-    Ordering, RefType, ResumeTable, TryTable, V128, ValType, ValidatorResources, VisitOperator,
-    VisitSimdOperator,
+    BlockType, BrTable, FrameKind, FrameStack, FuncType, FuncValidator, HeapType, Ieee32, Ieee64, MemArg,
+    MemArgTarget, Ordering, RefType, ResumeTable, TryTable, V128, ValType, ValidatorResources, VisitOperator,
+    VisitSimdOperator, WasmModuleResources,
 };
 
 pub type Validator<'a> = FuncValidator<&'a ValidatorResources>;
@@ -20,75 +20,71 @@ pub struct Visited {
     pub op: Op,
     /// Its first immediate if that is an index or a depth, or the memory that it accesses.
     pub index: u32,
-    /// It is the last instruction of the list, but for its length.
-    pub is_appended: bool,
+}
+
+/// What holds throughout a body.
+pub struct Context<'r> {
+    pub signatures: &'r [Option<FuncType>],
+    pub has_shared_memory: bool,
+    /// Memory 0 exists, and has 32-bit addresses.
+    pub has_i32_addresses: bool,
+    /// Such a function may not call every other.
+    pub is_shared: bool,
+}
+
+impl<'r> Context<'r> {
+    pub fn of(Function { resources, signatures, type_index, .. }: Function<'r>) -> Self {
+        Self {
+            signatures,
+            has_shared_memory: (0..)
+                .map_while(|index| resources.memory_at(index))
+                .any(|memory| memory.shared),
+            has_i32_addresses: resources.memory_at(0).is_some_and(|memory| !memory.memory64),
+            is_shared: resources.sub_type_at(type_index).is_none_or(|ty| ty.composite_type.shared),
+        }
+    }
+}
+
+/// The operand stack before an operator.
+#[derive(Clone, Copy)]
+pub struct Before {
+    /// Its height, for a `br` or a `return`.
+    pub height: u32,
+    /// Its top, for a drop.
+    pub dropped: Dropped,
+}
+
+impl Before {
+    pub const NOTHING: Self = Self { height: 0, dropped: Dropped::Number };
+
+    #[inline(always)]
+    pub fn of(op: Op, validator: &Validator<'_>) -> Self {
+        let top = (op == Op::Drop).then(|| validator.get_operand_type(0)).flatten().flatten();
+        Self { height: validator.operand_stack_height(), dropped: top.map_or(Dropped::Number, Dropped::from) }
+    }
 }
 
 pub struct Visitor<'v, 'r> {
     pub decoder: &'v mut Decoder,
     pub body: &'v mut Body,
     pub validator: Validator<'r>,
-    pub op_info: &'static [OpInfo],
+    pub context: Context<'r>,
     pub offset: BodyOffset,
     /// Leave accesses of locals for the caller to validate.
     pub skip_locals: bool,
-    pub has_shared_memory: bool,
-    /// The code is reachable, and the validator knows its locals.
-    pub may_append: bool,
-    /// The innermost frame, cached since the reader asks for it at every operator.
-    pub frame: Option<FrameKind>,
-    /// The height of the stack before the latest branch, and what the latest drop discarded.
-    pub height: u32,
-    pub dropped: Dropped,
+    pub before: Before,
 }
 
 impl Visitor<'_, '_> {
-    /// To be called after each operator that was not appended.
-    pub fn update(&mut self) {
-        self.frame = self.validator.get_control_frame(0).map(|frame| frame.kind);
-        self.may_append = self.decoder.structure.reachable && !self.skip_locals;
-    }
-
     /// Returns whether the validator is to see the operator.
     #[inline(always)]
     fn before_validation(&mut self, op: Op) -> bool {
         match op {
-            Op::Br | Op::Return => self.height = self.validator.operand_stack_height(),
-            Op::Drop => {
-                self.dropped =
-                    self.validator.get_operand_type(0).flatten().map_or(Dropped::Number, Dropped::from)
-            }
+            Op::Br | Op::Return | Op::Drop => self.before = Before::of(op, &self.validator),
             Op::LocalGet | Op::LocalSet | Op::LocalTee => return !self.skip_locals,
             _ => {}
         }
         true
-    }
-
-    #[inline(always)]
-    fn append(&mut self, op: Op, index: u32) -> bool {
-        let Some((pops, pushes)) = op.arity().filter(|_| self.may_append) else { return false };
-        let inst = |kind| Inst {
-            start: self.offset.0,
-            ..Inst::new(kind, op, (pops.into(), pushes.into()), self.offset)
-        };
-        match (op, self.op_info[op as usize].usual_kind) {
-            (Op::LocalGet | Op::LocalSet | Op::LocalTee, _) => {
-                self.decoder.access(self.body, inst(Kind::Pure), LocalIndex(index));
-            }
-            (_, Some(Kind::Load)) if self.has_shared_memory => return false,
-            (_, Some(kind)) if index != NO_MEMORY => _ = self.decoder.structure.push(self.body, inst(kind)),
-            _ => return false,
-        }
-        if pushes > pops {
-            self.body.code.input_peak = self.body.code.input_peak.max(self.validator.operand_stack_height());
-        }
-        true
-    }
-
-    /// One copy of the code serves all the rarer operators.
-    #[inline(never)]
-    fn append_rare(&mut self, op: Op, index: u32) -> bool {
-        self.append(op, index)
     }
 }
 
@@ -131,15 +127,6 @@ macro_rules! first_index {
     };
 }
 
-macro_rules! append {
-    (mvp, $visitor:ident, $op:ident, $index:ident) => {
-        $visitor.append($op, $index)
-    };
-    ($proposal:ident, $visitor:ident, $op:ident, $index:ident) => {
-        $visitor.append_rare($op, $index)
-    };
-}
-
 macro_rules! visit_with {
     ($visitor:ident; $(@$proposal:ident $op:ident $({ $($arg:ident: $ty:ty),* })? => $visit:ident ($($arity:tt)*))*) => {
         $(
@@ -149,7 +136,7 @@ macro_rules! visit_with {
                 if self.before_validation(op) {
                     self.validator.$visitor(self.offset.0.into()).$visit($($($arg),*)?)?;
                 }
-                Ok(Visited { op, index, is_appended: append!($proposal, self, op, index) })
+                Ok(Visited { op, index })
             }
         )*
     };
@@ -180,6 +167,6 @@ impl VisitSimdOperator<'_> for Visitor<'_, '_> {
 impl FrameStack for Visitor<'_, '_> {
     #[inline]
     fn current_frame(&self) -> Option<FrameKind> {
-        self.frame
+        self.validator.get_control_frame(0).map(|frame| frame.kind)
     }
 }

@@ -27,6 +27,7 @@ pub struct Encoder {
 }
 
 impl Encoder {
+    #[inline(never)]
     pub fn encode(&mut self, Body { code, webs, .. }: &Body, layout: &Layout, note_places: bool) {
         self.bytes.clear();
         self.placed.clear();
@@ -68,8 +69,8 @@ impl Encoder {
                     write_uleb(&mut self.bytes, targets.len() as u32 - 1);
                     targets.iter().for_each(|&target| self.label(target));
                 }
-                _ if inst.len <= 4 => {
-                    self.bytes.extend_from_slice(&code.encoded[inst.start as usize..][..4]);
+                _ if inst.len <= 8 => {
+                    self.bytes.extend_from_slice(&code.window(inst.start as usize).to_le_bytes());
                     self.bytes.truncate(start + usize::from(inst.len));
                 }
                 _ => self.bytes.extend_from_slice(code.bytes(inst)),
@@ -92,10 +93,12 @@ impl Encoder {
         }
     }
 
+    #[inline(always)]
     fn label(&mut self, frame: FrameId) {
         write_uleb(&mut self.bytes, self.open.len() as u32 - 1 - self.levels[frame]);
     }
 
+    #[inline(always)]
     fn labelled(&mut self, opcode: u8, frame: FrameId) {
         self.bytes.push(opcode);
         self.label(frame);

@@ -56,7 +56,7 @@ pub struct Cfg {
 impl Cfg {
     pub fn reset(&mut self) {
         self.blocks.reset(1, Block { edges: 0..0, innermost_loop: LoopId::new(0) });
-        self.loops.reset(1, Loop { header: BlockId::new(0), last: BlockId::new(u32::MAX as usize - 1) });
+        self.loops.reset(1, Loop { header: BlockId::new(0), last: BlockId::end() });
         self.edges.clear();
         self.links.clear();
         self.dominators.reset();

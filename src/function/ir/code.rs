@@ -16,8 +16,8 @@ use wasmparser::{Catch, ValType};
 /// and a deeper tree has more values than an engine has registers.
 pub const MAX_HEIGHT_GROWTH: u32 = 16;
 
-/// Spare bytes at the end of [`Code::encoded`], so that four bytes can be read at any instruction.
-const SLACK: usize = 3;
+/// Spare bytes after code in [`Code::encoded`], for [`Code::window`]. They are no opcode, and end no LEB.
+const SLACK: [u8; 8] = [0xff; 8];
 
 pub struct Table {
     pub branch: Place,
@@ -80,7 +80,12 @@ impl Code {
         self.removed_frames.clear();
         self.encoded.clear();
         self.encoded.extend_from_slice(body);
-        self.encoded.extend([0; SLACK]);
+        self.encoded.extend_from_slice(&SLACK);
+    }
+
+    #[inline(always)]
+    pub fn note_height(&mut self, height: u32) {
+        self.input_peak = self.input_peak.max(height);
     }
 
     pub fn function_frame(&self) -> &Frame {
@@ -141,12 +146,17 @@ impl Code {
         &self.encoded[inst.start as usize..][..usize::from(inst.len)]
     }
 
+    /// The eight bytes from an instruction's start on, or from the end of the input, as a little-endian number.
+    #[inline(always)]
+    pub fn window(&self, start: usize) -> u64 {
+        let start = start as u32 as usize;
+        u64::from_le_bytes(self.encoded[start..start + 8].try_into().expect("there are eight"))
+    }
+
     /// The first four bytes of an instruction, or all if it is shorter, as a little-endian number.
-    #[inline]
+    #[inline(always)]
     pub fn first_bytes(&self, inst: &Inst) -> u32 {
-        let word =
-            self.encoded[inst.start as usize..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word));
-        word & (u32::MAX.checked_shr(32 - 8 * u32::from(inst.len.min(4))).unwrap_or(0))
+        (self.window(inst.start as usize) & !(u64::MAX << (8 * inst.len.min(4)))) as u32
     }
 
     #[inline]
@@ -177,7 +187,7 @@ impl Code {
     pub fn with_encoding(&mut self, mut inst: Inst, bytes: &[u8]) -> Inst {
         (inst.start, inst.len) = (self.encoded.len() as u32, bytes.len() as u8);
         self.encoded.extend_from_slice(bytes);
-        self.encoded.extend([0; SLACK]);
+        self.encoded.extend_from_slice(&SLACK);
         inst
     }
 

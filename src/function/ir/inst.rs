@@ -122,6 +122,13 @@ impl Inst {
         }
     }
 
+    /// An instruction of the input, with the arity that its operator always has, if any. Its kind is yet to be set.
+    #[inline(always)]
+    pub fn decoded(op: Op, at: BodyOffset, len: u8) -> Self {
+        let (pops, pushes) = op.arity().unwrap_or_default();
+        Self { start: at.0, len, ..Self::new(Kind::Pure, op, (pops.into(), pushes.into()), at) }
+    }
+
     pub fn get(value: Value, origin: BodyOffset) -> Self {
         Self::new(Kind::Get(value), Op::LocalGet, (0, 1), origin)
     }

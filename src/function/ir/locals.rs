@@ -160,12 +160,16 @@ impl Locals {
     /// The id of a declared local. The first call for a local creates its id and its entry value.
     #[inline]
     pub fn id(&mut self, index: LocalIndex, values: &mut Values) -> LocalId {
-        match self.near.get(index.0 as usize) {
-            Some(&Some(id)) => id,
-            _ => self.find_or_number(index, values),
-        }
+        self.known_id(index).unwrap_or_else(|| self.find_or_number(index, values))
     }
 
+    /// The id of a local within the engines' limit, if it has one yet.
+    #[inline(always)]
+    pub fn known_id(&self, index: LocalIndex) -> Option<LocalId> {
+        *self.near.get(index.0 as usize)?
+    }
+
+    #[inline]
     fn find_or_number(&mut self, index: LocalIndex, values: &mut Values) -> LocalId {
         let id = self.all.next_key();
         if index.0 < ENGINE_LOCAL_LIMIT {

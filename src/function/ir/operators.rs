@@ -3,8 +3,7 @@
 //! Only proposals that are named here are classified, so the operators of a new one are
 //! [`Effect::Unknown`], and a function that has one is left alone.
 
-use super::Kind;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use wasmparser::ValType;
 
 macro_rules! define_operators {
@@ -12,6 +11,8 @@ macro_rules! define_operators {
         /// An operator without its immediates.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Op { $($op),* }
+
+        const OPS: &[Op] = &[$(Op::$op),*];
 
         const DESCRIPTIONS: &[Description] = &[$(Description {
             name: stringify!($op),
@@ -61,41 +62,11 @@ pub enum Effect {
 #[derive(Clone, Copy)]
 pub struct OpInfo {
     pub effect: Effect,
-    /// Its kind, if that follows from the operator alone in a module with no shared memory.
-    pub usual_kind: Option<Kind>,
     /// Its only immediate is one unsigned LEB.
     pub has_one_index: bool,
     /// The type of a numeric constant, or of a scalar integer operator's one result. Two evaluations of these
     /// always agree.
     pub exact_result: Option<ValType>,
-}
-
-/// Indexed by [`Op`].
-pub static OP_INFO: LazyLock<Vec<OpInfo>> = LazyLock::new(|| {
-    let info = |description: &Description| {
-        let effect = classify(description);
-        OpInfo {
-            effect,
-            has_one_index: description.immediates == ["u32"],
-            exact_result: exact_result(description),
-            usual_kind: usual_kind(description, effect),
-        }
-    };
-    DESCRIPTIONS.iter().map(info).collect()
-});
-
-fn usual_kind(description: &Description, effect: Effect) -> Option<Kind> {
-    // The decoder keeps a list of these.
-    let is_cast = ["I32WrapI64", "I64ExtendI32S", "I64ExtendI32U"].contains(&description.name);
-    match effect {
-        _ if is_cast || description.arity.is_none() => None,
-        Effect::Constant => Some(Kind::Const),
-        Effect::Pure => Some(Kind::Pure),
-        Effect::Load => Some(Kind::Load),
-        Effect::Check => Some(Kind::Check),
-        Effect::Ordered => Some(Kind::Ordered),
-        _ => None,
-    }
 }
 
 fn exact_result(&Description { name, arity, .. }: &Description) -> Option<ValType> {
@@ -146,6 +117,28 @@ impl Op {
     #[inline(always)]
     pub fn arity(self) -> Option<(u8, u8)> {
         DESCRIPTIONS[self as usize].arity
+    }
+
+    /// The operator of a one-byte opcode from the first load on. wasmparser lists these in their order.
+    pub const fn numeric_or_memory(opcode: u8) -> Option<Self> {
+        match opcode {
+            0x28..=0xc4 => Some(OPS[Self::I32Load as usize + opcode as usize - 0x28]),
+            _ => None,
+        }
+    }
+
+    /// Worked out on first use, since a module has few of the operators.
+    #[inline]
+    pub fn info(self) -> &'static OpInfo {
+        static INFO: [OnceLock<OpInfo>; OPS.len()] = [const { OnceLock::new() }; OPS.len()];
+        INFO[self as usize].get_or_init(|| {
+            let description = &DESCRIPTIONS[self as usize];
+            OpInfo {
+                effect: classify(description),
+                has_one_index: description.immediates == ["u32"],
+                exact_result: exact_result(description),
+            }
+        })
     }
 
     pub fn name(self) -> &'static str {
@@ -237,14 +230,24 @@ mod tests {
     }
 
     #[test]
+    fn one_byte_opcodes_name_the_operators_that_wasmparser_reads() {
+        for (opcode, op) in (0..=u8::MAX).filter_map(|opcode| Some((opcode, Op::numeric_or_memory(opcode)?)))
+        {
+            let bytes = [opcode, 0, 0, 0, 0, 0, 0, 0, 0];
+            let read = wasmparser::OperatorsReader::new(wasmparser::BinaryReader::new(&bytes, 0)).read();
+            assert_eq!(format!("{:?}", read.unwrap()).split(' ').next(), Some(op.name()));
+        }
+    }
+
+    #[test]
     fn operators_that_touch_state_or_trap_are_not_pure() {
         let telling =
             ["Load", "Store", "Atomic", "Memory", "Table", "Global", "Struct", "Array", "Call", "Cast"];
         for operator in DESCRIPTIONS.iter().filter(|operator| classify(operator) == Effect::Pure) {
             assert!(!telling.iter().any(|word| operator.name.contains(word)), "{}", operator.name);
         }
-        assert_eq!(OP_INFO[Op::I64TruncF64U as usize].effect, Effect::Check);
-        assert_eq!(OP_INFO[Op::I64TruncSatF64U as usize].effect, Effect::Pure);
-        assert_eq!(OP_INFO[Op::V128Load8Lane as usize].effect, Effect::Load);
+        assert_eq!(Op::I64TruncF64U.info().effect, Effect::Check);
+        assert_eq!(Op::I64TruncSatF64U.info().effect, Effect::Pure);
+        assert_eq!(Op::V128Load8Lane.info().effect, Effect::Load);
     }
 }

@@ -28,7 +28,9 @@ impl fmt::Display for Body {
         phis.group(self.cfg.block_count(), live_phis.map(|phi| (self.values[phi].block, phi)));
 
         writeln!(out, "b0:")?;
-        for (id, local) in self.locals.all.iter().filter(|(_, local)| self.values[local.entry].uses() > 0) {
+        // Until SSA is built, an entry value also stands for the values that are not known yet.
+        let is_used = |entry: Value| self.stage >= Stage::Ssa && self.values[entry].uses() > 0;
+        for (id, local) in self.locals.all.iter().filter(|(_, local)| is_used(local.entry)) {
             let kind = if self.locals.is_param(id) { "argument" } else { "default" };
             self.write_line(out, 1, &format!("v{} = {kind}", local.entry.index()), Some(local.entry))?;
         }

@@ -26,8 +26,7 @@ pub struct ReachingDefs {
 impl ReachingDefs {
     pub fn compute(&mut self, locals: &Locals, values: &Values) {
         self.writes.group(locals.all.len(), values.writes.iter().copied());
-        self.entries.clear();
-        locals.all.values().iter().for_each(|local| _ = self.entries.push(local.entry));
+        self.entries.refill(locals.all.values().iter().map(|local| local.entry));
     }
 
     /// The value of `local` just before a decoded instruction. None if that is a phi which no get needed.

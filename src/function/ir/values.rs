@@ -10,6 +10,11 @@ entity! {
     pub struct Value
 }
 
+entity! {
+    /// The id of a [`Read`].
+    pub struct ReadId
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     /// The argument, or the default zero.
@@ -41,12 +46,22 @@ pub struct Definition {
     pub releases: bool,
     /// The input offset of its last get, or a later one.
     pub last_read: BodyOffset,
+    /// The head of its list in [`Values::reads`].
+    latest_read: Option<ReadId>,
 }
 
 impl Definition {
     #[inline]
     pub fn uses(&self) -> u32 {
         self.reads + self.implicit_uses
+    }
+
+    /// Returns the get that was the latest.
+    #[inline(always)]
+    fn count_read(&mut self, read: ReadId, origin: BodyOffset) -> Option<ReadId> {
+        self.reads += 1;
+        self.last_read = self.last_read.max(origin);
+        self.latest_read.replace(read)
     }
 }
 
@@ -55,6 +70,13 @@ impl Definition {
 pub struct Place {
     pub inst: InstId,
     pub block: BlockId,
+}
+
+/// A get, in the list of those that were given the same value.
+#[derive(Clone, Copy)]
+pub struct Read {
+    pub place: Place,
+    earlier: Option<ReadId>,
 }
 
 /// A set or a tee, with its basic block and the value that it defines.
@@ -70,7 +92,7 @@ pub struct Values {
     pub all: EntityVec<Value, Definition>,
     pub operands: Vec<Value>,
     /// Every get up to stackification. Some have since been deleted or replaced.
-    pub reads: Vec<Place>,
+    pub reads: EntityVec<ReadId, Read>,
     /// The sets and tees of the input, in order.
     pub writes: Vec<(LocalId, Write)>,
     /// Every phi that SSA construction made, sorted by local and then by block. Some are dead or replaced.
@@ -114,6 +136,7 @@ impl Values {
             is_kept: false,
             releases: false,
             last_read: BodyOffset(0),
+            latest_read: None,
         })
     }
 
@@ -159,23 +182,54 @@ impl Values {
         value
     }
 
+    /// Lists and counts a new get of `value`.
+    #[inline(always)]
+    pub fn add_read(&mut self, value: Value, place: Place, origin: BodyOffset) {
+        let earlier = self.all[value].count_read(self.reads.next_key(), origin);
+        self.reads.push(Read { place, earlier });
+    }
+
+    /// The gets that were given `value`, the latest first. Those that a pass has since deleted or replaced are too.
+    #[inline]
+    pub fn reads_of(&self, value: Value) -> impl Iterator<Item = (ReadId, Place)> + Clone {
+        std::iter::successors(self[value].latest_read, |&id| self.reads[id].earlier)
+            .map(|id| (id, self.reads[id].place))
+    }
+
+    /// Leaves `value` with no gets. Each is then to be given to [`Self::move_read`].
+    #[inline]
+    pub fn forget_reads(&mut self, value: Value) {
+        let definition = &mut self[value];
+        (definition.reads, definition.latest_read, definition.last_read) = (0, None, BodyOffset(0));
+    }
+
+    /// Makes a get read `value`, or what has replaced that.
+    #[inline(always)]
+    pub fn move_read(&mut self, code: &mut Code, read: ReadId, value: Value) {
+        let value = self.resolve(value);
+        self.note_first_use(value);
+        let read_at = &mut self.reads[read];
+        let inst = &mut code[read_at.place.inst];
+        inst.kind = Kind::Get(value);
+        read_at.earlier = self.all[value].count_read(read, inst.origin);
+    }
+
     /// Resolves every get and every operand of a live phi, and counts the uses of each value anew.
     pub fn count_uses(&mut self, code: &mut Code) {
-        for definition in self.all.values_mut() {
-            (definition.reads, definition.implicit_uses) = (0, definition.is_kept.into());
+        for value in self.all.keys() {
+            self.forget_reads(value);
+            self[value].implicit_uses = self[value].is_kept.into();
         }
-        for index in 0..self.reads.len() {
-            let inst = &mut code[self.reads[index].inst];
-            if let Kind::Get(value) = &mut inst.kind {
-                if !matches!(self[*value].source, Source::Write(_) | Source::Entry) {
-                    *value = self.resolve(*value);
-                    self.note_first_use(*value);
-                }
-                let definition = &mut self[*value];
-                definition.reads += 1;
-                definition.last_read = definition.last_read.max(inst.origin);
+        for read in self.reads.keys() {
+            if let Kind::Get(value) = code[self.reads[read].place.inst].kind {
+                self.move_read(code, read, value);
             }
         }
+        self.count_phi_operands();
+    }
+
+    /// Resolves and counts the operands of the phis that have gained their first use.
+    pub fn count_phi_operands(&mut self) {
         while let Some(phi) = self.worklist.pop() {
             for index in self.operand_range(phi) {
                 let operand = self.resolve(self.operands[index]);
@@ -188,7 +242,7 @@ impl Values {
 
     #[inline]
     fn note_first_use(&mut self, value: Value) {
-        if self[value].uses() == 0 && matches!(self[value].source, Source::Phi { .. }) {
+        if (self[value].uses() == 0) & matches!(self[value].source, Source::Phi { .. }) {
             self.worklist.push(value);
         }
     }

@@ -9,45 +9,40 @@
 use crate::common::index::BodyOffset;
 use crate::function::ir::binary::{self, ACCESS_LEN};
 use crate::function::ir::{Code, Inst, Kind, Locals, Op, Source, Value, Values};
-use wasm_regcompact_regalloc::entity::{EntityVec, entity};
-
-entity! {
-    struct ConstantId
-}
 
 #[derive(Default)]
 pub struct ConstantPropagation {
-    constants: EntityVec<ConstantId, Inst>,
-    constant_of: EntityVec<Value, Option<ConstantId>>,
+    constants: Vec<(Value, Inst)>,
 }
 
 impl ConstantPropagation {
     pub fn run(&mut self, code: &mut Code, values: &mut Values, locals: &Locals) {
         self.constants.clear();
-        self.constant_of.reset(values.all.len(), None);
         for value in values.all.keys() {
             if let Some(constant) = constant_to_propagate(code, values, locals, value) {
-                self.constant_of[value] = Some(self.constants.push(constant));
+                self.constants.push((value, constant));
             }
         }
-        if self.constants.values().is_empty() {
-            return;
-        }
-        for read in &values.reads {
-            if let Kind::Get(value) = code[read.inst].kind
-                && let Some(constant) = self.constant_of[value]
-            {
-                code.replace(read.inst, self.constants[constant]);
-                values.all[value].reads -= 1;
+        for &(value, constant) in &self.constants {
+            for (_, read) in values.reads_of(value) {
+                if code[read.inst].kind == Kind::Get(value) {
+                    code.replace(read.inst, constant);
+                }
             }
+            values[value].reads = 0;
         }
+    }
+
+    /// The values that lost their reads in the last run.
+    pub fn replaced(&self) -> impl Iterator<Item = Value> {
+        self.constants.iter().map(|&(value, _)| value)
     }
 }
 
 #[inline]
 fn constant_to_propagate(code: &mut Code, values: &Values, locals: &Locals, value: Value) -> Option<Inst> {
     let definition = values[value];
-    if definition.reads == 0 || definition.implicit_uses > 0 {
+    if (definition.reads == 0) | (definition.implicit_uses > 0) {
         return None;
     }
     match definition.source {

@@ -8,14 +8,12 @@
 //! for each get.
 
 use crate::function::ir::{
-    Cfg, Code, InstId, Kind, Locals, Place, ReachingDefs, Source, Value, Values, WALK_LIMIT,
+    Cfg, Code, InstId, Kind, Locals, Place, ReachingDefs, ReadId, Source, Value, Values, WALK_LIMIT,
 };
-use wasm_regcompact_regalloc::entity::Lists;
 
 #[derive(Default)]
 pub struct CopyPropagation {
-    candidates: Vec<(Value, Place)>,
-    reads: Lists<Value, Place>,
+    reads: Vec<(ReadId, Place)>,
 }
 
 impl CopyPropagation {
@@ -27,29 +25,19 @@ impl CopyPropagation {
         cfg: &Cfg,
         defs: &ReachingDefs,
     ) {
-        let is_candidate = |value| values[value].implicit_uses == 0 && values.as_copy(code, value).is_some();
-        self.candidates.clear();
-        self.candidates.extend(values.reads.iter().filter_map(|&read| match code[read.inst].kind {
-            Kind::Get(value) if is_candidate(value) => Some((value, read)),
-            _ => None,
-        }));
-        if self.candidates.is_empty() {
-            return;
-        }
-        self.reads.group(values.all.len(), self.candidates.iter().copied());
         // Later copies gain no reads, since a source is always defined before its copy.
-        for copy in values.all.keys().filter(|&copy| !self.reads[copy].is_empty()) {
+        for copy in values.all.keys() {
             let Some((write, source)) = values.as_copy(code, copy) else { continue };
-            let reads = &self.reads[copy];
-            if !can_read_source(code, values, locals, cfg, defs, (write, source), reads) {
+            if values[copy].implicit_uses > 0 || values[copy].reads == 0 {
                 continue;
             }
-            for read in reads {
-                code[read.inst].kind = Kind::Get(source);
+            self.reads.clear();
+            self.reads.extend(values.reads_of(copy));
+            if !can_read_source(code, values, locals, cfg, defs, (write, source), &self.reads) {
+                continue;
             }
-            values[source].reads += reads.len() as u32;
-            values[source].last_read = values[source].last_read.max(values[copy].last_read);
-            values[copy].reads = 0;
+            values.forget_reads(copy);
+            self.reads.iter().for_each(|&(read, _)| values.move_read(code, read, source));
             let local = locals.of(values, copy);
             if code[write].kind == Kind::Tee(copy) && !local.needs_init && !local.pinned {
                 // The tee goes now, so that a copy of this copy sees the source.
@@ -67,10 +55,10 @@ fn can_read_source(
     cfg: &Cfg,
     defs: &ReachingDefs,
     (copy, source): (InstId, Value),
-    reads: &[Place],
+    reads: &[(ReadId, Place)],
 ) -> bool {
     let (definition, local) = (values[source], locals.of(values, source));
-    if local.needs_init && !reads.iter().all(|read| is_in_scope(code, copy, read.inst)) {
+    if local.needs_init && !reads.iter().all(|(_, read)| is_in_scope(code, copy, read.inst)) {
         return false;
     }
     // Nothing else writes the web of such a value, so it can be read anywhere that it dominates.
@@ -78,7 +66,7 @@ fn can_read_source(
         && !matches!(definition.source, Source::Phi { .. })
         && !local.needs_init
         && !local.is_unsplit;
-    has_own_web || reads.iter().all(|&read| defs.at(cfg, values, definition.local, read) == Some(source))
+    has_own_web || reads.iter().all(|&(_, read)| defs.at(cfg, values, definition.local, read) == Some(source))
 }
 
 /// Whether `read` comes before the end of the arm that holds `write`. False if the walk is too long.

@@ -11,10 +11,16 @@ use crate::function::ir::{Code, Dropped, Inst, InstId, Kind, Locals, Source, Val
 /// Deleting an operator with more operands could cost more in drops than it saves.
 const MAX_OPERANDS: u16 = 3;
 
+#[inline]
+fn is_unused_write(values: &Values, value: Value) -> bool {
+    (values[value].uses() == 0) & matches!(values[value].source, Source::Write(_))
+}
+
 #[derive(Default)]
 pub struct DeadCode {
     unused: Vec<Value>,
     drops: Vec<InstId>,
+    spared: Vec<Value>,
 }
 
 impl DeadCode {
@@ -22,17 +28,26 @@ impl DeadCode {
     /// known which of them validation needs.
     pub fn run_early(&mut self, code: &mut Code, values: &mut Values, locals: &Locals) {
         self.drops.extend(&code.drops);
+        self.spared.clear();
+        self.unused.extend(values.all.keys().filter(|&value| is_unused_write(values, value)));
         self.run(code, values, locals, false);
     }
 
-    pub fn run_late(&mut self, code: &mut Code, values: &mut Values, locals: &Locals) {
+    /// Looks at the values that were spared, and at those that have lost their reads since.
+    pub fn run_late(
+        &mut self,
+        code: &mut Code,
+        values: &mut Values,
+        locals: &Locals,
+        unread: impl Iterator<Item = Value>,
+    ) {
+        self.unused
+            .extend(self.spared.drain(..).chain(unread).filter(|&value| is_unused_write(values, value)));
+        self.unused.sort();
         self.run(code, values, locals, true);
     }
 
     fn run(&mut self, code: &mut Code, values: &mut Values, locals: &Locals, init_writes_known: bool) {
-        let unused =
-            values.all.iter().filter(|(_, it)| it.uses() == 0 && matches!(it.source, Source::Write(_)));
-        self.unused.extend(unused.map(|(value, _)| value));
         loop {
             if let Some(drop) = self.drops.pop() {
                 self.delete_producer(code, values, drop);
@@ -40,6 +55,8 @@ impl DeadCode {
                 let local = locals.of(values, value);
                 if !local.pinned && (init_writes_known || !local.needs_init) {
                     self.delete_definition(code, values, locals, value);
+                } else if !local.pinned {
+                    self.spared.push(value);
                 }
             } else {
                 return;

@@ -9,10 +9,10 @@
 //! budget such a local is pinned instead: it keeps its writes and a slot, and its phis need no operands.
 
 use crate::function::ir::{
-    BlockId, Cfg, Code, Kind, LocalId, Locals, Place, ReachingDef, ReachingDefs, Source, Value, Values,
+    BlockId, Cfg, Code, Locals, Place, ReachingDef, ReachingDefs, ReadId, Source, Value, Values, Write,
     reaching_def,
 };
-use wasm_regcompact_regalloc::entity::{EntityVec, Lists};
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// The phi operands that all locals together may have. A huge function gets fewer for each instruction.
 fn shared_budget(instructions: usize) -> usize {
@@ -29,7 +29,8 @@ pub struct Ssa {
     pub steps: u64,
     /// A local was pinned for lack of budget.
     pub ran_out: bool,
-    reads: Lists<LocalId, Place>,
+    /// The gets of one local that no write in their own block precedes, the latest first, with their values.
+    reads: Vec<(ReadId, Place, Value)>,
     /// The phi made last in each block, for whichever local.
     latest_phi: EntityVec<BlockId, Option<Value>>,
 }
@@ -42,18 +43,21 @@ impl Ssa {
         locals: &mut Locals,
         cfg: &Cfg,
         defs: &ReachingDefs,
-        unresolved_reads: &[(LocalId, Place)],
     ) {
         let mut shared_budget = shared_budget(code.insts.len());
-        self.steps = unresolved_reads.len() as u64;
-        let of_written_locals =
-            unresolved_reads.iter().copied().filter(|&(id, _)| !defs.writes[id].is_empty());
-        self.reads.group(locals.all.len(), of_written_locals);
+        self.steps = 0;
         self.ran_out = false;
         self.latest_phi.reset(cfg.block_count(), None);
 
-        for local in locals.all.keys().filter(|&local| !self.reads[local].is_empty()) {
+        for local in locals.all.keys() {
             let entry = locals[local].entry;
+            self.steps += u64::from(values[entry].reads);
+            if values[entry].reads == 0 || defs.writes[local].is_empty() {
+                continue;
+            }
+            self.reads.clear();
+            self.reads.extend(values.reads_of(entry).map(|(id, place)| (id, place, entry)));
+            values.forget_reads(entry);
             let (writes, first_phi) = (&defs.writes[local], values.phis.len());
             let mut value_at =
                 |values: &mut Values, block, preceding| match reaching_def(cfg, writes, block, preceding) {
@@ -70,7 +74,7 @@ impl Ssa {
                 };
             let mut previous: Option<(BlockId, Value)> = None;
             let mut preceding = 0;
-            for read in &self.reads[local] {
+            for (_, read, found) in self.reads.iter_mut().rev() {
                 let value = previous.filter(|&(block, _)| block == read.block).map(|(_, value)| value);
                 let value = value.unwrap_or_else(|| {
                     preceding +=
@@ -78,9 +82,9 @@ impl Ssa {
                     value_at(values, read.block, preceding)
                 });
                 previous = Some((read.block, value));
-                code[read.inst].kind = Kind::Get(value);
+                *found = value;
             }
-            let mut budget = shared_budget + OPERANDS_PER_ACCESS * (writes.len() + self.reads[local].len());
+            let mut budget = shared_budget + OPERANDS_PER_ACCESS * (writes.len() + self.reads.len());
             let mut unfilled = first_phi;
             while let Some(&phi) = values.phis.get(unfilled) {
                 unfilled += 1;
@@ -93,7 +97,14 @@ impl Ssa {
                 budget = left;
                 let mut previous: Option<(BlockId, usize, Value)> = None;
                 for &from in edges {
-                    let preceding = writes.partition_point(|write| write.block <= from);
+                    // The edges are in program order, and few writes lie between two of a long row.
+                    let passed = previous.map_or(0, |(_, passed, _)| passed);
+                    let is_before = |write: &Write| write.block <= from;
+                    let preceding = passed
+                        + match writes.get(passed + 1) {
+                            Some(second) if is_before(second) => writes[passed..].partition_point(is_before),
+                            _ => usize::from(writes.get(passed).is_some_and(is_before)),
+                        };
                     // Along a row of branches to one label, the value only changes at a write.
                     let operand = match (previous, cfg.edges_into(from)) {
                         (Some((block, writes, value)), &[only]) if (only, preceding) == (block, writes) => {
@@ -111,8 +122,9 @@ impl Ssa {
             let Values { all, phis, .. } = values;
             phis[first_phi..].sort_unstable_by_key(|&phi| all[phi].block);
             remove_trivial_phis(values, first_phi);
+            self.reads.iter().for_each(|&(read, _, value)| values.move_read(code, read, value));
         }
-        values.count_uses(code);
+        values.count_phi_operands();
     }
 }
 

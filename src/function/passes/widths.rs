@@ -165,7 +165,7 @@ impl Widths {
             Source::Write(write) => Some(write),
             _ => None,
         });
-        for access in values.reads.iter().map(|read| read.inst).chain(writes) {
+        for access in values.reads.values().iter().map(|read| read.place.inst).chain(writes) {
             let Some(web) = code[access].kind.accessed().map(|value| webs.of_value[value]) else { continue };
             self.is_accessed[web] = true;
             if self.is_candidate[web] {

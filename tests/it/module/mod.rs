@@ -5,6 +5,7 @@ mod encodings;
 mod limits;
 mod proofs;
 mod sections;
+mod validation;
 
 use crate::support::wasm;
 use binary::{WASTEFUL, bodies, compact, instructions, options, wasteful_module};

@@ -32,27 +32,41 @@ pub struct Bundles {
     pub of_var: EntityVec<Var, BundleId>,
     /// The most bundles of each class that are live at once: no assignment within the class needs fewer.
     pub pressure: EntityVec<ClassId, u32>,
-    pub(super) context_hashes: Lists<BundleId, ContextHash>,
+    /// Each context hash, with the one before it of the same bundle.
+    contexts: EntityVec<ContextId, (ContextHash, Option<ContextId>)>,
+    latest_context: EntityVec<BundleId, Option<ContextId>>,
     spans: Vec<Span>,
     writes_before: EntityVec<Point, u32>,
-    /// For each write: the first of the spans that start there, and of those that end there.
-    boundaries: Vec<[Option<SpanId>; 2]>,
-    links: EntityVec<SpanId, SpanLink>,
-    live: EntityVec<ClassId, u32>,
+    /// For each write, the class of each span that ends there, and then of each that starts there.
+    boundaries: Lists<Boundary, (ClassId, i32)>,
+    classes_of_spans: Vec<ClassId>,
+    live: EntityVec<ClassId, i32>,
 }
 
 entity! {
-    struct SpanId
+    /// The place just before a write.
+    struct Boundary
 }
 
-#[derive(Clone, Copy, Debug)]
-struct SpanLink {
-    class: ClassId,
-    /// The next span with the same start, and the next with the same end.
-    next: [Option<SpanId>; 2],
+entity! {
+    struct ContextId
 }
 
 impl Bundles {
+    #[inline]
+    pub(super) fn context_hashes(&self, bundle: BundleId) -> impl Iterator<Item = ContextHash> {
+        let mut next = self.latest_context[bundle];
+        std::iter::from_fn(move || {
+            let hash;
+            (hash, next) = self.contexts[next?];
+            Some(hash)
+        })
+    }
+
+    pub(super) fn context_count(&self) -> usize {
+        self.contexts.len()
+    }
+
     /// In order, and apart from one another. None if the bundle is never written.
     #[inline]
     pub fn spans(&self, bundle: BundleId) -> &[Span] {
@@ -79,6 +93,7 @@ impl Bundles {
         self.all.clear();
         self.of_var.clear();
         self.spans.clear();
+        self.classes_of_spans.clear();
         self.writes_before.reset(problem.accesses.len() + 1, 0);
         let mut writes = 0;
         for (access, count) in problem.accesses.values().iter().zip(&mut self.writes_before.values_mut()[1..])
@@ -100,44 +115,26 @@ impl Bundles {
                 _ => {}
             }
         }
+        self.classes_of_spans.resize(self.spans.len(), needs.class);
         self.all.push(Bundle { needs, spans: first as u32..self.spans.len() as u32 })
     }
 
     /// Measures the pressure, in one sweep over the writes.
     pub(super) fn finish(&mut self, problem: &Problem) {
-        self.context_hashes
-            .group(self.all.len(), problem.context_hashes.iter().map(|&(var, it)| (self.of_var[var], it)));
-        const START: usize = 0;
-        const END: usize = 1;
-        self.boundaries.clear();
-        self.boundaries.resize(self.write_count() + 1, [None; 2]);
-        self.links.clear();
-        for bundle in self.all.values() {
-            for span in &self.spans[bundle.spans.start as usize..bundle.spans.end as usize] {
-                let id = self.links.next_key();
-                let next = [
-                    self.boundaries[span.start as usize][START].replace(id),
-                    self.boundaries[span.end as usize][END].replace(id),
-                ];
-                self.links.push(SpanLink { class: bundle.needs.class, next });
-            }
-        }
+        self.latest_context.reset(self.all.len(), None);
+        let (latest, of_var) = (self.latest_context.values_mut(), self.of_var.values());
+        let link = |(rank, &(var, hash)): (usize, &(Var, _))| {
+            (hash, latest[of_var[var.index()].index()].replace(ContextId::new(rank)))
+        };
+        self.contexts.refill(problem.context_hashes.iter().enumerate().map(link));
+        let spans = self.spans.iter().zip(&self.classes_of_spans);
+        let ends = spans.clone().map(|(span, &class)| (Boundary::new(span.end as usize), (class, -1)));
+        let starts = spans.map(|(span, &class)| (Boundary::new(span.start as usize), (class, 1)));
+        self.boundaries.group(self.write_count() + 1, ends.chain(starts));
         self.live.reset(self.pressure.len(), 0);
-        for boundary in &self.boundaries {
-            let chain = |side: usize| {
-                std::iter::successors(boundary[side], {
-                    let links = &self.links;
-                    move |&id| links[id].next[side]
-                })
-            };
-            for id in chain(END) {
-                self.live[self.links[id].class] -= 1;
-            }
-            for id in chain(START) {
-                let class = self.links[id].class;
-                self.live[class] += 1;
-                self.pressure[class] = self.pressure[class].max(self.live[class]);
-            }
+        for &(class, change) in self.boundaries.all() {
+            self.live[class] += change;
+            self.pressure[class] = self.pressure[class].max(self.live[class] as u32);
         }
     }
 }

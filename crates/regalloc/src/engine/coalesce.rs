@@ -46,10 +46,7 @@ impl Coalescer {
         self.steps = 0;
         self.merged_in_use = 0;
         self.partition.reset(problem.variables.len());
-        self.groups.clear();
-        for &needs in problem.variables.values() {
-            self.groups.push(Group { needs, merged: None });
-        }
+        self.groups.refill(problem.variables.values().iter().map(|&needs| Group { needs, merged: None }));
         self.merge_fixed(problem, liveness);
         self.merge_copies(problem, liveness);
 

@@ -19,7 +19,6 @@ use super::occupancy::Occupancy;
 use super::problem::{ClassId, Reg};
 use super::scan::Scanner;
 use crate::entity::{Entity, EntityVec};
-use std::cmp::Reverse;
 
 const LANES: usize = u64::BITS as usize;
 /// Rounds that may open registers.
@@ -44,8 +43,9 @@ pub struct Colourer {
     pub steps: u64,
     /// Weight counts for less in a long life, which would keep a low register from many short ones.
     pub favours_short_lives: bool,
-    /// The sort key of each bundle: its number of alternative classes, and then its priority.
-    ranks: Vec<(usize, Reverse<u64>, BundleId)>,
+    /// The sort key of each bundle, from the top: its number of alternative classes, its priority negated, and its id.
+    ranks: Vec<u128>,
+    later: Vec<BundleId>,
     order: Vec<BundleId>,
     candidate: Assignment,
     fit: FirstFit,
@@ -67,12 +67,15 @@ impl Colourer {
                 bundles.all[bundle].needs.fixed.is_none()
                     && is_above_pressure(assignment, assignment.locations[bundle])
             };
-            if !self.order.iter().any(|&bundle| overflowed(best, bundle)) {
+            let is_above = |(class, &count): (ClassId, &u32)| count > bundles.pressure[class].max(1);
+            if !best.counts.iter().any(is_above) || !self.order.iter().any(|&bundle| overflowed(best, bundle))
+            {
                 return;
             }
             if attempt < RETRIES {
                 let latest = if latest_is_best { &*best } else { &self.candidate };
-                self.order.sort_by_key(|&bundle| !overflowed(latest, bundle));
+                self.later.extend(self.order.extract_if(.., |bundle| !overflowed(latest, *bundle)));
+                self.order.append(&mut self.later);
             } else {
                 self.order.sort_by_key(|&bundle| bundles.hull(bundle).map(|hull| hull.start));
             }
@@ -100,11 +103,11 @@ impl Colourer {
                 priority = (priority as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
             }
             // A bundle with a choice of class goes last, so that it can fill a gap in any of them.
-            (bundle.needs.alternatives.len(), Reverse(priority), id)
+            (bundle.needs.alternatives.len() as u128) << 96 | u128::from(!priority) << 32 | id.index() as u128
         }));
         self.ranks.sort_unstable();
         self.order.clear();
-        self.order.extend(self.ranks.iter().map(|&(.., bundle)| bundle));
+        self.order.extend(self.ranks.iter().map(|&rank| BundleId::new(rank as u32 as usize)));
     }
 }
 
@@ -189,8 +192,7 @@ impl FirstFit {
     fn start_round(&mut self, bundles: &Bundles, round: usize) {
         self.occupancy.reset(bundles.write_count());
         self.preferred_lanes.clear();
-        self.preferred_lanes
-            .resize((bundles.context_hashes.total() * PREFERENCE_ROOM).next_power_of_two(), 0);
+        self.preferred_lanes.resize((bundles.context_count() * PREFERENCE_ROOM).next_power_of_two(), 0);
         self.lanes.clear();
         self.lanes.extend(self.named.iter().skip(round * LANES).take(LANES));
         self.lanes_of_class.reset(bundles.class_count(), 0);
@@ -234,10 +236,12 @@ impl FirstFit {
     /// The lane of `free` that most of the bundle's context hashes have had, and of those the lowest.
     #[inline]
     fn most_preferred(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
+        if free.is_power_of_two() {
+            return free.trailing_zeros() as usize;
+        }
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
-        let contexts = if free.is_power_of_two() { &[] } else { &bundles.context_hashes[bundle] };
-        for context in contexts {
+        for context in bundles.context_hashes(bundle) {
             let mut carry =
                 self.preferred_lanes[context.0 as usize & (self.preferred_lanes.len() - 1)] & free;
             if carry == 0 {
@@ -255,7 +259,7 @@ impl FirstFit {
         self.occupancy.take(bundles.spans(bundle), 1 << lane);
         assignment.place(bundle, self.lanes[lane]);
         let mask = self.preferred_lanes.len() - 1;
-        for context in &bundles.context_hashes[bundle] {
+        for context in bundles.context_hashes(bundle) {
             self.preferred_lanes[context.0 as usize & mask] |= 1 << lane;
         }
     }

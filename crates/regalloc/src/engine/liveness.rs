@@ -9,8 +9,9 @@
 //! blocks × variables / 64 at worst. Past a step budget, a batch is taken to be live from its first access
 //! to its last and round every loop that this touches, which is coarser but never too short.
 
-use super::problem::{Access, BlockId, Point, Problem, Var, set_bits};
-use crate::entity::{Entity, EntityVec, Lists, entity};
+use super::problem::{BlockId, Point, Problem, Var, set_bits};
+use crate::entity::{Entity, EntityVec, Lists, entity, push_if};
+use std::hint::select_unpredictable;
 
 const BATCH: usize = u64::BITS as usize;
 const STEPS_PER_POINT: u64 = 48;
@@ -75,10 +76,10 @@ struct Pending {
 }
 
 impl Pending {
-    #[inline]
-    fn insert(&mut self, block: BlockId, is_passed: bool) {
-        let (word, bit) = (&mut self.words[block.index() / 64], 1 << (block.index() % 64));
-        self.counts[usize::from(is_passed)] += usize::from(*word & bit == 0);
+    #[inline(always)]
+    fn insert_if(&mut self, condition: bool, block: BlockId, is_passed: bool) {
+        let (word, bit) = (&mut self.words[block.index() / 64], u64::from(condition) << (block.index() % 64));
+        self.counts[usize::from(is_passed)] += usize::from(bit & !*word != 0);
         *word |= bit;
     }
 
@@ -163,21 +164,21 @@ impl Liveness {
         let mut blocks = problem.block_starts.keys();
         let mut block = None;
         for access in problem.accesses.values() {
-            match *access {
-                Access::Start => block = blocks.next(),
-                Access::Write { var, .. } => self.seen[var].written_in = block,
-                Access::Read(var) => {
-                    let seen = &mut self.seen[var];
-                    if seen.written_in != block && seen.rank.is_none() {
-                        seen.rank = Some(self.crossing.len() as u32);
-                        self.crossing.push(var);
-                    }
-                }
+            let Some((var, is_write)) = access.of_variable() else {
+                block = blocks.next();
+                continue;
+            };
+            let seen = &mut self.seen[var];
+            seen.written_in = select_unpredictable(is_write, block, seen.written_in);
+            if (seen.written_in != block) & seen.rank.is_none() {
+                seen.rank = Some(self.crossing.len() as u32);
+                self.crossing.push(var);
             }
         }
     }
 
     /// Finishes the variables that cross no block, and sets the accesses of the others aside, last first.
+    #[inline(never)]
     fn walk_within_blocks(&mut self, problem: &Problem) {
         for batch in (0..self.crossing.len().div_ceil(BATCH)).map(Batch::new) {
             if batch == self.batches.next_key() {
@@ -188,23 +189,18 @@ impl Liveness {
         let mut blocks = problem.block_starts.keys().rev();
         let Some(mut block) = blocks.next() else { return };
         for (point, access) in problem.accesses.iter().rev() {
-            let (var, is_write) = match *access {
-                Access::Start => {
-                    block = blocks.next().unwrap_or(block);
-                    continue;
-                }
-                Access::Read(var) => (var, false),
-                Access::Write { var, .. } => (var, true),
+            let Some((var, is_write)) = access.of_variable() else {
+                block = blocks.next().unwrap_or(block);
+                continue;
             };
             let seen = &mut self.seen[var];
             if let Some(rank) = seen.rank.map(|rank| rank as usize) {
                 let access = BatchAccess { point, block, bit: (rank % BATCH) as u8, is_write };
                 self.batches[Batch::new(rank / BATCH)].push(access);
-            } else if is_write {
-                let end = seen.open_until.take().unwrap_or(after(point));
-                self.found.push((var, LiveRange { start: point, end }));
             } else {
-                seen.open_until.get_or_insert(point);
+                let end = seen.open_until.unwrap_or(after(point));
+                push_if(&mut self.found, is_write, (var, LiveRange { start: point, end }));
+                seen.open_until = select_unpredictable(is_write, None, seen.open_until.or(Some(point)));
             }
         }
     }
@@ -240,19 +236,19 @@ impl Liveness {
     }
 
     /// Fills `bits`, and returns the first and last block with any set. None if the budget runs out.
+    #[inline(never)]
     fn solve(&mut self, batch: Batch, budget: u64) -> Option<(usize, usize)> {
         let accesses = &self.batches[batch];
         for access in accesses {
             let (bits, bit) = (&mut self.bits[access.block], 1 << access.bit);
-            if access.is_write {
-                bits.written |= bit;
-                bits.live_in &= !bit;
-            } else {
-                bits.live_in |= bit;
-                self.pending.insert(access.block, false);
-            }
+            let written = u64::from(access.is_write) << access.bit;
+            bits.written |= written;
+            bits.live_in = (bits.live_in | bit) & !written;
         }
         let (mut first, mut last) = (accesses.last()?.block.index(), accesses.first()?.block.index());
+        for block in (first..last + 1).map(BlockId::new) {
+            self.pending.insert_if(self.bits[block].live_in != 0, block, false);
+        }
         let mut sweep_from = Some(last);
         while let Some(start) = sweep_from.take() {
             let mut end = start + 1;
@@ -262,18 +258,18 @@ impl Liveness {
                 self.steps += self.predecessors[block].len() as u64;
                 for &predecessor in &self.predecessors[block] {
                     let bits = &mut self.bits[predecessor];
-                    let gained = live_in & !bits.live_out;
-                    if gained == 0 {
+                    let gained = live_in & !bits.written & !bits.live_in;
+                    bits.live_out |= live_in;
+                    bits.live_in |= gained;
+                    first = first.min(predecessor.index());
+                    if predecessor < block {
+                        self.pending.insert_if(gained != 0, predecessor, false);
                         continue;
                     }
-                    bits.live_out |= gained;
-                    (first, last) = (first.min(predecessor.index()), last.max(predecessor.index()));
-                    if gained & !bits.written & !bits.live_in != 0 {
-                        bits.live_in |= gained & !bits.written;
-                        self.pending.insert(predecessor, predecessor >= block);
-                        if predecessor >= block {
-                            sweep_from = sweep_from.max(Some(predecessor.index()));
-                        }
+                    last = last.max(predecessor.index());
+                    if gained != 0 {
+                        self.pending.insert_if(true, predecessor, true);
+                        sweep_from = sweep_from.max(Some(predecessor.index()));
                     }
                 }
             }
@@ -287,13 +283,14 @@ impl Liveness {
     }
 
     /// Turns `bits` into ranges, and clears it. Bits that two neighbouring blocks agree on cost nothing.
+    #[inline(never)]
     fn collect_ranges(&mut self, problem: &Problem, batch: Batch, (first, last): (usize, usize)) {
         let vars = &self.crossing[batch.index() * BATCH..];
-        let mut accesses = self.batches[batch].iter().peekable();
+        let mut accesses = &self.batches[batch][..];
         let mut open_until = [Point::new(0); BATCH];
         let mut live = 0u64;
         let mut boundary = problem.block_end(BlockId::new(last));
-        for block in (first..=last).rev().map(BlockId::new) {
+        for block in (first..last + 1).rev().map(BlockId::new) {
             let live_out = std::mem::take(&mut self.bits[block]).live_out;
             for bit in set_bits(live ^ live_out) {
                 if live_out >> bit & 1 == 1 {
@@ -304,17 +301,20 @@ impl Liveness {
                 }
             }
             live = live_out;
-            while let Some(access) = accesses.next_if(|access| access.block == block) {
+            while let [access, earlier @ ..] = accesses
+                && access.block == block
+            {
+                accesses = earlier;
                 let bit = usize::from(access.bit) % BATCH;
                 let was_live = live >> bit & 1 == 1;
-                if access.is_write {
-                    let end = if was_live { open_until[bit] } else { after(access.point) };
-                    self.found.push((vars[bit], LiveRange { start: access.point, end }));
-                    live &= !(1 << bit);
-                } else if !was_live {
-                    open_until[bit] = access.point;
-                    live |= 1 << bit;
-                }
+                let end = select_unpredictable(was_live, open_until[bit], after(access.point));
+                push_if(
+                    &mut self.found,
+                    access.is_write,
+                    (vars[bit], LiveRange { start: access.point, end }),
+                );
+                open_until[bit] = select_unpredictable(was_live, open_until[bit], access.point);
+                live = (live | 1 << bit) ^ u64::from(access.is_write) << bit;
             }
             boundary = problem.block_starts[block];
         }

@@ -79,7 +79,9 @@ impl Variable {
     }
 }
 
+/// Its layout is fixed, so that a read and a write have their variable in the same place.
 #[derive(Clone, Copy, Debug)]
+#[repr(u32)]
 pub enum Access {
     /// Opens a block, so that even an empty one has a point at which variables are live.
     Start,
@@ -89,6 +91,17 @@ pub enum Access {
         var: Var,
         copy_of: Option<Var>,
     },
+}
+
+impl Access {
+    /// The variable, and whether it is written. Which of the two it is takes no branch, as that is hard to predict.
+    #[inline(always)]
+    pub(super) fn of_variable(&self) -> Option<(Var, bool)> {
+        match self {
+            Self::Start => None,
+            Self::Read(var) | Self::Write { var, .. } => Some((*var, matches!(self, Self::Write { .. }))),
+        }
+    }
 }
 
 /// Two variables that save `weight` by sharing a register.

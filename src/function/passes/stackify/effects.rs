@@ -6,7 +6,7 @@
 //! state that each operator reads and writes, and what may alias.
 
 use super::Ir;
-use crate::function::ir::{FrameKind, GlobalIndex, Inst, Kind, WebId, Webs};
+use crate::function::ir::{FrameKind, GlobalIndex, Inst, Kind, Value, WebId, Webs};
 use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// The place of an instruction in the forward pass. The odd number before each is for code hoisted there.
@@ -80,21 +80,39 @@ impl LastEffects {
     }
 
     #[inline(always)]
+    pub(super) fn record_write(&mut self, ir: &Ir<'_>, value: Value, now: Position) {
+        (self.webs[ir.webs.of_value[value]].write, self.latest.any_local_write) = (now, now);
+        let local = ir.local_of(value);
+        if local.needs_init {
+            self.latest.initialising_write = now;
+        }
+        if local.pinned {
+            self.latest.pinned_write = now;
+        }
+    }
+
+    #[inline(always)]
+    pub fn record_trap(&mut self, now: Position) {
+        self.latest.trap = now;
+    }
+
+    #[inline(always)]
+    pub fn record_ordered(&mut self, now: Position) {
+        self.latest.ordered = now;
+    }
+
+    #[inline(always)]
+    pub fn record_control(&mut self, now: Position) {
+        self.latest.control = now;
+    }
+
+    #[inline(always)]
     pub(super) fn record(&mut self, ir: &Ir<'_>, inst: &Inst, now: Position) {
         let latest = &mut self.latest;
         match inst.kind {
             Kind::Const | Kind::Pure | Kind::Drop(_) | Kind::Deleted => {}
             Kind::Get(value) => self.record_read(ir.webs.of_value[value], now),
-            Kind::Set(value) | Kind::Tee(value) => {
-                (self.webs[ir.webs.of_value[value]].write, latest.any_local_write) = (now, now);
-                let local = ir.local_of(value);
-                if local.needs_init {
-                    latest.initialising_write = now;
-                }
-                if local.pinned {
-                    latest.pinned_write = now;
-                }
-            }
+            Kind::Set(value) | Kind::Tee(value) => self.record_write(ir, value, now),
             Kind::GlobalGet(global) => {
                 latest.any_global.read = now;
                 self.latest.globals[self.global_class(global)].read = now;
@@ -104,8 +122,8 @@ impl LastEffects {
                 self.latest.globals[self.global_class(global)].write = now;
             }
             Kind::Size => latest.size = now,
-            Kind::Load | Kind::Check => latest.trap = now,
-            Kind::Ordered => latest.ordered = now,
+            Kind::Load | Kind::Check => self.record_trap(now),
+            Kind::Ordered => self.record_ordered(now),
             Kind::Call => {
                 (latest.ordered, latest.call) = (now, now);
                 if inst.opens_blocks > 0 {
@@ -123,9 +141,7 @@ impl LastEffects {
             | Kind::BrOn(_)
             | Kind::BrTable(_)
             | Kind::Rethrow(_)
-            | Kind::Exit => {
-                latest.control = now;
-            }
+            | Kind::Exit => self.record_control(now),
         }
     }
 

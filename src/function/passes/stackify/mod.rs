@@ -25,7 +25,7 @@ use crate::function::ir::{
     Code, FrameId, FrameKind, Inst, InstId, Kind, Local, Locals, Op, Value, Values, Webs, binary,
 };
 use effects::{LastEffects, Position};
-use stack::Stack;
+use stack::{RepeatKey, Stack};
 use wasmparser::BlockType;
 
 /// What may move.
@@ -74,16 +74,12 @@ impl Stackifier {
         (self.now, self.steps, self.motion) = (Position::default().next(), 0, motion);
         self.effects.reset(webs, motion.imported_globals);
         self.stack.reset(ir);
-        let (open, end) = (ir.code.function_frame().open, ir.code.function_frame().close);
-        let mut next = ir.code[open].next;
-        loop {
-            let id = next;
-            next = ir.code[id].next;
-            self.now = self.now.next();
-            self.visit(ir, id);
-            if id == end {
-                break;
-            }
+        let open = ir.code.function_frame().open;
+        let (mut id, mut now) = (ir.code[open].next, self.now);
+        while id != open {
+            now = now.next();
+            self.now = now;
+            id = self.visit(ir, id, now);
         }
         self.steps += ir.code.insts.len() as u64;
     }
@@ -93,35 +89,64 @@ impl Stackifier {
         self.stack.peaks.overall()
     }
 
+    /// Returns the instruction that followed `id`.
     #[inline(always)]
-    fn visit(&mut self, ir: &mut Ir<'_>, id: InstId) {
-        let kind = ir.code[id].kind;
+    fn visit(&mut self, ir: &mut Ir<'_>, id: InstId, now: Position) -> InstId {
+        let inst = &ir.code[id];
+        let next = inst.next;
         // The commonest kinds have arms of their own, so that each is matched once.
-        match kind {
-            Kind::Get(value)
-                if self.stack.stored_of[value]
-                    .is_some_and(|stored| self.forward_to_get(ir, id, value, stored)) => {}
-            Kind::Get(_) | Kind::Const
-                if self.stack.may_repeat(ir.code, id) && self.forward_to_repeat(ir, id) => {}
+        match inst.kind {
             Kind::Get(value) => {
-                self.effects.record_read(ir.webs.of_value[value], self.now);
-                self.stack.push_leaf(id, self.now);
+                let stored = self.stack.stored_of[value];
+                let is_replaced = stored.is_some_and(|stored| self.forward_to_get(ir, id, value, stored))
+                    || self.stack.may_repeat(RepeatKey::of_value(value)) && self.forward_to_repeat(ir, id);
+                if !is_replaced {
+                    self.effects.record_read(ir.webs.of_value[value], now);
+                    self.stack.push_leaf(id, now);
+                }
             }
-            Kind::Const => self.stack.push_leaf(id, self.now),
-            Kind::Pure => self.stack.apply(id, &ir.code[id], self.now),
-            _ => self.visit_effect(ir, id),
+            Kind::Const => {
+                let may_repeat = self.stack.may_repeat_any()
+                    && self.stack.may_repeat(RepeatKey::of_constant(ir.code, inst));
+                if !(may_repeat && self.forward_to_repeat(ir, id)) {
+                    self.stack.push_leaf(id, now);
+                }
+            }
+            Kind::Pure => self.stack.apply(id, (inst.pops, inst.pushes), now),
+            Kind::Load => {
+                self.effects.record_trap(now);
+                self.stack.apply(id, (inst.pops, inst.pushes), now);
+            }
+            Kind::Ordered => {
+                self.effects.record_ordered(now);
+                self.stack.apply(id, (inst.pops, inst.pushes), now);
+            }
+            Kind::BrIf(_) => {
+                self.effects.record_control(now);
+                self.stack.apply(id, (inst.pops, inst.pushes), now);
+            }
+            Kind::Tee(value) => {
+                self.effects.record_write(ir, value, now);
+                self.stack.apply(id, (1, 1), now);
+            }
+            Kind::Set(value) => {
+                self.effects.record_write(ir, value, now);
+                self.stack.store(ir, id, now);
+            }
+            _ => self.visit_other(ir, id),
         }
+        next
     }
 
     #[inline(always)]
-    fn visit_effect(&mut self, ir: &mut Ir<'_>, id: InstId) {
+    fn visit_other(&mut self, ir: &mut Ir<'_>, id: InstId) {
         if let Kind::Check = ir.code[id].kind {
             ir.code.relax_division(id);
         }
         let inst = &ir.code[id];
         self.effects.record(ir, inst, self.now);
         match inst.kind {
-            Kind::Set(_) | Kind::Drop(_) => self.stack.store(ir, id, self.now),
+            Kind::Drop(_) => self.stack.store(ir, id, self.now),
             Kind::Open(frame) => self.stack.open(ir.code, frame, self.now),
             Kind::Arm(frame) => {
                 self.stack.next_arm(id, inst, self.now);
@@ -132,10 +157,10 @@ impl Stackifier {
                 self.fix_unreachable_end(ir, frame, id);
             }
             Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
-                self.stack.apply(id, inst, self.now);
+                self.stack.apply(id, (inst.pops, inst.pushes), self.now);
                 self.stack.delete_drops_before_branch(ir.code, self.effects.latest_call());
             }
-            _ => self.stack.apply(id, inst, self.now),
+            _ => self.stack.apply(id, (inst.pops, inst.pushes), self.now),
         }
     }
 

@@ -34,6 +34,9 @@ impl Peaks {
     /// Whether `count` more operands fit under everything from `since` on.
     #[inline]
     pub fn may_raise(&self, since: Position, count: u32) -> bool {
+        if self.allows(self.overall() + count) && self.records.len() <= WALK_LIMIT {
+            return true;
+        }
         let records = &self.records[self.first_from(since)..];
         records.len() <= WALK_LIMIT && records.first().is_none_or(|&(_, peak)| self.allows(peak + count))
     }
@@ -44,7 +47,9 @@ impl Peaks {
         self.records[first..].iter_mut().for_each(|(_, height)| *height += count);
         if let Some(&(_, peak)) = self.records.get(first) {
             let lower = self.records[..first].iter().rev().take_while(|&&(_, height)| height <= peak).count();
-            self.records.drain(first - lower..first);
+            if lower > 0 {
+                self.records.drain(first - lower..first);
+            }
         }
     }
 

@@ -42,8 +42,8 @@ pub struct Stored {
     pub place: u32,
     /// The value that the previous instruction stored. It is on top again if this set is deleted.
     pub covered: Option<StoredId>,
-    /// If it is a constant or a copy, and no get reads it: the [`repeat_key`] of what made it.
-    repeat_key: Option<u32>,
+    /// If it is a constant or a copy, and no get reads it: the key of what made it.
+    repeat_key: Option<RepeatKey>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,12 +58,32 @@ pub struct OpenArm {
 }
 
 /// A number that is the same for two constants or accesses that give the same value.
-#[inline]
-fn repeat_key(code: &Code, inst: &Inst) -> Option<u32> {
-    match inst.kind {
-        Kind::Const => Some(code.first_bytes(inst)),
-        Kind::Get(value) | Kind::Tee(value) => Some(value.index() as u32),
-        _ => None,
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RepeatKey(u32);
+
+impl RepeatKey {
+    #[inline(always)]
+    pub fn of_constant(code: &Code, constant: &Inst) -> Self {
+        Self(code.first_bytes(constant))
+    }
+
+    #[inline(always)]
+    pub fn of_value(value: Value) -> Self {
+        Self(value.index() as u32)
+    }
+
+    #[inline(always)]
+    fn of(code: &Code, inst: &Inst) -> Option<Self> {
+        match inst.kind {
+            Kind::Const => Some(Self::of_constant(code, inst)),
+            Kind::Get(value) | Kind::Tee(value) => Some(Self::of_value(value)),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn filter_bit(self) -> u64 {
+        1 << (self.0.wrapping_mul(0x9e37_79b1) >> (u32::BITS - u64::BITS.ilog2()))
     }
 }
 
@@ -78,18 +98,18 @@ pub struct Stack {
     /// How many operands the arm that ended last had at its end.
     pub left_in_last_arm: usize,
     pub peaks: Peaks,
-    /// Where the latest frame ended.
-    latest_end: Position,
     /// No value of `available` was stored later than this.
     latest_store: Position,
-    /// No value of `available` from this index on is repeatable.
-    repeatable_end: usize,
+    /// Where the latest frame ended.
+    latest_end: Position,
+    /// One bit for the `repeat_key` of each value that was stored since then. No other value can be left in place.
+    repeat_filter: u64,
 }
 
 impl Stack {
     pub(super) fn reset(&mut self, ir: &Ir<'_>) {
         self.peaks.reset(ir.code.input_peak + MAX_HEIGHT_GROWTH);
-        (self.latest_end, self.latest_store, self.repeatable_end) = Default::default();
+        (self.latest_end, self.latest_store, self.repeat_filter) = Default::default();
         self.operands.clear();
         self.available.clear();
         self.stored.clear();
@@ -117,14 +137,22 @@ impl Stack {
         self.available.get(self.stored[stored].place as usize) == Some(&stored)
     }
 
-    /// Whether one of the latest stored values could replace this constant or get.
-    #[inline]
-    pub fn may_repeat(&self, code: &Code, id: InstId) -> bool {
-        let first = self.available.len().saturating_sub(REPEAT_WINDOW);
-        self.repeatable_end > first && {
-            let key = repeat_key(code, &code[id]);
-            self.available[first..].iter().any(|&stored| self.stored[stored].repeat_key == key)
-        }
+    /// Whether one of the latest stored values could replace a constant or a get.
+    #[inline(always)]
+    pub fn may_repeat(&self, key: RepeatKey) -> bool {
+        self.repeat_filter & key.filter_bit() != 0
+            && self
+                .available
+                .iter()
+                .rev()
+                .take(REPEAT_WINDOW)
+                .any(|&it| self.stored[it].repeat_key == Some(key))
+    }
+
+    /// Whether [`Self::may_repeat`] holds for anything.
+    #[inline(always)]
+    pub fn may_repeat_any(&self) -> bool {
+        self.repeat_filter != 0
     }
 
     /// Removes from the top the values whose set has become a tee or has been deleted.
@@ -186,15 +214,24 @@ impl Stack {
     }
 
     #[inline(always)]
-    pub fn apply(&mut self, id: InstId, inst: &Inst, now: Position) {
-        let start = self.pop(id, inst.pops, now);
-        self.push(id, inst.pushes, start, now);
-        if inst.pushes > inst.pops {
+    pub fn apply(&mut self, id: InstId, (pops, pushes): (u16, u16), now: Position) {
+        if pops > 0 && pushes <= 1 {
+            // The result takes the place of the lowest operand, and has the same start.
+            let height = self.operands.len() - usize::from(pops);
+            let lowest = &mut self.operands[height];
+            let position = std::mem::replace(&mut lowest.position, now);
+            lowest.producer = id;
+            self.operands.truncate(height + usize::from(pushes));
+            return self.forget_stored_after(position);
+        }
+        let start = self.pop(id, pops, now);
+        self.push(id, pushes, start, now);
+        if pushes > pops {
             self.record_height(now);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, ir: &Ir<'_>, id: InstId, now: Position) {
         let code = &*ir.code;
         let operand = self.operands[self.operands.len() - 1];
@@ -206,11 +243,10 @@ impl Stack {
         let (arm, place) = (self.arm().position, self.available.len() as u32);
         let written = code[id].kind.accessed();
         let is_unread = written.is_some_and(|value| ir.values[value].reads == 0);
-        let repeat_key = is_unread.then(|| repeat_key(code, code.before(id))).flatten();
+        let repeat_key = is_unread.then(|| RepeatKey::of(code, code.before(id))).flatten();
         let stored = Stored { popped_by: id, popped_at: now, operand, arm, place, covered, repeat_key };
         let stored = self.stored.push(stored);
-        self.repeatable_end =
-            if repeat_key.is_some() { place as usize + 1 } else { self.repeatable_end.min(place as usize) };
+        self.repeat_filter |= repeat_key.map_or(0, RepeatKey::filter_bit);
         self.available.push(stored);
         self.latest_store = now;
         if let Some(value) = written {
@@ -255,7 +291,7 @@ impl Stack {
         let arm = self.end_arm();
         self.push(code.frames[id].close, code.frames[id].results, arm.start, now);
         self.record_height(now);
-        self.latest_end = now;
+        (self.latest_end, self.repeat_filter) = (now, 0);
     }
 
     /// A branch that does not come back discards the stack, so the drops before it can go. The drop of a
