@@ -5,10 +5,17 @@
 //! ```
 
 use crate::function::Function;
-use wasmparser::{BinaryReader, FuncToValidate, FunctionBody, WasmFeatures};
+use wasmparser::{BinaryReader, FuncToValidate, FunctionBody, Parser, Payload, WasmFeatures};
 
 /// A test for a feature is a few instructions, and exports nothing. A larger module without exports runs from its start.
-pub(crate) const LARGEST_FEATURE_TEST: usize = 1024;
+const LARGEST_FEATURE_TEST: usize = 1024;
+
+/// Whether a file is tiny and exports nothing.
+pub(crate) fn may_test_features(wasm: &[u8]) -> bool {
+    let mut payloads = Parser::new(0).parse_all(wasm).map_while(Result::ok);
+    wasm.len() <= LARGEST_FEATURE_TEST
+        && !payloads.any(|payload| matches!(payload, Payload::ExportSection(_)))
+}
 
 /// Whether an engine that lacks some feature would refuse the old body and accept the new.
 pub(super) fn loses_a_feature(old: Function<'_>, new: &[u8]) -> bool {

@@ -24,7 +24,7 @@ mod single;
 mod write;
 
 pub use compact::{Compacted, compact};
-pub(crate) use feature_test::LARGEST_FEATURE_TEST;
+pub(crate) use feature_test::may_test_features;
 pub use inspect::{Inspection, Inspector, Lifetime, Occupant, Origin};
 #[cfg(feature = "report")]
 pub(crate) use pipeline::Decisions;

@@ -9,13 +9,13 @@
 
 use super::numbers;
 use crate::metadata::BASE64;
-use crate::module::LARGEST_FEATURE_TEST;
+use crate::module::may_test_features;
 use base64::Engine;
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
-use wasmparser::{Parser, Payload};
+use wasmparser::Parser;
 
 /// `\0asm` in base64.
 const MAGIC: &str = "AGFzbQ";
@@ -120,10 +120,12 @@ fn read(script: &[u8], start: usize, quote: u8, lengths: &BTreeSet<usize>) -> Em
     let wasm = is_whole.then(|| BASE64.decode(digits).ok()).flatten().unwrap_or_default();
 
     let is_stated = [wasm.len(), digits.len()].iter().any(|length| lengths.contains(length));
-    let obstacle = match has_exports(&wasm) {
-        None => Some(Obstacle::Partial),
-        Some(false) if wasm.len() <= LARGEST_FEATURE_TEST => Some(Obstacle::FeatureTest),
-        Some(_) => is_stated.then_some(Obstacle::Length),
+    let obstacle = if !Parser::new(0).parse_all(&wasm).all(|payload| payload.is_ok()) {
+        Some(Obstacle::Partial)
+    } else if may_test_features(&wasm) {
+        Some(Obstacle::FeatureTest)
+    } else {
+        is_stated.then_some(Obstacle::Length)
     };
     EmbeddedModule {
         range: start..start + digits.len(),
@@ -131,11 +133,4 @@ fn read(script: &[u8], start: usize, quote: u8, lengths: &BTreeSet<usize>) -> Em
         obstacle,
         lacks_padding: !digits.len().is_multiple_of(4),
     }
-}
-
-/// `None` if its sections cannot be read to the end.
-fn has_exports(wasm: &[u8]) -> Option<bool> {
-    let mut payloads = Parser::new(0).parse_all(wasm);
-    payloads
-        .try_fold(false, |found, payload| Some(found | matches!(payload.ok()?, Payload::ExportSection(_))))
 }

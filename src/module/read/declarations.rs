@@ -5,9 +5,8 @@ use super::layout::{Layout, ModuleLayout};
 use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
-use crate::module::LARGEST_FEATURE_TEST;
+use crate::module::may_test_features;
 use std::ops::Range;
-use wasm_encoder::SectionId;
 use wasm_regcompact_prove::Obligation;
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{
@@ -132,8 +131,7 @@ impl<'a> Code<'a> {
             let code = Self {
                 first_id: next_id,
                 label,
-                may_test_features: wasm.len() <= LARGEST_FEATURE_TEST
-                    && module.find(SectionId::Export).is_none(),
+                may_test_features: may_test_features(wasm),
                 ..Self::read(wasm, module).map_err(|error| error.in_module(label))?
             };
             next_id += code.bodies.len();
