@@ -1,6 +1,7 @@
 //! Gathers `--stats`, `--json` and `--html` over all inputs. With none asked for, it does no work.
 
-use crate::args::{CompactArgs, GlobalArgs, ReportArgs};
+use crate::args::{CompactArgs, GlobalArgs, Measure, ReportArgs};
+use crate::files::compression::{BEST_BROTLI, brotli_once};
 use crate::files::place::{Place, Stream};
 use crate::files::transaction::{self, Durability, Transaction};
 use crate::terminal::progress::Progress;
@@ -43,7 +44,11 @@ impl<'a> Reporter<'a> {
         Ok(Self {
             args,
             quiet: global.quiet,
-            compression: if all.strategy.is_fast() { Compression::Fast } else { Compression::Best },
+            compression: match args.measure {
+                Some(Measure::Fast) => Compression::Fast,
+                None if all.strategy.is_fast() => Compression::Fast,
+                Some(Measure::Best) | None => Compression::Best,
+            },
             stdout_taken: all.files_sent_to(Stream::Stdout) > 0,
             waiting: Vec::new(),
             waiting_bytes: 0,
@@ -61,6 +66,15 @@ impl<'a> Reporter<'a> {
         self.waiting_bytes += input.old.len();
         self.waiting.push(input);
         compacted
+    }
+
+    /// Runs `work`, which keeps one thread busy for long, and on another gets ahead with the latest input.
+    pub fn measure_during<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        let latest = self.waiting.last().map(|module| &module.old);
+        match latest.filter(|old| self.compression.quality(old) == BEST_BROTLI) {
+            Some(old) => rayon::join(work, || brotli_once(old, BEST_BROTLI)).0,
+            None => work(),
+        }
     }
 
     pub fn add_failure(&mut self, place: &Place, error: &anyhow::Error) {
@@ -142,11 +156,12 @@ impl<'a> Reporter<'a> {
 
 /// A package often has one module in several folders or scripts. Each is compressed once.
 fn compressed_sizes(modules: &[Unmeasured], compression: Compression) -> Vec<Compressed> {
+    let brotli_size = |file: &[u8], quality| brotli_once(file, quality).len();
     let pairs = modules.iter().map(|module| (&module.old, &module.compacted.wasm));
     let distinct: BTreeSet<_> = pairs.clone().collect();
     let sizes: BTreeMap<_, _> = distinct
         .into_par_iter()
-        .map(|(old, new)| ((old, new), Compressed::measure(old, new, compression)))
+        .map(|(old, new)| ((old, new), Compressed::measure_with(old, new, compression, brotli_size)))
         .collect();
     pairs.map(|pair| sizes[&pair].clone()).collect()
 }

@@ -31,23 +31,42 @@ pub struct Compressed {
     pub brotli_quality: u32,
 }
 
+impl Compression {
+    /// The quality at which `old`, and what is made of it, are measured.
+    pub fn quality(self, old: &[u8]) -> u32 {
+        match self {
+            Self::Fast => 5,
+            Self::Best if old.len() > LARGEST_AT_BEST_QUALITY => 9,
+            Self::Best => 11,
+        }
+    }
+}
+
 impl Compressed {
     /// Runs the four compressions in the current rayon pool. Each is one stream, so the sizes are those of
     /// real files.
     pub fn measure(old: &[u8], new: &[u8], compression: Compression) -> Self {
-        let brotli_quality = match compression {
-            Compression::Fast => 5,
-            Compression::Best if old.len() > LARGEST_AT_BEST_QUALITY => 9,
-            Compression::Best => 11,
-        };
-        let sizes = |compress: &(dyn Fn(&[u8]) -> Vec<u8> + Sync)| {
-            let size = |file| compress(file).len() as u64;
-            let (before, after) = rayon::join(|| size(old), || (old != new).then(|| size(new)));
-            Change { before, after: after.unwrap_or(before) }
-        };
-        let (brotli_bytes, gzip_bytes) =
-            rayon::join(|| sizes(&|file| brotli(file, brotli_quality)), || sizes(&gzip));
-        Self { gzip_bytes, brotli_bytes, brotli_quality }
+        Self::measure_with(old, new, compression, |file, quality| brotli(file, quality).len())
+    }
+
+    /// The same, for a caller that may already know what [`brotli`] makes of a file at a quality.
+    pub fn measure_with(
+        old: &[u8],
+        new: &[u8],
+        compression: Compression,
+        brotli_size: impl Fn(&[u8], u32) -> usize + Sync,
+    ) -> Self {
+        let brotli_quality = compression.quality(old);
+        // Nested this way, two threads start on the two long jobs.
+        let sizes =
+            |file| rayon::join(|| brotli_size(file, brotli_quality) as u64, || gzip(file).len() as u64);
+        let (before, after) = rayon::join(|| sizes(old), || (old != new).then(|| sizes(new)));
+        let after = after.unwrap_or(before);
+        Self {
+            gzip_bytes: Change { before: before.1, after: after.1 },
+            brotli_bytes: Change { before: before.0, after: after.0 },
+            brotli_quality,
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use crate::support::fixture;
 use serde_json::Value;
 use std::fs;
 use std::io::Read;
+use wasm_regcompact::report::brotli;
 
 /// Names that would do harm if they were not kept as text.
 const HOSTILE: &str = r#"(module
@@ -88,6 +89,30 @@ fn fast_measures_at_a_lower_quality_and_says_so() {
     assert_eq!(report["brotli_bytes"]["before"], brotli.bytes().count());
     assert_eq!(report["brotli_quality"], 5);
     folder.run("in.wasm --fast --stats").exits(0).prints("brotli -q 5");
+}
+
+#[test]
+fn measure_sets_the_quality_at_any_effort() {
+    let folder = Folder::new();
+    for (flags, quality) in [("--measure fast", 5), ("--fast --measure best", 11)] {
+        let report = &json_report(&folder, &format!("in.wasm {flags}"))["inputs"][0];
+        assert_eq!(report["brotli_quality"], quality);
+        assert_eq!(report["brotli_bytes"]["before"], brotli(&puzzles(), quality).len());
+    }
+    folder.run("in.wasm -o out.wasm --measure fast").exits(2).says("--measure is for a report");
+}
+
+/// The two share their work, and neither may get the other's file or quality.
+#[test]
+fn a_report_and_a_brotli_copy_are_each_true() {
+    for (measure, quality) in [("best", 11), ("fast", 5)] {
+        let (folder, new) = (Folder::new(), compacted(&puzzles()));
+        folder.write("in.wasm.br", brotli(&puzzles(), 1));
+        let report = &json_report(&folder, &format!("in.wasm --in-place --measure {measure}"))["inputs"][0];
+        assert_eq!(report["brotli_bytes"]["before"], brotli(&puzzles(), quality).len());
+        assert_eq!(report["brotli_bytes"]["after"], brotli(&new, quality).len());
+        assert_eq!(folder.read("in.wasm.br"), brotli(&new, 11));
+    }
 }
 
 #[test]

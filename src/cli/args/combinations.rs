@@ -33,6 +33,10 @@ impl CompactArgs {
             "no output: give -o FILE, --in-place or --out-dir DIR, or ask for a report with --stats",
         )?;
         forbid(
+            reports.measure.is_some() && !reports.any(),
+            "--measure is for a report: give --stats, --json FILE or --html FILE",
+        )?;
+        forbid(
             inputs.len() > 1 && output.is_some(),
             "-o takes one input; for several, use --in-place or --out-dir",
         )?;

@@ -7,7 +7,7 @@ use crate::commands::alloc::AllocArgs;
 use crate::commands::compare::{CallArgs, CompareArgs};
 use crate::files::place::Place;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, Args, ColorChoice, Parser, ValueHint};
+use clap::{ArgGroup, Args, ColorChoice, Parser, ValueEnum, ValueHint};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wasm_regcompact::Effort;
@@ -223,6 +223,17 @@ pub struct ReportArgs {
     /// Write a self-contained page with the statistics and charts of live ranges; - is standard output
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub html: Option<Place>,
+    /// How hard brotli works to measure a file for a report [default: best, or fast with --fast]
+    #[arg(long, value_name = "HOW")]
+    pub measure: Option<Measure>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Measure {
+    /// Quality 5, as a server compresses each response
+    Fast,
+    /// Quality 11, or 9 above 4 MiB, which takes several times as long as compacting
+    Best,
 }
 
 impl ReportArgs {

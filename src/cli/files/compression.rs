@@ -2,8 +2,12 @@
 
 use super::input::{MAGIC, read_start};
 use super::place::has_extension;
+use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use wasm_regcompact::report::brotli;
+use wasm_regcompact::site::Digests;
 
 /// The extensions of the copies that a web server sends in place of a file.
 pub const COPY_EXTENSIONS: [&str; 3] = ["gz", "br", "zst"];
@@ -11,6 +15,7 @@ pub const COPY_EXTENSIONS: [&str; 3] = ["gz", "br", "zst"];
 /// Unity's name for gzip or brotli that its loader decompresses. The loader tells which by their comments.
 const UNITY_EXTENSION: &str = "unityweb";
 
+pub const BEST_BROTLI: u32 = 11;
 const BROTLI_WINDOW_BITS: u32 = 24;
 
 /// A format, with what a loader may read from its header.
@@ -81,11 +86,22 @@ impl Compression {
                 encoder.write_all(contents)?;
                 encoder.finish()
             }
-            Self::Brotli { comment: None } => Ok(wasm_regcompact::report::brotli(contents, 11)),
+            Self::Brotli { comment: None } => Ok(brotli_once(contents, BEST_BROTLI)),
             Self::Brotli { comment: Some(comment) } => brotli_with_comment(contents, comment),
             Self::Zstd => zstd::bulk::compress(contents, 19),
         }
     }
+}
+
+/// The best quality takes over a second for each megabyte, so reports and copies share its results.
+pub fn brotli_once(contents: &[u8], quality: u32) -> Vec<u8> {
+    static RESULTS: Mutex<BTreeMap<Digests, Arc<OnceLock<Vec<u8>>>>> = Mutex::new(BTreeMap::new());
+    if quality != BEST_BROTLI {
+        return brotli(contents, quality);
+    }
+    let key = Digests::of(contents);
+    let result = RESULTS.lock().expect("no holder panics").entry(key).or_default().clone();
+    result.get_or_init(|| brotli(contents, quality)).clone()
 }
 
 // A brotli stream starts with 1, 4 or 7 bits for the size of its window. A comment is a block of metadata
@@ -111,7 +127,7 @@ fn brotli_comment(start: &[u8]) -> Option<&[u8]> {
 
 fn brotli_with_comment(contents: &[u8], comment: &[u8]) -> io::Result<Vec<u8>> {
     // A flush before any data writes the window's size and an empty block of metadata, to be replaced.
-    let mut encoder = brotli::CompressorWriter::new(Vec::new(), 1 << 16, 11, BROTLI_WINDOW_BITS);
+    let mut encoder = brotli::CompressorWriter::new(Vec::new(), 1 << 16, BEST_BROTLI, BROTLI_WINDOW_BITS);
     encoder.flush()?;
     let empty_header = encoder.get_ref().len();
     encoder.write_all(contents)?;

@@ -6,7 +6,7 @@
 
 mod case;
 pub mod cleanup;
-mod compression;
+pub mod compression;
 mod copies;
 pub mod hashes;
 pub mod input;

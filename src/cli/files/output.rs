@@ -66,6 +66,13 @@ impl Output {
         Ok(())
     }
 
+    /// Whether brotli has to run to write it.
+    pub fn is_stored_with_brotli(&self) -> bool {
+        let is_brotli =
+            |path: PathBuf| matches!(self.compression_of(&path), Some(Compression::Brotli { .. }));
+        self.place.file().is_some_and(|file| copies::paths(file).chain([file.to_owned()]).any(is_brotli))
+    }
+
     /// A file takes its header from its source if the two have one extension, and else keeps its own.
     fn compression_of(&self, path: &Path) -> Option<Compression> {
         let source = self.source.as_deref().filter(|source| source.extension() == path.extension());

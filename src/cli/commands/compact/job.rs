@@ -39,7 +39,11 @@ impl Run<'_> {
         let name = job.input.input_name();
         let _progress = Progress::start("compressing", &name, self.global.quiet);
         for (mut output, contents) in job.outputs().into_iter().zip(contents).filter_map(|(a, b)| a.zip(b)) {
-            output.set_contents(contents)?;
+            if self.args.reports.any() && output.is_stored_with_brotli() {
+                self.reporter.measure_during(|| output.set_contents(contents))?;
+            } else {
+                output.set_contents(contents)?;
+            }
             self.hashes.check(&output).with_context(|| name.clone())?;
             done.outputs.push(output);
         }
