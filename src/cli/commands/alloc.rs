@@ -86,7 +86,7 @@ fn run_json(file: &Place, allocator: &mut Allocator) -> Result<()> {
             _ => Response::unreadable("not UTF-8 text"),
         },
     };
-    terminal::print_stdout(response.json())?;
+    terminal::write_stdout(response.json().as_bytes())?;
     match response.errors() {
         [] => Ok(()),
         [only] => bail!("{}: {only}", file.input_name()),

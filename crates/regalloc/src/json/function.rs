@@ -6,6 +6,7 @@ use super::input;
 use super::limits;
 use super::machine::Target;
 use super::problem::{Location, Problem, Result, quoted};
+use super::shapes::Text;
 use crate::{Block, Constraint, Function, Operand, Type, Value};
 
 /// A function, with the machine that it is for.
@@ -17,7 +18,7 @@ pub(super) struct Source<'a> {
 }
 
 fn in_block(block: &input::Block) -> Location {
-    Location { block: Some(block.name.clone()), ..Location::default() }
+    Location { block: Some(block.name.to_string()), ..Location::default() }
 }
 
 impl<'a> Source<'a> {
@@ -141,7 +142,7 @@ impl<'a> Source<'a> {
     }
 
     fn instruction(&mut self, block: Block, input: &'a input::Instruction) -> Result<()> {
-        let pair_count = input.copy.as_ref().map_or(0, Vec::len);
+        let pair_count = input.copy.as_ref().map_or(0, |pairs| pairs.len());
         limits::OPERANDS.check(input.operands.len() + pair_count)?;
         match (&input.op, &input.copy) {
             (Some(op), None) => self.operation(block, op, input),
@@ -189,7 +190,7 @@ impl<'a> Source<'a> {
             .map(|name| self.target.scope.constraint(name).ok_or_else(|| unknown(name)))
             .transpose()?;
         let constraint = at.unwrap_or(Constraint::Any);
-        let mut value = |name: &'a String| self.value(name, None);
+        let mut value = |name: &'a Text| self.value(name, None);
         Ok(Some(match (read, out, early, reserved, text) {
             (Some(read), None, None, None, None) => Operand::input(value(read)?, constraint),
             (None, Some(out), None, None, None) => Operand::output(value(out)?, constraint),

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::shapes::{Object, Whole, or_default};
+use super::shapes::{Object, Text, Whole, or_default};
 
 #[derive(Deserialize)]
 pub(super) struct Versioned {
@@ -68,92 +68,94 @@ pub(super) struct Named {
     pub name: String,
 }
 
+// A function has many short lists and names. Boxed slices have no spare room, and a `Text` is seldom a copy.
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Function {
-    pub name: Option<String>,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Function<'a> {
+    pub name: Option<Text<'a>>,
     #[serde(default, deserialize_with = "or_default")]
-    pub exclude: Vec<String>,
+    pub exclude: Box<[Text<'a>]>,
     #[serde(default, deserialize_with = "or_default")]
-    pub values: Vec<Object<Value>>,
-    pub blocks: Vec<Object<Block>>,
+    pub values: Box<[Object<Value<'a>>]>,
+    pub blocks: Box<[Object<Block<'a>>]>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Value {
-    pub name: String,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Value<'a> {
+    pub name: Text<'a>,
     #[serde(rename = "type")]
-    pub ty: String,
-    pub hint: Option<String>,
+    pub ty: Text<'a>,
+    pub hint: Option<Text<'a>>,
     #[serde(default, deserialize_with = "or_default")]
     pub unset: bool,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Block {
-    pub name: String,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Block<'a> {
+    pub name: Text<'a>,
     pub weight: Option<Whole>,
     #[serde(default, deserialize_with = "or_default")]
-    pub parameters: Vec<String>,
+    pub parameters: Box<[Text<'a>]>,
     #[serde(default, deserialize_with = "or_default")]
-    pub phis: Vec<Object<Phi>>,
+    pub phis: Box<[Object<Phi<'a>>]>,
     #[serde(default, deserialize_with = "or_default")]
-    pub instructions: Vec<Object<Instruction>>,
+    pub instructions: Box<[Object<Instruction<'a>>]>,
     #[serde(default, deserialize_with = "or_default")]
-    pub successors: Vec<Object<Successor>>,
+    pub successors: Box<[Object<Successor<'a>>]>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Phi {
-    pub value: String,
-    pub incoming: Vec<Object<Incoming>>,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Phi<'a> {
+    pub value: Text<'a>,
+    pub incoming: Box<[Object<Incoming<'a>>]>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Incoming {
-    pub block: String,
-    pub value: String,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Incoming<'a> {
+    pub block: Text<'a>,
+    pub value: Text<'a>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Successor {
-    pub block: String,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Successor<'a> {
+    pub block: Text<'a>,
     #[serde(default, deserialize_with = "or_default")]
-    pub arguments: Vec<String>,
+    pub arguments: Box<[Text<'a>]>,
 }
 
 /// Either `op` with its operands and clobbers, or `copy`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Instruction {
-    pub op: Option<String>,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Instruction<'a> {
+    pub op: Option<Text<'a>>,
     #[serde(default, deserialize_with = "or_default")]
-    pub operands: Vec<Object<Operand>>,
+    pub operands: Box<[Object<Operand<'a>>]>,
     #[serde(default, deserialize_with = "or_default")]
-    pub clobbers: Vec<String>,
-    pub copy: Option<Vec<Object<Pair>>>,
+    pub clobbers: Box<[Text<'a>]>,
+    pub copy: Option<Box<[Object<Pair<'a>>]>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Pair {
-    pub to: String,
-    pub from: String,
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Pair<'a> {
+    pub to: Text<'a>,
+    pub from: Text<'a>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Operand {
+#[serde(deny_unknown_fields, bound = "'de: 'a")]
+pub(super) struct Operand<'a> {
     #[serde(rename = "in")]
-    pub read: Option<String>,
-    pub out: Option<String>,
-    pub early: Option<String>,
-    pub at: Option<String>,
-    pub reserved: Option<String>,
-    pub text: Option<String>,
+    pub read: Option<Text<'a>>,
+    pub out: Option<Text<'a>>,
+    pub early: Option<Text<'a>>,
+    pub at: Option<Text<'a>>,
+    pub reserved: Option<Text<'a>>,
+    pub text: Option<Text<'a>>,
 }

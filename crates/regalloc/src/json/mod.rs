@@ -29,7 +29,6 @@ use crate::{Allocator, check};
 use function::Source;
 pub use limits::MOST_BYTES;
 use machine::Target;
-use output::FunctionResult;
 use problem::{Problem, Result, TextPosition, quoted};
 use shapes::{Object, Whole};
 
@@ -117,10 +116,7 @@ fn run(text: &str, allocator: &mut Allocator) -> Result<Response> {
             let name = serde_json::from_str(function).ok().map(|input::Named { name }| name);
             let label = name.as_deref().map_or_else(|| index.to_string(), quoted);
             errors.push(format!("function {label}: {}", problem.message));
-            to_json(&FunctionResult {
-                name: name.as_deref(),
-                result: output::Result::Failed { error: &problem },
-            })
+            to_json(&output::Failed { name: name.as_deref(), error: &problem })
         });
         crate::limits::OUTPUT_BYTES.check(json.len())?;
     }
@@ -142,5 +138,5 @@ fn allocate_function(
         .map_err(|error| source.problem(&error))?;
     check(machine, function, &allocation)
         .map_err(|error| Problem::new("internal", format!("the allocation failed its check: {error}")))?;
-    Ok(to_json(&FunctionResult { name: input.name.as_deref(), result: source.allocated(&allocation) }))
+    Ok(to_json(&source.allocated(input.name.as_deref(), &allocation)))
 }

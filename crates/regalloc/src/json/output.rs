@@ -2,36 +2,45 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::function::Source;
 use super::problem::Problem;
 use crate::{Allocation, Instruction, Move, Register, Value};
 
 #[derive(Serialize)]
-pub(super) struct FunctionResult<'a> {
+pub(super) struct Failed<'a> {
     pub name: Option<&'a str>,
-    #[serde(flatten)]
-    pub result: Result<'a>,
+    pub error: &'a Problem,
 }
 
 #[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Result<'a> {
-    Allocated { blocks: Vec<Block<'a>>, classes: BTreeMap<&'a str, Class>, moves: usize },
-    Failed { error: &'a Problem },
+struct Function<'a, Blocks> {
+    name: Option<&'a str>,
+    blocks: Blocks,
+    classes: BTreeMap<&'a str, Class>,
+    moves: usize,
+}
+
+/// An array whose items are made one at a time, as they are written.
+struct Lazy<F>(F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Lazy<F> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0())
+    }
 }
 
 #[derive(Serialize)]
-pub(super) struct Class {
+struct Class {
     used: Vec<String>,
     count: u32,
 }
 
 #[derive(Serialize)]
-pub(super) struct Block<'a> {
+struct Block<'a, Instructions> {
     name: &'a str,
-    instructions: Vec<Allocated<'a>>,
+    instructions: Instructions,
     successors: Vec<Successor<'a>>,
 }
 
@@ -57,18 +66,19 @@ enum Step<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn allocated(&'a self, allocation: &Allocation) -> Result<'a> {
+    pub fn allocated(&'a self, name: Option<&'a str>, allocation: &'a Allocation) -> impl Serialize {
         let (machine, function) = (&self.target.machine, &self.function);
-        let block = |block| {
+        let block = move |block| {
             let successors = function.successors(block).iter().enumerate().map(|(position, &to)| Successor {
                 block: self.block_name(to),
                 moves: self.steps(allocation.moves_to_successor(block, position)),
             });
-            let instructions =
-                function.instructions(block).iter().map(|&at| self.allocated_instruction(at, allocation));
+            let instructions = move || {
+                function.instructions(block).iter().map(move |&at| self.allocated_instruction(at, allocation))
+            };
             Block {
                 name: self.block_name(block),
-                instructions: instructions.collect(),
+                instructions: Lazy(instructions),
                 successors: successors.collect(),
             }
         };
@@ -77,9 +87,13 @@ impl<'a> Source<'a> {
             let used = used.map(|&register| self.target.register_name(register)).collect();
             (machine.class_name(class), Class { used, count: allocation.register_count(class) })
         };
-        let (blocks, classes) =
-            (function.blocks().map(block).collect(), machine.classes().map(class).collect());
-        Result::Allocated { blocks, classes, moves: allocation.move_count() }
+        let blocks = Lazy(move || function.blocks().map(block));
+        Function {
+            name,
+            blocks,
+            classes: machine.classes().map(class).collect(),
+            moves: allocation.move_count(),
+        }
     }
 
     fn allocated_instruction(&self, instruction: Instruction, allocation: &Allocation) -> Allocated<'_> {

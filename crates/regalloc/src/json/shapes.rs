@@ -1,5 +1,6 @@
 //! Makes serde read what JSON Schema means by an integer and an object, and `null` as a field that is left out.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -19,6 +20,19 @@ impl<'de> Deserialize<'de> for Whole {
         whole.ok_or_else(|| {
             Error::invalid_value(Unexpected::Other(&number.to_string()), &"a whole number from 0 to 2^32 - 1")
         })
+    }
+}
+
+/// A string that stays in the document unless it has escapes. Serde copies a `Cow` that is in an option or a list.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
     }
 }
 
