@@ -39,8 +39,7 @@ impl<'a> Parser<'a> {
         while has_more {
             self.check_parts(0, line)?;
             let target = line.word("the name of a block")?;
-            let arguments = line.list(Line::value)?;
-            self.listed += arguments.len();
+            let arguments = line.list(|line| self.listed_value(line))?;
             self.edges.push(Edge { from: block, target, arguments });
             has_more = line.take(",") || !line.is_empty();
         }
@@ -59,6 +58,13 @@ impl<'a> Parser<'a> {
         Ok(value)
     }
 
+    /// An argument, or a source of a phi.
+    fn listed_value(&mut self, line: &mut Line<'a>) -> Result<Word<'a>, Error> {
+        self.listed += 1;
+        self.check_parts(0, line)?;
+        line.value()
+    }
+
     fn current_block(&self, first: Word) -> Result<Block, Error> {
         self.current.ok_or_else(|| first.expected("a declaration, or `block` before any instruction"))
     }
@@ -72,10 +78,9 @@ impl<'a> Parser<'a> {
         line.require("=", "`=` and each predecessor with its value")?;
         let mut has_more = !line.is_empty();
         while has_more {
-            incoming.push((line.word("the name of a block")?, line.value()?));
+            incoming.push((line.word("the name of a block")?, self.listed_value(line)?));
             has_more = line.take(",");
         }
-        self.listed += incoming.len();
         self.phis.push(Phi { block, value, incoming });
         Ok(())
     }

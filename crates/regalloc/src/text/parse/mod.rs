@@ -12,10 +12,24 @@ use crate::model::names::Scope;
 use crate::{Block, Place, Register, Type, Value};
 use body::{Edge, Phi};
 
-const BYTES: Limit = limit(1 << 30, "bytes");
-const STATEMENT_BYTES: Limit = limit(1 << 28, "bytes in lines that hold a statement");
-const PARTS: Limit = limit(10_000_000, "classes, values, blocks, edges, phis, instructions and operands");
-const LISTED: Limit = limit(1 << 25, "literals, arguments and sources of phis");
+#[derive(Clone, Copy)]
+struct Limits {
+    bytes: Limit,
+    statement_bytes: Limit,
+    parts: Limit,
+    listed: Limit,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            bytes: limit(1 << 30, "bytes"),
+            statement_bytes: limit(1 << 28, "bytes in lines that hold a statement"),
+            parts: limit(10_000_000, "classes, values, blocks, edges, phis, instructions and operands"),
+            listed: limit(1 << 25, "literals, arguments and sources of phis"),
+        }
+    }
+}
 
 /// Parses a machine and a function. A byte order mark is accepted, and lines may end in LF, CRLF or CR.
 ///
@@ -24,7 +38,11 @@ const LISTED: Limit = limit(1 << 25, "literals, arguments and sources of phis");
 /// The first mistake of syntax, name that is not declared, or limit that is exceeded. The rest of the contract is checked when the
 /// function is validated or allocated.
 pub fn parse(text: &str) -> Result<Program, Error> {
-    BYTES.check(text.len()).map_err(|limit| Position::START.over(limit))?;
+    parse_within(text, Limits::default())
+}
+
+fn parse_within(text: &str, limits: Limits) -> Result<Program, Error> {
+    limits.bytes.check(text.len()).map_err(|limit| Position::START.over(limit))?;
     let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).zip(1..);
     let mut lines = lines.map(|(text, number)| Line::new(number, text)).filter(|line| !line.is_empty());
     let Some(mut first) = lines.next() else {
@@ -33,11 +51,11 @@ pub fn parse(text: &str) -> Result<Program, Error> {
         );
     };
     header(&mut first)?;
-    let mut parser = Parser::default();
+    let mut parser = Parser { limits, ..Parser::default() };
     let mut statement_bytes = 0;
     for mut line in lines {
         statement_bytes += line.len();
-        STATEMENT_BYTES.check(statement_bytes).map_err(|limit| line.position.over(limit))?;
+        limits.statement_bytes.check(statement_bytes).map_err(|limit| line.position.over(limit))?;
         parser.statement(&mut line)?;
         parser.check_parts(0, &line)?;
         finish(&line)?;
@@ -66,6 +84,7 @@ fn declared_twice(what: &str, name: Word) -> Error {
 
 #[derive(Default)]
 struct Parser<'a> {
+    limits: Limits,
     program: Program,
     scope: Scope<'a>,
     values: HashMap<&'a str, Value>,
@@ -83,7 +102,11 @@ impl<'a> Parser<'a> {
     fn check_parts(&self, pending: usize, line: &Line) -> Result<(), Error> {
         // Each of the others has a position.
         let parts = self.program.positions.len() + self.edges.len() + self.phis.len() + pending;
-        PARTS.check(parts).and(LISTED.check(self.listed)).map_err(|limit| line.position.over(limit))
+        self.limits
+            .parts
+            .check(parts)
+            .and(self.limits.listed.check(self.listed))
+            .map_err(|limit| line.position.over(limit))
     }
 
     fn statement(&mut self, line: &mut Line<'a>) -> Result<(), Error> {
@@ -156,5 +179,54 @@ impl<'a> Parser<'a> {
         }
         let size = self.program.machine.limit(register.class());
         Err(word.position.error(format!("there is no {}: the size of its class is {size}", word.text)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The real limits take gigabytes to reach.
+    #[test]
+    fn each_limit_admits_its_figure_and_refuses_one_more() {
+        let text = "regalloc 1\n# a remark\nclass r\nblock a -> b(%x)\nop out %x:r, \"7\"\nblock b(%p:r)\nphi %q:r = a %x\n";
+        type Field = fn(&mut Limits) -> &mut Limit;
+        // Each has the line on which one less is exceeded.
+        let fields: [(Field, usize, usize); 4] = [
+            (|it| &mut it.bytes, text.len(), 1),
+            (|it| &mut it.statement_bytes, text.lines().skip(2).map(str::len).sum(), 7),
+            // A class, three values, two blocks, an edge, a phi, an instruction and its operand.
+            (|it| &mut it.parts, 10, 7),
+            // An argument, a literal and a source.
+            (|it| &mut it.listed, 3, 7),
+        ];
+        let run = |field: Field, most: usize| {
+            let mut limits = Limits::default();
+            *field(&mut limits) = limit(most as u64, "under test");
+            parse_within(text, limits).map(drop).map_err(|error| (error.line(), error.message))
+        };
+        for (field, figure, line) in fields {
+            let refusal = format!("more than {} under test, which is the limit", figure - 1);
+            assert_eq!([run(field, figure), run(field, figure - 1)], [Ok(()), Err((line, refusal))]);
+        }
+    }
+
+    /// Otherwise one long line could take any amount of memory.
+    #[test]
+    fn a_line_is_refused_where_it_passes_a_limit() {
+        let limits = Limits { parts: limit(9, "parts"), listed: limit(9, "listed"), ..Limits::default() };
+        for (start, item, what) in [
+            ("op ", "in %x:r, ", "parts"),
+            ("copy ", "%x = %x, ", "parts"),
+            ("block b -> ", "a, ", "parts"),
+            ("op ", "\"7\", ", "listed"),
+            ("block b -> a(", "%x, ", "listed"),
+            ("phi %p:r = ", "a %x, ", "listed"),
+        ] {
+            // It ends in a mistake, which is never reached.
+            let text = format!("regalloc 1\nclass r\nvalue %x: r\nblock a\n{start}{}?", item.repeat(20));
+            let error = parse_within(&text, limits).unwrap_err();
+            assert_eq!(error.message, format!("more than 9 {what}, which is the limit"), "{start}");
+        }
     }
 }
