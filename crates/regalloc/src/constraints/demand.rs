@@ -69,15 +69,38 @@ fn count(input: &Input, classes: &[Class]) -> Demand {
     let counted = EntityVec::filled(is_member.len(), None);
     let live_after = input.liveness.count_live_after(|value| is_member[value]);
     let demand = Demand { classes: classes.to_vec(), outside: BTreeMap::new() };
+    let has_all_values = !is_member.values().contains(&false);
     let mut counter = Counter { input, demand, peak: None, is_member, counted, avoided: Vec::new() };
     for (instruction, &live) in live_after.iter() {
-        counter.instruction(instruction, live as usize);
+        if !has_all_values || counter.may_raise_demand(instruction, live as usize) {
+            counter.instruction(instruction, live as usize);
+        }
     }
     counter.demand.outside.extend(counter.peak.map(|peak| (Vec::new(), peak)));
     counter.demand
 }
 
 impl Counter<'_> {
+    /// False for most instructions: nothing is fixed or clobbered, and a quick upper bound is within the peak so far.
+    /// The bound holds only for a group that has every value.
+    #[inline]
+    fn may_raise_demand(&self, instruction: Instruction, live_after: usize) -> bool {
+        let Some((peak, _)) = self.peak else { return true };
+        let (mut dying_inputs, mut late_outputs, mut dead_results) = (0usize, 0, 0);
+        for (operand, live) in self.input.operands(instruction) {
+            if operand.constraint.register().is_some() {
+                return true;
+            } else if operand.written.is_some() {
+                dead_results += usize::from(!live.is_result_live);
+                late_outputs += usize::from(operand.read.is_none() && !operand.early);
+            } else {
+                dying_inputs += usize::from(!live.lives_through);
+            }
+        }
+        live_after + dead_results + dying_inputs.saturating_sub(late_outputs) > peak
+            || !self.input.function.clobbers(instruction).is_empty()
+    }
+
     fn instruction(&mut self, instruction: Instruction, live_after: usize) {
         let Input { function, order, .. } = *self.input;
         let counts = self.operands(instruction);

@@ -120,6 +120,7 @@ impl<'a> Table<'a> {
     }
 
     /// Sets the flags in the two rows of an instruction whose operands are in `regs`.
+    #[inline]
     pub fn mark_operands(&mut self, after: Row, instruction: Instruction, regs: &[Option<PhysReg>]) {
         let Input { function, order, .. } = *self.input;
         let (before, after) = (self.span(after.previous()).start, self.span(after).start);

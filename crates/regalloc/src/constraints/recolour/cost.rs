@@ -9,7 +9,7 @@ use crate::constraints::table::{Table, Transition};
 pub(super) type Cost = i64;
 
 /// The cost of a cycle that needs the spare register. It is above that of a few moves in the heaviest block.
-const SPARE_REGISTER: Cost = 1 << 44;
+pub(super) const SPARE_REGISTER: Cost = 1 << 44;
 
 #[inline]
 fn of_one_move(at: Transition) -> Cost {

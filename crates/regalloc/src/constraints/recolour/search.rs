@@ -15,6 +15,8 @@ pub(in crate::constraints) enum Effort {
     Thorough,
 }
 
+/// The budget for each cycle that needs the spare register.
+const STEPS_PER_CYCLE: usize = 1000;
 /// How often the search goes over the remaining moves, if the budget lasts.
 const ROUNDS: usize = 4;
 
@@ -42,7 +44,19 @@ pub(super) fn improve(
             break;
         }
     }
-    remaining
+    // A cycle that still needs the spare register leads to a thorough attempt, so it has a budget of its own.
+    let mut has_tried = false;
+    for &at in &remaining {
+        search.exchanger.budget = STEPS_PER_CYCLE;
+        for _ in 0..ROUNDS {
+            if search.cost_of_cycles(at) < cost::SPARE_REGISTER {
+                break;
+            }
+            search.improve(at, true);
+            has_tried = true;
+        }
+    }
+    if has_tried { search.exchanger.table.transitions_with_moves() } else { remaining }
 }
 
 struct Search<'s, 'a> {
@@ -66,9 +80,13 @@ impl Search<'_, '_> {
         has_improved | self.break_cycle(at)
     }
 
+    fn cost_of_cycles(&mut self, at: Transition) -> cost::Cost {
+        cost::of_cycles(self.exchanger.table, at, &mut self.cycles, &mut self.exchanger.budget)
+    }
+
     /// Tries to turn a cycle into a chain, by giving one of its values a free register on one side of the transition.
     fn break_cycle(&mut self, at: Transition) -> bool {
-        if cost::of_cycles(self.exchanger.table, at, &mut self.cycles, &mut self.exchanger.budget) == 0 {
+        if self.cost_of_cycles(at) == 0 {
             return false;
         }
         let (exchanger, cycles) = (&mut self.exchanger, self.cycles.iter());
