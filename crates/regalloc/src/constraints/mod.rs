@@ -43,7 +43,7 @@ use attempt::Attempter;
 use budget::Budget;
 use input::Input;
 use order::AllocationOrder;
-use prepare::Preparer;
+use prepare::{Analysis, Preparer};
 
 /// The buffers of the phases.
 #[derive(Default)]
@@ -54,7 +54,10 @@ pub(crate) struct Pipeline {
 
 impl Pipeline {
     pub fn validate(&mut self, machine: &Machine, function: &Function) -> Result<(), Error> {
-        self.preparer.run(machine, function).map(drop).map_err(|fault| fault.describe(machine, function))
+        self.preparer
+            .run(machine, function, Analysis::Pending)
+            .map(drop)
+            .map_err(|fault| fault.describe(machine, function))
     }
 
     pub fn run(
@@ -63,7 +66,7 @@ impl Pipeline {
         function: &Function,
         strategy: Strategy,
     ) -> Result<Allocation, Error> {
-        self.run_with(machine, function, strategy, &Budget::new(u64::MAX, u64::MAX))
+        self.run_with(machine, function, strategy, &Budget::new(u64::MAX, u64::MAX), Analysis::Pending)
     }
 
     /// The outer error is the limit that the function exceeds.
@@ -74,9 +77,9 @@ impl Pipeline {
         strategy: Strategy,
         limits: &Limits,
     ) -> Result<Result<Allocation, Error>, Limit> {
-        self.preparer.check_size(machine, function, limits)?;
+        let analysis = self.preparer.check_size(machine, function, limits)?;
         let budget = Budget::new(limits.steps.most, limits.moves.most);
-        let result = self.run_with(machine, function, strategy, &budget);
+        let result = self.run_with(machine, function, strategy, &budget, analysis);
         match &result {
             Ok(allocation) => limits::check_output(machine, function, allocation)?,
             Err(_) if budget.has_too_many_moves() => return Err(limits.moves),
@@ -92,9 +95,12 @@ impl Pipeline {
         original: &Function,
         strategy: Strategy,
         budget: &Budget,
+        analysis: Analysis,
     ) -> Result<Allocation, Error> {
-        let prepared =
-            self.preparer.run(machine, original).map_err(|fault| fault.describe(machine, original))?;
+        let prepared = self
+            .preparer
+            .run(machine, original, analysis)
+            .map_err(|fault| fault.describe(machine, original))?;
         let (function, cfg, liveness) = (prepared.function, prepared.cfg, prepared.liveness);
         let (homes, order) = (&OnceCell::new(), &AllocationOrder::new(machine, function));
         let input = Input { machine, function, cfg, liveness, homes, order, budget };

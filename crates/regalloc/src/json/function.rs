@@ -24,8 +24,8 @@ fn in_block(block: &input::Block) -> Location {
 impl<'a> Source<'a> {
     pub fn new(target: &'a Target<'a>, input: &'a input::Function) -> Result<Self> {
         limits::BLOCKS.check(input.blocks.len())?;
-        let mut source =
-            Self { target, function: Function::new(), values: HashMap::new(), blocks: HashMap::new() };
+        let blocks = HashMap::with_capacity(input.blocks.len());
+        let mut source = Self { target, function: Function::new(), values: HashMap::new(), blocks };
         for name in &input.exclude {
             source.function.exclude(target.register(name)?);
         }

@@ -15,8 +15,7 @@ pub(super) struct Versioned {
 pub(super) struct Document<'a> {
     #[serde(rename = "$schema", default)]
     _schema: Option<String>,
-    #[serde(rename = "version")]
-    _version: Whole,
+    pub version: Whole,
     pub machine: Object<Machine>,
     /// Each is parsed alone, so that a malformed one does not stop the others.
     #[serde(borrow)]

@@ -59,8 +59,9 @@ impl Response {
     }
 
     fn refusal(problem: &Problem) -> Self {
-        let json = format!("{{\"version\":{VERSION},\"error\":{}}}\n", to_json(problem));
-        Self { json, errors: vec![problem.message.clone()] }
+        let mut json = format!("{{\"version\":{VERSION},\"error\":").into_bytes();
+        append(&mut json, problem);
+        Self { json: finish(json, "}\n"), errors: vec![problem.message.clone()] }
     }
 
     /// The output document. Each function is on a line of its own.
@@ -81,22 +82,30 @@ pub fn allocate(document: &str, allocator: &mut Allocator) -> Response {
         .unwrap_or_else(|problem| Response::refusal(&problem))
 }
 
-fn to_json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("the output has only strings as keys")
+fn append(json: &mut Vec<u8>, value: &impl serde::Serialize) {
+    serde_json::to_writer(json, value).expect("the output has only strings as keys");
+}
+
+fn finish(mut json: Vec<u8>, end: &str) -> String {
+    json.extend(end.bytes());
+    String::from_utf8(json).expect("serde writes UTF-8")
 }
 
 fn parse_document(text: &str) -> Result<Object<input::Document<'_>>> {
     limits::BYTES.check(text.len())?;
+    let document = serde_json::from_str::<Object<input::Document>>(text);
     // Another version may have another shape, so its number is the error to report.
-    if let Ok(input::Versioned { version: Whole(version) }) = serde_json::from_str(text)
-        && version != VERSION
-    {
-        return Err(Problem::new(
+    let version = match &document {
+        Ok(document) => Some(document.version),
+        Err(_) => serde_json::from_str(text).ok().map(|input::Versioned { version }| version),
+    };
+    match version {
+        Some(Whole(version)) if version != VERSION => Err(Problem::new(
             "version",
             format!("this release reads version {VERSION} of the format, not {version}"),
-        ));
+        )),
+        _ => document.map_err(|error| Problem::syntax(&error, TextPosition::START)),
     }
-    serde_json::from_str(text).map_err(|error| Problem::syntax(&error, TextPosition::START))
 }
 
 fn run(text: &str, allocator: &mut Allocator) -> Result<Response> {
@@ -106,21 +115,22 @@ fn run(text: &str, allocator: &mut Allocator) -> Result<Response> {
         problem.message.insert_str(0, "machine: ");
         problem
     })?;
-    let (mut json, mut errors) = (format!("{{\"version\":{VERSION},\"functions\":["), Vec::new());
+    let (mut json, mut errors) =
+        (format!("{{\"version\":{VERSION},\"functions\":[").into_bytes(), Vec::new());
     let (mut position, mut offset) = (TextPosition::START, 0);
     for (index, function) in document.functions.iter().map(|raw| raw.get()).enumerate() {
         let start = function.as_ptr().addr() - text.as_ptr().addr();
         (position, offset) = (position.after(&text[offset..start]), start);
-        json += if index == 0 { "\n" } else { ",\n" };
-        json += &allocate_function(&target, function, position, allocator).unwrap_or_else(|problem| {
+        json.extend(if index == 0 { "\n" } else { ",\n" }.bytes());
+        if let Err(problem) = allocate_function(&target, function, position, allocator, &mut json) {
             let name = serde_json::from_str(function).ok().map(|input::Named { name }| name);
             let label = name.as_deref().map_or_else(|| index.to_string(), quoted);
             errors.push(format!("function {label}: {}", problem.message));
-            to_json(&output::Failed { name: name.as_deref(), error: &problem })
-        });
+            append(&mut json, &output::Failed { name: name.as_deref(), error: &problem });
+        }
         crate::limits::OUTPUT_BYTES.check(json.len())?;
     }
-    Ok(Response { json: json + "\n]}\n", errors })
+    Ok(Response { json: finish(json, "\n]}\n"), errors })
 }
 
 fn allocate_function(
@@ -128,7 +138,8 @@ fn allocate_function(
     text: &str,
     start: TextPosition,
     allocator: &mut Allocator,
-) -> Result<String> {
+    json: &mut Vec<u8>,
+) -> Result<()> {
     let input: Object<input::Function> =
         serde_json::from_str(text).map_err(|error| Problem::syntax(&error, start))?;
     let source = Source::new(target, &input)?;
@@ -138,5 +149,6 @@ fn allocate_function(
         .map_err(|error| source.problem(&error))?;
     check(machine, function, &allocation)
         .map_err(|error| Problem::new("internal", format!("the allocation failed its check: {error}")))?;
-    Ok(to_json(&source.allocated(input.name.as_deref(), &allocation)))
+    append(json, &source.allocated(input.name.as_deref(), &allocation));
+    Ok(())
 }

@@ -43,9 +43,23 @@ pub(super) struct Preparer {
     liveness: ValueLiveness,
 }
 
+/// Whether the preparer already has the liveness of the function that comes next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Analysis {
+    Pending,
+    Done,
+}
+
 impl Preparer {
-    pub fn run<'a>(&'a mut self, machine: &Machine, original: &'a Function) -> Result<Prepared<'a>, Fault> {
-        self.analyse(machine, original, u64::MAX)?;
+    pub fn run<'a>(
+        &'a mut self,
+        machine: &Machine,
+        original: &'a Function,
+        analysis: Analysis,
+    ) -> Result<Prepared<'a>, Fault> {
+        if analysis == Analysis::Pending {
+            self.analyse(machine, original, u64::MAX)?;
+        }
         let Self { expanded, cfg, liveness } = self;
         let unset: Vec<_> = liveness.live_into_entry().collect();
         if let Some(&value) = unset.iter().find(|&&value| !original.may_be_unset(value)) {
@@ -74,7 +88,7 @@ impl Preparer {
         machine: &Machine,
         function: &Function,
         limits: &Limits,
-    ) -> Result<(), Limit> {
+    ) -> Result<Analysis, Limit> {
         let targets = || function.blocks().flat_map(|block| function.successors(block));
         let copies = targets().map(|&to| (function.parameters(to).len() + function.phis(to).len()) as u64);
         limits.edge_copies.check(copies.sum::<u64>())?;
@@ -90,12 +104,12 @@ impl Preparer {
             (function.blocks.len() + targets().count() + 1) as u64 * function.values.len() as u64;
         let pair_limits = [limits.live_ins, limits.live_across_edges, limits.implicit_definitions];
         if pair_limits.iter().all(|limit| most_pairs <= limit.most) {
-            return Ok(());
+            return Ok(Analysis::Pending);
         }
         match self.analyse(machine, function, limits.live_ins.most) {
             Ok(true) => {}
             Ok(false) => return Err(limits.live_ins),
-            Err(_) => return Ok(()),
+            Err(_) => return Ok(Analysis::Pending),
         }
         let Self { expanded, cfg, liveness } = self;
         let live_ins = liveness.count_live_ins();
@@ -105,6 +119,7 @@ impl Preparer {
         let unset: Vec<_> = liveness.live_into_entry().collect();
         limits
             .implicit_definitions
-            .check(unset::find_unwritten(expanded.or(function), cfg, liveness, &unset).before_join.len())
+            .check(unset::find_unwritten(expanded.or(function), cfg, liveness, &unset).before_join.len())?;
+        Ok(Analysis::Done)
     }
 }
