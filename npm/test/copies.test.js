@@ -95,6 +95,31 @@ test("a module of another build, or of a public folder that is the output folder
   }
 });
 
+for (const [clock, offset] of Object.entries({ ahead: 60_000, behind: -60_000 })) {
+  test(`only what a build copies is compacted, with the clock ${clock} of the files' times`, async (context) => {
+    context.mock.timers.enable({ apis: ["Date"], now: Date.now() + offset });
+    const root = project({ "main.js": "alert();" });
+    const copy = (name) => () => writeFileSync(join(root, `dist/${name}.wasm`), PUZZLES);
+    const hooks = ["buildStart", "buildEnd", "renderStart", "generateBundle", "writeBundle"];
+    const before = [
+      { name: "copy", ...Object.fromEntries(hooks.map((hook) => [hook, copy(hook)])) },
+      { name: "overwrite", generateBundle: copy("overwritten") },
+      // This is as late as a file can be left from before the build.
+      {
+        name: "leave",
+        options() {
+          mkdirSync(join(root, "dist"));
+          ["overwritten", "left"].forEach((name) => copy(name)());
+        },
+      },
+    ];
+    const { files } = await BUNDLERS.rollup.build(root, { strict: true }, { before });
+    assert.deepEqual(files["left.wasm"], PUZZLES);
+    for (const name of [...hooks, "overwritten"])
+      assert.deepEqual(files[`${name}.wasm`], native(PUZZLES), name);
+  });
+}
+
 for (const { name, build } of [BUNDLERS.webpack, BUNDLERS.rspack]) {
   test(`${name}: a public folder that a framework has copied is compacted`, async () => {
     const root = app();

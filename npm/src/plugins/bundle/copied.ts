@@ -4,11 +4,15 @@ import { resolve } from "node:path";
 import type { Plugin, PluginContext } from "rollup";
 import { type Compactor, NAME } from "../core/compactor.js";
 import { CopiedModules } from "../core/copies.js";
+import { holdsProject } from "../core/files.js";
+import { findLeftovers, type Leftovers, nextFileTime } from "../core/leftovers.js";
 import { folderOf, type Host, warnThrough } from "./host.js";
 import { importedModules, pathOfId, textsOf } from "./sources.js";
 
 interface Build {
-  since: number;
+  start: bigint | undefined;
+  /** Both are by output folder. */
+  leftovers: Map<string, Promise<Leftovers>>;
   folders: Map<string, CopiedModules>;
   /** The source files of the modules that the written code uses. */
   used: Map<string, Uint8Array>;
@@ -41,11 +45,26 @@ export function copiedModulesPlugin(compactor: Compactor, host: Host): Plugin {
 
   return {
     name: `${NAME}:copied`,
-    async buildStart() {
-      if (!host.isOn(this)) return;
-      builds.set(nameOf(this), { since: Date.now(), folders: new Map(), used: new Map() });
-      // A file's time can lag the clock by a tick, so one written sooner would seem older than the build.
-      await new Promise((done) => setTimeout(done, 20));
+    buildStart: {
+      order: "pre",
+      sequential: true,
+      async handler() {
+        if (!host.isOn(this)) return;
+        // There may be no folder for temporary files.
+        const start = await nextFileTime().catch(() => undefined);
+        builds.set(nameOf(this), { start, leftovers: new Map(), folders: new Map(), used: new Map() });
+      },
+    },
+    renderStart: {
+      order: "pre",
+      sequential: true,
+      async handler(options) {
+        const [build, folder] = [builds.get(nameOf(this)), folderOf(options)];
+        if (!build || (await holdsProject(folder, compactor.root))) return;
+        // Several outputs can share a folder.
+        if (!build.leftovers.has(folder)) build.leftovers.set(folder, findLeftovers(folder, build.start));
+        await build.leftovers.get(folder);
+      },
     },
     generateBundle: {
       order: "pre",
@@ -58,7 +77,8 @@ export function copiedModulesPlugin(compactor: Compactor, host: Host): Plugin {
           const ids = Object.values(bundle).flatMap((file) => (file.type === "chunk" ? file.moduleIds : []));
           const paths = new Set(ids.map((id) => resolve(pathOfId(id))));
           build.used = new Map([...sources].filter(([path]) => paths.has(path)));
-          const origins = { publicFolders: host.publicFolders(), sources, since: build.since };
+          const leftovers = await build.leftovers.get(folder);
+          const origins = { publicFolders: host.publicFolders(), sources, leftovers };
           const copies = build.folders.get(folder) ?? new CopiedModules(compactor, folder, origins);
           build.folders.set(folder, copies);
           await copies.compact(warn, () => textsOf(this, bundle));

@@ -4,22 +4,24 @@
 // is in the folder, and is asked to look after each stage.
 
 import { readFileSync } from "node:fs";
-import { lstat, realpath } from "node:fs/promises";
+import { lstat } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import zlib from "node:zlib";
 import type { Compactor, Module, Result, Warn } from "./compactor.js";
 import {
-  isInside,
+  holdsProject,
   isSame,
   listFiles,
   readAll,
   readIfThere,
+  real,
   SCRIPT_FILE,
   TEXT_FILE,
   WASM_FILE,
   writeWhole,
 } from "./files.js";
+import type { Leftovers } from "./leftovers.js";
 import { isModuleOrText, outputsOnDisk, settle } from "./outputs.js";
 import { modulesOf } from "./scripts.js";
 import { type BuildFiles, COMPRESSED } from "./side-files.js";
@@ -29,8 +31,8 @@ export interface Origins {
   publicFolders: string[];
   /** Modules that the build reads, by their paths. */
   sources?: Map<string, Uint8Array>;
-  /** Any other module is taken if it was written since this time. An older one is left from another build. */
-  since?: number;
+  /** Any other module is taken unless it is among these. Without them, none is. */
+  leftovers?: Leftovers;
 }
 
 type Coder = ((bytes: Uint8Array, done: (error: Error | null, result: Buffer) => void) => void) | undefined;
@@ -45,8 +47,6 @@ const CODERS: Record<(typeof COMPRESSED)[number], [Coder, Coder]> = {
 
 const IN_COPIED_SCRIPT = "the script is copied and not bundled; run the command on it, and exclude it";
 
-const real = (path: string) => realpath(path).catch(() => path);
-
 export class CopiedModules {
   /** By their names in the folder. */
   readonly #results = new Map<string, Result>();
@@ -60,8 +60,7 @@ export class CopiedModules {
 
   /** Compacts those that have arrived. `unwritten` gives the pages and scripts that have not. */
   async compact(warn: Warn, unwritten?: () => Promise<Uint8Array[]>): Promise<void> {
-    // A folder that holds the project has its sources too.
-    if (isInside(await real(this.compactor.root), await real(this.folder))) return;
+    if (await holdsProject(this.folder, this.compactor.root)) return;
     const names = await listFiles(this.folder);
     const pathOf = (name: string) => join(this.folder, name);
     const known = new Set(names);
@@ -123,10 +122,10 @@ export class CopiedModules {
 
   async #identify(name: string): Promise<Module | undefined> {
     const path = join(this.folder, name);
-    const file = await lstat(path).catch(() => undefined);
+    const file = await lstat(path, { bigint: true }).catch(() => undefined);
     if (!file?.isFile()) return undefined;
     const bytes = await readIfThere(path);
-    const { publicFolders, sources, since = Infinity } = this.origins;
+    const { publicFolders, sources, leftovers } = this.origins;
     const realPath = await real(path);
     if (!bytes || sources?.has(realPath)) return undefined;
     for (const source of publicFolders.map((folder) => join(folder, name))) {
@@ -134,7 +133,7 @@ export class CopiedModules {
       if ((await real(source)) === realPath) return undefined;
       if (isSame(await readIfThere(source), bytes)) return { bytes, path: source };
     }
-    if (file.ctimeMs < since) return undefined;
+    if (!leftovers || leftovers.get(name) === file.ctimeNs) return undefined;
     const [source] = [...(sources ?? [])].find(([, contents]) => isSame(contents, bytes)) ?? [];
     return { bytes, path: source ?? path, isOnlyCopy: !source };
   }

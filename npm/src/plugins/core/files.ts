@@ -1,7 +1,7 @@
 // Names and contents of files. Other tools create and delete files while a build runs, so none is sure to exist.
 
 import { randomUUID } from "node:crypto";
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative, sep } from "node:path";
 
 export const WASM_FILE = /\.[wW][aA][sS][mM]$/;
@@ -13,6 +13,12 @@ export const toSlashes = (path: string): string => path.replaceAll(sep, "/");
 
 export const isInside = (path: string, folder: string): boolean =>
   (path + sep).startsWith(folder.endsWith(sep) ? folder : folder + sep);
+
+export const real = (path: string): Promise<string> => realpath(path).catch(() => path);
+
+/** Such an output folder has the project's sources too. */
+export const holdsProject = async (folder: string, root: string): Promise<boolean> =>
+  isInside(await real(root), await real(folder));
 
 export const isSame = (left: Uint8Array | undefined, right: Uint8Array): boolean =>
   left?.length === right.length && Buffer.compare(left, right) === 0;
