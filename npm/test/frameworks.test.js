@@ -2,12 +2,13 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { cpSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
 import { test } from "node:test";
 import { assertSameButForModules } from "./comparison.js";
 import {
   APP,
+  BINARY,
   browse,
   filesIn,
   integrityOf,
@@ -188,6 +189,20 @@ for (const bundler of ["--turbopack", "--webpack"]) {
     await assertRuns(context, join(root, "out"), modules);
   });
 }
+
+test("Next.js compacts a module once for the client and the server, and keeps no cache if told so", (context) => {
+  const config = NEXT["next.config.js"].replace(
+    "exclude: /excluded/",
+    "exclude: /excluded|pinned/, cache: false",
+  );
+  const root = app(context, { ...NEXT, "next.config.js": config });
+  const command = join(root, relative(APP, BINARY));
+  writeFileSync(command, `#!/bin/sh\necho >> "${root}/runs"; exec "${BINARY}" "$@"\n`);
+  const { printed } = build(root, ["next/dist/bin/next", "build"], "out");
+  assert.match(printed, /wasm-regcompact: 2 modules, /);
+  assert.equal(readFileSync(join(root, "runs"), "utf8"), "\n\n");
+  assert.deepEqual(named(filesIn(root), /\.cache.wasm-regcompact|wasm-regcompact.build.[\da-f]{64}/), []);
+});
 
 test("Next.js with Turbopack has the same files, and compacts an imported module", (context) => {
   const page = `"use client"; import { count_primes } from "../own.wasm"; export default () => count_primes(100);`;

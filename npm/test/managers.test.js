@@ -86,7 +86,7 @@ for (const [name, { program, add, again, exec }] of Object.entries(MANAGERS)) {
   });
 }
 
-test("a plugin uses the native command, and its own engine if that fails or is missing", (context) => {
+test("a plugin and the API use the native command, and their own engine if that fails or is missing", (context) => {
   const { cwd, run } = emptyProject(context);
   cpSync(join(APP, "node_modules"), join(cwd, "node_modules"), { recursive: true });
   const command = join(cwd, "node_modules", NATIVE, "wasm-regcompact");
@@ -95,7 +95,7 @@ test("a plugin uses the native command, and its own engine if that fails or is m
     assertBuilt(run(process.execPath, "build.cjs"));
   };
   buildWith(`"${BINARY}" "$@" && echo >> answered`);
-  assert.equal(readFileSync(join(cwd, "answered"), "utf8"), "\n\n");
+  assert.equal(readFileSync(join(cwd, "answered"), "utf8"), "\n\n\n");
   buildWith("exit 1");
   rmSync(dirname(command), { recursive: true });
   assertBuilt(run(process.execPath, "build.cjs"));

@@ -56,7 +56,10 @@ for (const [name, { build, importOf }] of Object.entries(BUNDLERS)) {
       const root = appWith(modules, "./own.wasm", "./node_modules/lib/größe 2.wasm");
       const { files, log, warnings } = await build(root, {});
       assert.deepEqual(warnings, []);
-      assert.match(log.join(), /^[^\n]*2 modules, 43,\d+ -> 4\d,\d+ bytes \(-\d\.\d%\), gzip [^\n]*$/);
+      assert.match(
+        log.join(),
+        /^[^\n]*2 modules, about -\d+\.\d% after brotli, custom sections aside; 43,\d+ -> 4\d,\d+ bytes \(-\d\.\d%\)$/,
+      );
 
       // The names are those of a build of modules that were compacted beforehand.
       const compacted = Object.fromEntries(

@@ -3,6 +3,7 @@
 use super::model::Change;
 use serde::Serialize;
 use std::io::Write;
+use wasmparser::{Parser, Payload};
 
 /// Above this size, brotli's best quality would take minutes.
 const LARGEST_AT_BEST_QUALITY: usize = 4 << 20;
@@ -68,6 +69,12 @@ impl Compressed {
             brotli_quality,
         }
     }
+}
+
+/// Whether the sections that a [`Download`](crate::Download) leaves out are enough to matter.
+pub fn has_large_custom_sections(wasm: &[u8]) -> bool {
+    let size = |payload| if let Payload::CustomSection(section) = payload { section.data().len() } else { 0 };
+    Parser::new(0).parse_all(wasm).map_while(Result::ok).map(size).sum::<usize>() > wasm.len() / 20
 }
 
 /// Compresses a file as the report does: at level 9, with no name or date in the header.

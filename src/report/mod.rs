@@ -28,7 +28,7 @@ mod savings;
 pub mod text;
 mod totals;
 
-pub use compression::{Compressed, Compression, brotli, gzip};
+pub use compression::{Compressed, Compression, brotli, gzip, has_large_custom_sections};
 pub use html::{html_page, html_section};
 pub use model::{Change, Code, Document, Function, Input, Note};
 pub use totals::{TOTALS_HEADER, totals};

@@ -1,29 +1,34 @@
 //! Answers the requests of the npm package, which `npm/src/api/engine.ts` makes. Not a stable interface.
 //!
 //! A request is the JSON input `request` and the files that go with it. The answer is the JSON output
-//! `response` or `error`, and the new files. `crates/js` carries them to and from the library built to
-//! WebAssembly, and [`serve`] through the pipes of the native command.
+//! `response` or `error`, the new files, and any number of `progress`. `crates/js` carries them to and from
+//! the library built to WebAssembly, and `cli/commands/npm.rs` through the pipes of the native command.
 
 mod compact;
-mod pipe;
 mod scripts;
 
-pub use pipe::serve;
-
+use crate::Error;
 use crate::report::Compressed;
 use crate::site::{self, Digests, HashFinder};
-use crate::{Error, ProgressCallback};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// Passes named byte strings to and from JavaScript.
-pub trait Host {
+pub struct Host<'a> {
     /// Each input can be taken once.
-    fn input(&mut self, name: &str) -> Option<Vec<u8>>;
-    /// The package may act on an output at once.
-    fn output(&mut self, name: &str, bytes: &[u8]);
-    /// What to tell of the progress of a phase.
-    fn progress(&self, phase: &'static str) -> Option<ProgressCallback>;
+    pub take_input: &'a mut dyn FnMut(&str) -> Option<Vec<u8>>,
+    /// Any thread may call it, and the package may act on an output at once.
+    pub send_output: fn(&str, &[u8]),
+}
+
+impl Host<'_> {
+    fn input(&mut self, name: &str) -> Option<Vec<u8>> {
+        (self.take_input)(name)
+    }
+
+    fn output(&self, name: &str, bytes: &[u8]) {
+        (self.send_output)(name, bytes);
+    }
 
     /// An input that the request always has.
     fn file(&mut self, name: &str) -> Vec<u8> {
@@ -55,7 +60,7 @@ enum Request {
 /// # Errors
 ///
 /// If the request is not one that this version of the package makes.
-pub fn answer(host: &mut impl Host) -> serde_json::Result<()> {
+pub fn answer(host: &mut Host) -> serde_json::Result<()> {
     let request = serde_json::from_slice(&host.file("request"))?;
     if let Err(error) = dispatch(request, host) {
         let details = json!({
@@ -72,7 +77,7 @@ pub fn answer(host: &mut impl Host) -> serde_json::Result<()> {
     Ok(())
 }
 
-fn dispatch(request: Request, host: &mut impl Host) -> Result<(), Error> {
+fn dispatch(request: Request, host: &mut Host) -> Result<(), Error> {
     let wasm = host.file("wasm");
     let response = match request {
         Request::Compact(request) => return compact::answer(request, &wasm, host),
@@ -98,7 +103,7 @@ fn dispatch(request: Request, host: &mut impl Host) -> Result<(), Error> {
     Ok(())
 }
 
-fn respond(host: &mut impl Host, response: &Value) {
+fn respond(host: &Host, response: &Value) {
     host.output("response", response.to_string().as_bytes());
 }
 

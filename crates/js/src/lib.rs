@@ -6,7 +6,6 @@
 
 #![expect(unsafe_code, reason = "safe Rust cannot call an import")]
 
-use wasm_regcompact::ProgressCallback;
 use wasm_regcompact::requests::{Host, answer};
 
 #[link(wasm_import_module = "host")]
@@ -16,37 +15,26 @@ unsafe extern "C" {
     /// Copies that many bytes to `destination`.
     fn read_input(name: *const u8, name_size: usize, destination: *mut u8);
     fn write_output(name: *const u8, name_size: usize, bytes: *const u8, size: usize);
-    fn report_progress(phase: *const u8, phase_size: usize, done: f64, total: f64);
 }
 
-struct Imports;
+fn take_input(name: &str) -> Option<Vec<u8>> {
+    // SAFETY: the host only reads the name.
+    let size = unsafe { input_size(name.as_ptr(), name.len()) };
+    let mut bytes = vec![0; usize::try_from(size).ok()?];
+    // SAFETY: the host writes as many bytes as it has just announced.
+    unsafe { read_input(name.as_ptr(), name.len(), bytes.as_mut_ptr()) };
+    Some(bytes)
+}
 
-impl Host for Imports {
-    fn input(&mut self, name: &str) -> Option<Vec<u8>> {
-        // SAFETY: the host only reads the name.
-        let size = unsafe { input_size(name.as_ptr(), name.len()) };
-        let mut bytes = vec![0; usize::try_from(size).ok()?];
-        // SAFETY: the host writes as many bytes as it has just announced.
-        unsafe { read_input(name.as_ptr(), name.len(), bytes.as_mut_ptr()) };
-        Some(bytes)
-    }
-
-    fn output(&mut self, name: &str, bytes: &[u8]) {
-        // SAFETY: the host only reads the two slices, and copies them before it returns.
-        unsafe { write_output(name.as_ptr(), name.len(), bytes.as_ptr(), bytes.len()) }
-    }
-
-    fn progress(&self, phase: &'static str) -> Option<ProgressCallback> {
-        // SAFETY: the host only reads the name.
-        Some(ProgressCallback::new(move |now| unsafe {
-            report_progress(phase.as_ptr(), phase.len(), now.done as f64, now.total as f64);
-        }))
-    }
+fn send_output(name: &str, bytes: &[u8]) {
+    // SAFETY: the host only reads the two slices, and copies them before it returns.
+    unsafe { write_output(name.as_ptr(), name.len(), bytes.as_ptr(), bytes.len()) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn run() {
     // A panic ends in a trap, which carries no message.
-    std::panic::set_hook(Box::new(|panic| Imports.output("panic", panic.to_string().as_bytes())));
-    answer(&mut Imports).expect("the package writes valid requests");
+    std::panic::set_hook(Box::new(|panic| send_output("panic", panic.to_string().as_bytes())));
+    answer(&mut Host { take_input: &mut take_input, send_output })
+        .expect("the package writes valid requests");
 }

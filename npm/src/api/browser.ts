@@ -1,4 +1,4 @@
-import { createApi, once } from "./api.js";
+import { askEngine, createApi, once } from "./api.js";
 
 // Bundlers recognise this form of URL, and copy the file.
 const ENGINE = new URL("./engine.wasm", import.meta.url);
@@ -12,4 +12,4 @@ const loadEngine = once(async () => {
 
 export * from "./error.js";
 export type * from "./types.js";
-export const { compact, prove } = createApi(loadEngine);
+export const { compact, prove } = createApi(askEngine(loadEngine));

@@ -49,12 +49,19 @@ export function checked(outputs: Outputs): Outputs {
   return outputs;
 }
 
+/** Keeps an output, and tells the listener that waits for it. */
+export function receive(outputs: Outputs, name: string, bytes: NewBytes, listeners: Listeners): void {
+  outputs[name] = bytes;
+  if (name === "progress") listeners.onProgress?.(JSON.parse(decode(bytes)) as Progress);
+  if (name === "response") listeners.onResponse?.(outputs);
+}
+
 /** Answers one request in an instance of its own, so that nothing is left over for the next. */
 export function runEngine(
   engine: WebAssembly.Module,
   request: object,
   files: Files,
-  { onProgress, onResponse }: Listeners = {},
+  listeners: Listeners = {},
 ): Outputs {
   const inputs = inputsOf(request, files);
   const outputs: Outputs = {};
@@ -62,21 +69,13 @@ export function runEngine(
   // Addresses arrive as signed numbers.
   const view = (start: number, size?: number) => new Uint8Array(memory.buffer, start >>> 0, size);
   const text = (start: number, size: number) => decode(view(start, size));
-  let reported = { phase: 0, hundredths: -1 };
   const host = {
     input_size: (name: number, size: number) => inputs.get(text(name, size))?.length ?? -1,
     read_input(name: number, size: number, destination: number) {
       view(destination).set(inputs.get(text(name, size)) ?? []);
     },
     write_output(name: number, nameSize: number, start: number, size: number) {
-      outputs[text(name, nameSize)] = view(start, size).slice();
-      if (text(name, nameSize) === "response") onResponse?.(outputs);
-    },
-    report_progress(phase: number, size: number, done: number, total: number) {
-      const hundredths = Math.floor((100 * done) / (total || 1));
-      if (!onProgress || (phase === reported.phase && hundredths === reported.hundredths)) return;
-      reported = { phase, hundredths };
-      onProgress({ phase: text(phase, size) as Progress["phase"], done, total });
+      receive(outputs, text(name, nameSize), view(start, size).slice(), listeners);
     },
   };
   const { exports } = new WebAssembly.Instance(engine, { host });

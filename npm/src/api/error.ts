@@ -1,6 +1,6 @@
 import type { LibraryErrorKind } from "./library.js";
 
-/** The library's `ErrorKind`, and `Crashed` for a trap. */
+/** The library's `ErrorKind`, and `Crashed` for a trap or a process that was killed. */
 export type ErrorKind = LibraryErrorKind | "Crashed";
 
 export interface ErrorDetails {

@@ -10,7 +10,7 @@ export type NewBytes = ReturnType<Uint8Array["slice"]>;
 export interface Options extends Omit<LibraryOptions, "sourceMap" | "jobs"> {
   /** The input's source map. Without it, a link to one is dropped with a warning. */
   sourceMap?: string | Bytes;
-  /** The most threads to use. A call uses only the thread that makes it. */
+  /** The most threads to use. Only the native command uses more than one. */
   jobs?: number;
   /** What the report calls the module. */
   name?: string;

@@ -34,10 +34,11 @@ export function commandRows(command: string, folder: string): Record<string, Row
     "`--fast`": withFlags("--fast"),
     "`--best`": withFlags("--best"),
     "`--stats`": withFlags("--stats"),
+    "`--stats --measure fast`": withFlags("--stats", "--measure", "fast"),
     "`--json`": withFlags("--json", join(folder, "report.json")),
     "`--html`": withFlags("--html", join(folder, "report.html")),
     async "`--verify`"(module) {
-      const { stderr } = spawnSync(command, [module, "--fast", "-o", out, "--verify"], { encoding: "utf8" });
+      const { stderr } = spawnSync(command, ["-", "--verify"], { encoding: "utf8", input: "(module)" });
       return stderr.includes("has no wasmtime") ? "built without wasmtime" : withFlags("--verify")(module);
     },
     "`prove`"(module) {

@@ -1,28 +1,28 @@
 // Times each interface on some modules, and prints Markdown. scripts/bench runs it.
 
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { readFileSync, rmSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { compact } from "../api/node.js";
 import { commandRows } from "./command.js";
+import { COMMAND, engine, install, makeProject } from "./install.js";
 import { pageRow } from "./page.js";
 import { pluginRows } from "./plugins.js";
 import { time } from "./time.js";
 
-const NPM = resolve(import.meta.dirname, "../..");
 const { values, positionals } = parseArgs({
   options: { "command-only": { type: "boolean" } },
   allowPositionals: true,
 });
 const modules = positionals.map((path) => resolve(path));
-const command = resolve(process.env.WASM_REGCOMPACT ?? join(NPM, "../target/release/wasm-regcompact"));
 
-const folder = mkdtempSync(join(NPM, "test/projects/project-"));
+const folder = makeProject();
 try {
-  const rows = commandRows(command, folder);
+  const rows = commandRows(COMMAND, folder);
   if (!values["command-only"]) {
-    rows["The JavaScript API, one thread"] = (module) => time(() => compact(readFileSync(module)));
-    Object.assign(rows, pluginRows(command, folder), { "The page, until Download": pageRow });
+    const apis = { "The JavaScript API in Node": install(folder), "Its engine, one thread": engine };
+    for (const [name, { compact }] of Object.entries(apis))
+      rows[name] = (module) => time(() => compact(readFileSync(module)));
+    Object.assign(rows, pluginRows(folder), { "The page, until Download": pageRow });
   }
 
   console.log(

@@ -4,7 +4,7 @@ import { createRsbuild, type RsbuildPlugin } from "@rsbuild/core";
 import { rspack, type RspackPluginInstance } from "@rspack/core";
 import * as esbuild from "esbuild";
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -12,30 +12,13 @@ import { rolldown, type Plugin as RolldownPlugin } from "rolldown";
 import { type Plugin, rollup } from "rollup";
 import * as vite from "vite";
 import webpack from "webpack";
-import { platform, SCOPE } from "../platform.js";
+import { write } from "./install.js";
 import { type Row, time } from "./time.js";
 
 const OPTIONS = { cache: false, strict: true };
 
-function write(path: string, text: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text);
-}
-
-/** Lays the package out in `root` as a package manager would, with `command` as its native command. */
-function install(root: string, command: string): void {
-  const [own, native] = [join(root, "node_modules/wasm-regcompact"), SCOPE + platform()];
-  const manifest = JSON.parse(
-    readFileSync(join(import.meta.dirname, "../../package.json"), "utf8"),
-  ) as object;
-  write(join(own, "package.json"), JSON.stringify({ ...manifest, peerDependencies: { [native]: "*" } }));
-  cpSync(dirname(import.meta.dirname), join(own, "dist"), { recursive: true });
-  cpSync(command, join(root, "node_modules", native, "wasm-regcompact"));
-}
-
-/** `root` must be in a folder from which Next.js resolves. */
-export function pluginRows(command: string, root: string): Record<string, Row> {
-  install(root, command);
+/** The package must be installed in `root`. */
+export function pluginRows(root: string): Record<string, Row> {
   const load = createRequire(join(root, "main.js"));
   const [entry, dist] = [join(root, "main.js"), join(root, "dist")];
   write(join(root, "package.json"), "{}");

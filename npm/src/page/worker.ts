@@ -1,6 +1,6 @@
 // Compacts one module, so that the page stays responsive and can cancel by ending the thread.
 
-import { createApi } from "../api/api.js";
+import { askEngine, createApi } from "../api/api.js";
 import { links } from "../api/engine.js";
 import { type ErrorKind, RegcompactError } from "../api/error.js";
 import type { Change, CompactedFiles, Options, Progress } from "../api/types.js";
@@ -56,7 +56,8 @@ async function run(task: Task): Promise<Message> {
     if (externalDebugInfo) files.push(new File([externalDebugInfo], newDebugName));
     send({ type: "compacted", files, warnings });
   };
-  const { html = "", report } = await createApi(() => Promise.resolve(task.engine)).compact(bytes, {
+  const { compact } = createApi(askEngine(() => Promise.resolve(task.engine)));
+  const { html = "", report } = await compact(bytes, {
     ...task.options,
     name,
     sourceMap: task.map?.bytes,

@@ -7,7 +7,7 @@ import { listPaths, SCRIPT_FILE, WASM_FILE } from "./core/files.js";
 import { type PluginOptions, settingsOf } from "./core/options.js";
 import { isModuleOrText, outputsOnDisk, settle } from "./core/outputs.js";
 import { START_OF_MODULE } from "./core/scripts.js";
-import { readRecords, type Recording } from "./pack/records.js";
+import { collectRecords, type Recording } from "./pack/records.js";
 import { LOADER, loaderRules } from "./pack/rules.js";
 
 export type { PluginOptions };
@@ -94,7 +94,7 @@ async function finish(
     for (const path of inPublic.filter((path) => WASM_FILE.test(path) && !compactor.isExcluded(path)))
       warn(`${compactor.labelOf(path)} is left as it is: ${IN_PUBLIC}`);
 
-    const results = await readRecords(join(projectDir, records));
+    const results = await collectRecords(join(projectDir, records));
     if (results.length === 0) return;
     const built = await Promise.all(["static", "server"].map((name) => listPaths(join(distDir, name))));
     await settle(compactor, results, await outputsOnDisk(built.flat().filter(isModuleOrText)), warn);

@@ -4,9 +4,8 @@ use crate::terminal;
 use crate::terminal::text::{count, number, percent_change, shorten, skipped_functions};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use wasm_regcompact::report::gzip;
+use wasm_regcompact::report::{gzip, has_large_custom_sections};
 use wasm_regcompact::{Note, NoteKind, Report};
-use wasmparser::{Parser, Payload};
 
 /// More functions, sections or warnings than this are only counted.
 const MOST_NAMED: usize = 10;
@@ -127,7 +126,7 @@ impl Summary {
         summary.add_module(report);
         summary.sizes.bytes = [report.input_bytes as u64, report.output_bytes as u64];
         if let Some((measure, _)) = &mut summary.sizes.compressed
-            && custom_section_bytes(input) > input.len() / 20
+            && has_large_custom_sections(input)
         {
             *measure = Measure::EstimateWithoutCustomSections;
         }
@@ -193,11 +192,6 @@ fn list(sections: BTreeSet<&str>) -> Option<String> {
         0 => Some(named.join(", ")),
         others => Some(format!("{} and {} more", named.join(", "), number(others as u64))),
     }
-}
-
-fn custom_section_bytes(wasm: &[u8]) -> usize {
-    let size = |payload| if let Payload::CustomSection(section) = payload { section.data().len() } else { 0 };
-    Parser::new(0).parse_all(wasm).map_while(Result::ok).map(size).sum()
 }
 
 /// Names the files whose hashes `--update-hashes` replaced.

@@ -4,7 +4,7 @@ import { basename, posix, relative, resolve } from "node:path";
 import { once } from "../../api/api.js";
 import { RegcompactError } from "../../api/error.js";
 import { readEngine } from "../../api/load.js";
-import { readEntry, writeEntry } from "./cache.js";
+import { readOrMake } from "./cache.js";
 import { digest } from "./digest.js";
 import { toSlashes, WASM_FILE } from "./files.js";
 import type { CommonOptions, Settings } from "./options.js";
@@ -223,14 +223,14 @@ export class Compactor {
         options: { ...this.#options, ...own },
       });
     this.#answers.set(key, answer);
-    const { wasm, sourceMap: text, warnings, gzipBytes, wasCached } = await answer;
+    const { wasm, sourceMap: text, warnings, estimate, wasCached } = await answer;
 
     this.#originals.add(digest(bytes));
     this.#finished.add(digest(wasm));
     const label = this.labelOf(path);
     for (const warning of known ? [] : warnings) warn(`${label}: ${warning}`);
     if (builtMap && !text) warn(`${label}: its map ${JSON.stringify(builtMap)} no longer fits it`);
-    const saving = { bytes: { before: bytes.length, after: wasm.length }, gzipBytes, wasCached };
+    const saving = { bytes: { before: bytes.length, after: wasm.length }, estimate, wasCached };
     const result: Result = { path, isEmbedded, original: bytes, wasm, saving };
     if (text && builtMap && sourceMap) result.replacedMap = { fileName: builtMap, text, original: sourceMap };
     if (text && diskMap) result.newMap = { name, text, folder: diskMap.folder };
@@ -238,10 +238,8 @@ export class Compactor {
   }
 
   async #answer(key: string, job: Job): Promise<Done & { wasCached: boolean }> {
-    const folder = this.#cache !== false && resolve(this.root, this.#cache);
-    const cached = folder ? ((await readEntry(folder, key)) as Done | undefined) : undefined;
-    const done = cached ?? (await runJob(job));
-    if (folder && !cached) await writeEntry(folder, key, done).catch(() => undefined);
-    return { ...done, wasCached: cached !== undefined };
+    if (this.#cache === false) return { ...(await runJob(job)), wasCached: false };
+    const { value, wasCached } = await readOrMake(resolve(this.root, this.#cache), key, () => runJob(job));
+    return { ...value, wasCached };
   }
 }

@@ -1,24 +1,33 @@
 import type { Change } from "../../api/types.js";
 
+/** The sizes after brotli by which the search chose. They leave out custom sections. */
+export interface Estimate extends Change {
+  /** Those sections are enough to matter. */
+  isPartial: boolean;
+}
+
 export interface Saving {
   bytes: Change;
-  gzipBytes: Change;
+  /** There is none without a search, or for a tiny module. */
+  estimate: Estimate | null;
   wasCached: boolean;
 }
 
-/** `2 modules (1 cached), 9,000 -> 8,100 bytes (-10.0%), gzip 4,000 -> 3,800 (-5.0%)` */
+const sum = (changes: Change[], side: keyof Change) => changes.reduce((sum, change) => sum + change[side], 0);
+
+function percentOf(changes: Change[]): string {
+  const format = { style: "percent", minimumFractionDigits: 1, signDisplay: "exceptZero" } as const;
+  return (sum(changes, "after") / sum(changes, "before") - 1).toLocaleString("en", format);
+}
+
+/** `2 modules (1 cached), about -5.0% after brotli; 9,000 -> 8,100 bytes (-10.0%)` */
 export function summarise(savings: Saving[]): string {
-  const percent = new Intl.NumberFormat("en", {
-    style: "percent",
-    minimumFractionDigits: 1,
-    signDisplay: "exceptZero",
-  });
-  const total = (field: "bytes" | "gzipBytes", unit: string) => {
-    const sum = (side: keyof Change) => savings.reduce((sum, saving) => sum + saving[field][side], 0);
-    const [before, after] = [sum("before"), sum("after")];
-    return `${before.toLocaleString("en")} -> ${after.toLocaleString("en")}${unit} (${percent.format(after / before - 1)})`;
-  };
   const cached = savings.filter((saving) => saving.wasCached).length;
   const modules = `${savings.length} module${savings.length === 1 ? "" : "s"}${cached ? ` (${cached} cached)` : ""}`;
-  return `${modules}, ${total("bytes", " bytes")}, gzip ${total("gzipBytes", "")}`;
+  const estimates = savings.flatMap(({ estimate }) => estimate ?? []);
+  const aside = estimates.some(({ isPartial }) => isPartial) ? ", custom sections aside" : "";
+  const lead = estimates.length > 0 ? `about ${percentOf(estimates)} after brotli${aside}; ` : "";
+  const sizes = savings.map(({ bytes }) => bytes);
+  const total = (side: keyof Change) => sum(sizes, side).toLocaleString("en");
+  return `${modules}, ${lead}${total("before")} -> ${total("after")} bytes (${percentOf(sizes)})`;
 }
