@@ -118,9 +118,12 @@ fn links(wasm: &[u8]) -> Result<Value, Error> {
 
 /// For each file, whether any of the texts holds its hash.
 fn hashed(files: &[Vec<u8>], texts: &[Vec<u8>]) -> Vec<bool> {
+    let mut found = vec![false; files.len()];
+    if !texts.iter().any(|text| site::may_hold_hash(text)) {
+        return found;
+    }
     let digests: Vec<_> = files.iter().map(|file| Digests::of(file)).collect();
     let finder = HashFinder::new(&digests);
-    let mut found = vec![false; files.len()];
     texts.iter().flat_map(|text| finder.find(text)).for_each(|hash| found[hash.file] = true);
     found
 }
