@@ -4,7 +4,7 @@
 
 use super::feature_test::loses_a_feature;
 use super::read::{Body, BodyId};
-use crate::common::index::SlotIndex;
+use crate::common::index::{BodyOffset, SlotIndex};
 use crate::common::observer::Observer;
 use crate::common::pool::guarded;
 use crate::common::{Error, ErrorKind, FunctionReport, Outcome, Statistics};
@@ -35,6 +35,8 @@ pub(super) struct NewBody {
     pub report: FunctionReport,
     /// `None` if the original stays. Until they are proved, they may still equal it.
     pub bytes: Option<Box<[u8]>>,
+    /// The length of the new bytes, once they have moved to their place in the output.
+    pub placed: Option<BodyOffset>,
     /// Present with `bytes`, if they were requested.
     pub maps: Option<Box<Maps>>,
     /// What the search has made of it.
@@ -122,12 +124,27 @@ impl NewBody {
         }
     }
 
+    /// Moves the new bytes to their place in the output, if they fit.
+    pub fn move_to(&mut self, place: &mut [u8]) {
+        if let Some(bytes) = self.bytes.take_if(|bytes| bytes.len() <= place.len()) {
+            place[..bytes.len()].copy_from_slice(&bytes);
+            self.placed = Some(BodyOffset(bytes.len() as u32));
+        }
+    }
+
     /// Proves the new bytes, or else drops them. Fails if no engine would load the result, or if `strict` and a
     /// rewrite was given up.
-    pub fn prove(&mut self, prover: &mut Prover, old: Body<'_>, strict: bool) -> Result<(), Error> {
-        let (new, FunctionReport { before, after, .. }) = (self.bytes_or(old), &self.report);
+    pub fn prove(
+        &mut self,
+        prover: &mut Prover,
+        old: Body<'_>,
+        place: &[u8],
+        strict: bool,
+    ) -> Result<(), Error> {
+        let new = self.placed.map_or(self.bytes_or(old), |end| &place[..end.0 as usize]);
+        let FunctionReport { before, after, .. } = &self.report;
         if new == old.function.body {
-            (self.bytes, self.maps) = (None, None);
+            (self.bytes, self.placed, self.maps) = (None, None, None);
         } else if old.may_test_features && loses_a_feature(old.function, new) {
             *self = Self::kept(old, self.version, *before, Outcome::Unchanged);
         } else if after.bytes > before.bytes || after.locals > before.locals {
@@ -168,6 +185,7 @@ impl NewBody {
             version,
             report,
             bytes: None,
+            placed: None,
             maps: None,
             choices: None,
             advice: None,

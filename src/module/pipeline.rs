@@ -7,6 +7,7 @@ use super::new_body::{NewBody, Version};
 use super::progress::Meter;
 use super::read::{BodyId, Input};
 use super::report::Download;
+use super::write::Draft;
 use crate::common::{Effort, Error, ErrorKind, pool};
 use crate::function::Request;
 use crate::search::{self, Applier, Choices, Found, Outline, Schedule};
@@ -46,6 +47,8 @@ pub(crate) type Decisions = Arc<[Decision]>;
 pub(super) struct Proved {
     /// The bodies that the task wants.
     pub bodies: Vec<NewBody>,
+    /// It has their bytes, unless one is inspected.
+    pub draft: Draft,
     pub decisions: Decisions,
     pub download: Option<Download>,
 }
@@ -57,14 +60,17 @@ pub(super) fn run<T>(
 ) -> Result<T, Error> {
     let stages = Stages::new(input, task);
     let mut judge = Judge::new(input, task.decision);
+    let mut draft = if task.inspected.is_none() { Draft::new(input) } else { Draft::default() };
     while let Some(trial) = judge.next_trial() {
-        let mut bodies = stages.rewrite(stages.ids.clone().map(BodyId::new), trial)?;
+        // With no search the bytes are final, and need no memory of their own.
+        let places = if input.schedule.is_none() { &mut draft } else { &mut Draft::default() };
+        let mut bodies = stages.rewrite(stages.ids.clone().map(BodyId::new), trial, places)?;
         stages.find_predecessors(&mut bodies, trial)?;
         stages.search(&mut bodies, trial)?;
         judge.consider(trial, bodies);
     }
     let (bodies, download) = judge.into_winner();
-    write(Proved { download, ..stages.prove(bodies)? })
+    write(Proved { download, ..stages.prove(bodies, draft)? })
 }
 
 struct Stages<'a> {
@@ -95,12 +101,17 @@ impl<'a> Stages<'a> {
         }
     }
 
-    fn rewrite(&self, ids: impl Iterator<Item = BodyId>, trial: Trial) -> Result<Vec<NewBody>, Error> {
+    fn rewrite(
+        &self,
+        ids: impl Iterator<Item = BodyId>,
+        trial: Trial,
+        draft: &mut Draft,
+    ) -> Result<Vec<NewBody>, Error> {
         let (input, options) = (self.input, self.input.options);
         pool::largest_first(
-            ids,
-            |&id| input.size(id),
-            |compactor, id| {
+            ids.zip(draft.places(input)),
+            |&(id, _)| input.size(id),
+            |compactor, (id, place)| {
                 let (need, is_inspected) = (input.need(id), self.task.inspected == Some(id));
                 let request = Request {
                     scan: options.linear_scan,
@@ -115,6 +126,7 @@ impl<'a> Stages<'a> {
                 input.start_phase();
                 let mut new = NewBody::rewrite(compactor, input.body(id), request, trial.version)?;
                 new.maps.iter_mut().filter(|_| !is_inspected).for_each(|maps| need.trim(maps));
+                new.move_to(place);
                 self.advance(trial, id);
                 Ok(new)
             },
@@ -133,7 +145,8 @@ impl<'a> Stages<'a> {
         for version in [Version::Conservative, Version::Shortened] {
             let changed =
                 bodies.iter().map(|new| new.id).filter(|id| !previous.has_shape_of(&outlines[id.index()]));
-            let others = self.rewrite(changed, Trial { version, is_first: false, ..trial })?;
+            let others =
+                self.rewrite(changed, Trial { version, is_first: false, ..trial }, &mut Draft::default())?;
             let others: Vec<_> = others.into_par_iter().map(|new| (outline(&new), new)).collect();
             let matches = others.iter().filter(|(outline, _)| previous.has_shape_of(outline)).count();
             let suits_all = version == Version::Conservative && matches * CONSERVATIVE_SHARE > others.len();
@@ -181,8 +194,8 @@ impl<'a> Stages<'a> {
         pool::largest_first(searched.into_iter().zip(found), |(new, _)| input.size(new.id), apply).map(drop)
     }
 
-    fn prove(&self, bodies: Vec<NewBody>) -> Result<Proved, Error> {
-        let (input, mut proved) = (self.input, Proved { bodies, ..Proved::default() });
+    fn prove(&self, bodies: Vec<NewBody>, draft: Draft) -> Result<Proved, Error> {
+        let (input, mut proved) = (self.input, Proved { bodies, draft, ..Proved::default() });
         if let Some(decision) = self.task.decision {
             let report = &mut proved.bodies[0].report;
             (report.steps, report.follows_previous) = (decision.steps, decision.follows_previous);
@@ -196,16 +209,18 @@ impl<'a> Stages<'a> {
             proved.decisions = proved.bodies.iter_mut().map(decision).collect();
         }
         proved.bodies.retain(|new| self.task.inspected.is_none_or(|id| id == new.id));
-        let prove = |prover: &mut _, new: &mut NewBody| {
+        let prove = |prover: &mut _, (new, place): (&mut NewBody, &mut [u8])| {
             input.start_phase();
-            new.prove(prover, input.body(new.id), input.options.strict)?;
+            new.move_to(place);
+            new.prove(prover, input.body(new.id), place, input.options.strict)?;
             input.finish_phase("prove");
             if self.task.inspected.is_none() {
                 self.meter.advance(input.size(new.id));
             }
             Ok(())
         };
-        pool::largest_first(&mut proved.bodies, |new| input.size(new.id), prove)?;
+        let jobs = proved.bodies.iter_mut().zip(proved.draft.places(input));
+        pool::largest_first(jobs, |(new, _)| input.size(new.id), prove)?;
         Ok(proved)
     }
 }

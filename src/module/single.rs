@@ -99,7 +99,7 @@ impl FunctionCompactor {
             may_test_features: false,
         };
         let mut new = NewBody::rewrite(&mut self.compactor, old, request, Version::Rewritten)?;
-        new.prove(&mut self.prover, old, self.strict)?;
+        new.prove(&mut self.prover, old, &[], self.strict)?;
         Ok(CompactedFunction { body: new.bytes_or(old).to_vec(), report: new.report })
     }
 }

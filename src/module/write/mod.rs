@@ -1,27 +1,29 @@
 //! Writes the output: the proved bodies, the metadata that follows them, and the input's other bytes.
 
 mod assemble;
+mod draft;
+
+pub(super) use draft::Draft;
 
 use super::new_body::{NewBody, Version};
 use super::pipeline::Proved;
 use super::read::{Input, in_debug_file};
 use super::{Compacted, ModuleReport, Report};
-use crate::common::index::BodyOffset;
-use crate::common::{Error, Note};
+use crate::common::{Error, FunctionReport, Note};
 use crate::metadata::{self, Change, CodeMap, CopiedSection, FileMap, NewCode};
 
 pub(super) fn write(
     input: &Input<'_>,
-    Proved { bodies, decisions, download }: Proved,
+    Proved { bodies, draft, decisions, download }: Proved,
 ) -> Result<Compacted, Error> {
     input.start_phase();
     let component = input.layout.is_component();
     let report =
         Report { input_bytes: input.wasm.len(), component, download, decisions, ..Report::default() };
     let mut output = Compacted { wasm: Vec::new(), report, source_map: None, external_debug_info: None };
-    let (mut bodies, mut modules) = (bodies.into_iter(), Vec::new());
-    for (position, module) in input.modules.iter().enumerate() {
-        let module = write_module(input, position, bodies.by_ref().take(module.ids().len()), &mut output);
+    let mut modules = Vec::new();
+    for (position, (file, bodies)) in draft.files.into_iter().zip(by_module(input, bodies)).enumerate() {
+        let module = write_module(input, position, file, bodies, &mut output);
         modules.push(module.map_err(|error| error.in_module(input.layout.label(position)))?);
     }
     let Report { modules: reports, notes, .. } = &mut output.report;
@@ -34,28 +36,33 @@ pub(super) fn write(
     Ok(output)
 }
 
+/// The bodies of each core module. The first keeps the memory of all, which mostly are its own.
+fn by_module(input: &Input<'_>, mut bodies: Vec<NewBody>) -> impl Iterator<Item = Vec<NewBody>> {
+    let later = input.modules.iter().skip(1).rev().map(|module| bodies.split_off(module.ids().start));
+    let later: Vec<_> = later.collect();
+    [bodies].into_iter().chain(later.into_iter().rev())
+}
+
 /// Returns the new core module, and adds its report and its other files to `output`.
 fn write_module(
     input: &Input<'_>,
     position: usize,
-    bodies: impl ExactSizeIterator<Item = NewBody>,
+    file: Vec<u8>,
+    bodies: Vec<NewBody>,
     output: &mut Compacted,
 ) -> Result<Vec<u8>, Error> {
     let (module, layout, options) =
         (&input.modules[position], &input.layout.modules[position], input.options);
-    // No body grows, so each fits where its original is. `CodeMap` then closes the gaps.
-    let (mut file, start) = (vec![0; layout.range.len()], layout.range.start);
-    let (mut changes, mut functions) = (Vec::with_capacity(bodies.len()), Vec::with_capacity(bodies.len()));
-    let mut kept_for_download = false;
-    for (NewBody { version, report, bytes, maps, .. }, old) in bodies.zip(&module.code.bodies) {
-        changes.push(bytes.map(|bytes| {
-            file[old.start - start..][..bytes.len()].copy_from_slice(&bytes);
-            Change::new(BodyOffset(bytes.len() as u32), maps, report.parameters)
-        }));
-        functions.push(report);
-        kept_for_download = version == Version::Original;
-    }
-    let code_start = layout.code().start.saturating_sub(start);
+    let kept_for_download = bodies.last().is_some_and(|new| new.version == Version::Original);
+    let mut changes = Vec::with_capacity(bodies.len());
+    let take_change = |NewBody { report, placed, maps, .. }| {
+        changes.push(placed.map(|size| Change::new(size, maps, report.parameters)));
+        report
+    };
+    // The reports take over the memory of the bodies.
+    let mut functions: Vec<FunctionReport> = bodies.into_iter().map(take_change).collect();
+    functions.shrink_to_fit();
+    let code_start = layout.code().start.saturating_sub(layout.range.start);
     let bytes = NewCode { file, range: code_start..code_start + layout.code().len() };
     let mut code = CodeMap::new(&module.code_layout, changes, bytes);
     let is_identity = code.is_identity();
