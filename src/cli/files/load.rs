@@ -10,31 +10,33 @@ use wasm_regcompact::Options;
 /// Reads a job's module, and puts its side files and their links into `options`. It also returns a stamp of
 /// each file, if the job replaces them.
 pub fn load(job: &mut Job, options: &mut Options) -> Result<(Input, Vec<Stamp>)> {
-    let (piped, cached) = (job.piped.take(), job.cached.take());
-    load_with(job, options, |place| {
-        let cached = cached.filter(|(stamp, _)| stamp.check_unchanged().is_ok()).map(|(_, input)| input);
+    let piped = job.piped.take();
+    load_with(job, options, |place, cached| {
+        let cached = cached.map(|wasm| Input { wasm, was_text: false });
         piped.or(cached).map_or_else(|| input::read_wasm(place), Ok)
     })
 }
 
 /// The same for a script that holds modules.
 pub fn load_script(job: &mut Job, options: &mut Options) -> Result<(Vec<u8>, Vec<Stamp>)> {
-    load_with(job, options, input::read_script)
+    load_with(job, options, |place, cached| cached.map_or_else(|| input::read_script(place), Ok))
 }
 
 fn load_with<T>(
     job: &mut Job,
     options: &mut Options,
-    read_input: impl FnOnce(&Place) -> Result<T>,
+    read_input: impl FnOnce(&Place, Option<Vec<u8>>) -> Result<T>,
 ) -> Result<(T, Vec<Stamp>)> {
     if let Some(refusal) = job.refusal.take() {
         return Err(refusal);
     }
+    let cached = job.cached.take();
     let paths = || job.files().filter_map(|file| file.input?.file());
     let _locks = lock_folders(paths(), Access::Read)?;
     let stamps = paths().filter(|_| job.replaces_input).map(Stamp::of).collect();
 
-    let input = read_input(&job.input)?;
+    let cached = cached.filter(|(stamp, _)| stamp.check_unchanged().is_ok()).map(|(_, bytes)| bytes);
+    let input = read_input(&job.input, cached)?;
     let read = |side: &SideFile| side.input.as_ref().map(input::read).transpose();
     if let Some(map) = &job.source_map {
         (options.source_map, options.source_map_url) = (read(map)?, map.url.clone());

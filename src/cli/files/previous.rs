@@ -1,7 +1,6 @@
 //! `--previous`: the modules of the last release. The library matches them with the inputs by their contents.
 
-use super::compression::{original_of, plain_path};
-use super::place::{Place, has_extension};
+use super::place::Place;
 use super::{input, walk};
 use crate::failure::Failure;
 use anyhow::{Result, ensure};
@@ -25,9 +24,8 @@ impl Previous {
         let Some(path) = path else { return Ok(previous) };
         let mut files = vec![path.to_owned()];
         if path.is_dir() {
-            files = walk::entries_under(path, None)?.iter().map(|entry| path.join(entry)).collect();
-            files.retain(|file| input::is_script(file) || has_extension(&plain_path(file), "wasm"));
-            files.retain(|file| file.is_file() && original_of(file).is_none());
+            files =
+                walk::modules_and_scripts_under(path, None)?.iter().map(|entry| path.join(entry)).collect();
         }
         for file in files {
             let (is_script, file) = (input::is_script(&file), Place::File(file));

@@ -1,6 +1,8 @@
 //! Lists the files of a folder's tree.
 
-use super::place::resolve;
+use super::compression::{original_of, plain_path};
+use super::input::is_script;
+use super::place::{has_extension, resolve};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 
@@ -22,6 +24,18 @@ pub fn entries_under(root: &Path, excluded: Option<&Path>) -> Result<Vec<PathBuf
     }
     found.sort();
     Ok(found)
+}
+
+/// Those of them that are files, with the name of a module or a script. The compressed copy of another is left out.
+pub fn modules_and_scripts_under(root: &Path, excluded: Option<&Path>) -> Result<Vec<PathBuf>> {
+    let mut entries = entries_under(root, excluded)?;
+    entries.retain(|relative| {
+        let path = root.join(relative);
+        (is_script(&path) || has_extension(&plain_path(&path), "wasm"))
+            && path.is_file()
+            && original_of(&path).is_none()
+    });
+    Ok(entries)
 }
 
 /// The entries of one folder, sorted. There are none if it cannot be read.

@@ -3,6 +3,7 @@
 use super::module::Module;
 use crate::args::CompactArgs;
 use crate::files::compression::{original_of, plain_path};
+use crate::files::lock::Stamp;
 use crate::files::place::{Place, folder_of, has_extension, is_within, resolve};
 use crate::files::{input, walk};
 use crate::terminal;
@@ -53,16 +54,22 @@ fn entry_of(place: &Place) -> Option<PathBuf> {
 }
 
 fn read(input: Place, output: Option<Place>, args: &CompactArgs) -> Module {
-    let is_script = input.file().is_some_and(input::is_script);
-    match check(&input, output.as_ref(), is_script, args) {
+    let mut module = match check(&input, output.as_ref(), args) {
         Err(error) => Module::refused(input, error),
-        Ok(()) if is_script => Module::read_script(input, output),
-        Ok(()) if args.has_several_inputs() => Module::read(input, output),
-        Ok(()) => Module::read_and_cache(input, output),
-    }
+        Ok(()) => match input.file().filter(|file| input::is_script(file)).map(Stamp::of) {
+            None => Module::read_and_cache(input, output),
+            Some(stamp) => match read_script(&input, output.as_ref(), args) {
+                Ok(script) => Module::of_script(input, output, stamp, script),
+                Err(error) => Module::refused(input, error),
+            },
+        },
+    };
+    // A folder of modules is never in memory at once.
+    module.cached.take_if(|_| args.has_several_inputs());
+    module
 }
 
-fn check(input: &Place, output: Option<&Place>, is_script: bool, args: &CompactArgs) -> Result<()> {
+fn check(input: &Place, output: Option<&Place>, args: &CompactArgs) -> Result<()> {
     ensure!(
         !args.in_place || input.stream().is_none(),
         "{input}: this is a pipe, a device or a descriptor, which cannot be replaced; use -o"
@@ -73,16 +80,16 @@ fn check(input: &Place, output: Option<&Place>, is_script: bool, args: &CompactA
     if let Some(original) = replaced.and_then(original_of) {
         return Err(anyhow!("{input}: this is a copy of {}; name that, and both change", original.display()));
     }
-    if is_script {
-        input::read_script(input)?;
-        let is_module = output.is_some_and(|output| has_extension(&plain_path(output), "wasm"));
-        ensure!(!is_module, "{input}: this is a script, so its output should not end in .wasm");
-        ensure!(
-            args.sections.input_debug_file.is_none(),
-            "{input}: this is a script, which has no debug file"
-        );
-    }
     Ok(())
+}
+
+fn read_script(input: &Place, output: Option<&Place>, args: &CompactArgs) -> Result<Vec<u8>> {
+    let script = input::read_script(input)?;
+    let is_module =
+        output.and_then(Place::file).is_some_and(|output| has_extension(&plain_path(output), "wasm"));
+    ensure!(!is_module, "{input}: this is a script, so its output should not end in .wasm");
+    ensure!(args.sections.input_debug_file.is_none(), "{input}: this is a script, which has no debug file");
+    Ok(script)
 }
 
 /// `relative` is the input's path under the folder that was named, or else its file name.
@@ -105,13 +112,9 @@ fn modules_under(
     // The results of an earlier run are not inputs.
     let out_dir = args.out_dir.as_deref().map(resolve);
     let (mut modules, mut scripts) = (Vec::new(), Vec::new());
-    for relative in walk::entries_under(root, out_dir.as_deref())? {
+    for relative in walk::modules_and_scripts_under(root, out_dir.as_deref())? {
         let path = root.join(&relative);
-        let is_script = input::is_script(&path);
-        let is_wanted = is_script || has_extension(&plain_path(&path), "wasm");
-        if !is_wanted || !path.is_file() || original_of(&path).is_some() {
-            continue;
-        } else if is_script {
+        if input::is_script(&path) {
             scripts.extend((!named.contains(&resolve(&path))).then_some(Place::File(path)));
         } else if is_within(&path, root) {
             modules.push((Place::File(path), relative));

@@ -58,8 +58,8 @@ pub struct Job {
     pub(super) refusal: Option<anyhow::Error>,
     /// The module, if it came from a stream and so cannot be read again.
     pub(super) piped: Option<Input>,
-    /// The module as it was planned with, which holds for as long as the stamp does.
-    pub(super) cached: Option<(Stamp, Input)>,
+    /// The module or script as it was planned with, which holds for as long as the stamp does.
+    pub(super) cached: Option<(Stamp, Vec<u8>)>,
 }
 
 /// One file of a job.

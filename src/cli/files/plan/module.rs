@@ -22,7 +22,7 @@ pub struct Module {
     /// The error if it is refused, or else its bytes if it cannot be read again.
     pub contents: Option<Result<Input>>,
     /// The bytes of a file, with its version from before they were read.
-    pub cached: Option<(Stamp, Input)>,
+    pub cached: Option<(Stamp, Vec<u8>)>,
     pub file_bytes: usize,
     pub is_script: bool,
     pub is_component: bool,
@@ -96,7 +96,7 @@ impl Module {
                 if contents.was_text || module.input.stream().is_some() {
                     Some(Ok(contents))
                 } else {
-                    module.cached = stamp.map(|stamp| (stamp, contents));
+                    module.cached = stamp.map(|stamp| (stamp, contents.wasm));
                     None
                 }
             }
@@ -106,16 +106,11 @@ impl Module {
     }
 
     /// A script stands for the modules in it, and its own source map is its only side file.
-    pub fn read_script(input: Place, output: Option<Place>) -> Self {
-        let mut module = Self { is_script: true, ..Self::unread(input, output) };
-        match input::read_script(&module.input) {
-            Ok(script) => {
-                let url = wasm_regcompact::site::script_map_url(&script);
-                module.map_link = url.map(|url| Link::new(url.to_owned(), module.path.as_deref()));
-            }
-            Err(error) => module.contents = Some(Err(error)),
-        }
-        module
+    pub fn of_script(input: Place, output: Option<Place>, stamp: Stamp, script: Vec<u8>) -> Self {
+        let module = Self::unread(input, output);
+        let url = wasm_regcompact::site::script_map_url(&script);
+        let map_link = url.map(|url| Link::new(url.to_owned(), module.path.as_deref()));
+        Self { is_script: true, map_link, cached: Some((stamp, script)), ..module }
     }
 
     /// `cat app.wasm | wasm-regcompact - -o app.wasm` replaces its input, which only the bytes show.
