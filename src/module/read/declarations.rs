@@ -1,7 +1,7 @@
 //! Validates all of a core module but its function bodies, and keeps what those need.
 
-use super::BodyId;
 use super::layout::{Layout, ModuleLayout};
+use super::{BodyId, exports};
 use crate::common::{Error, ErrorKind};
 use crate::function::Function;
 use crate::metadata::NameMap;
@@ -10,8 +10,8 @@ use std::ops::Range;
 use wasm_regcompact_prove::Obligation;
 use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::{
-    BinaryReader, Chunk, CompositeInnerType, ExternalKind, FuncType, FunctionBody, Parser, Payload, TypeRef,
-    Validator, ValidatorResources, WasmFeatures,
+    BinaryReader, Chunk, CompositeInnerType, FuncType, FunctionBody, Parser, Payload, TypeRef, Validator,
+    ValidatorResources, WasmFeatures,
 };
 
 /// About nine times what engines accept. A larger body would need gigabytes to analyse.
@@ -149,6 +149,9 @@ impl<'a> Code<'a> {
                 Payload::CodeSectionEntry(_) => {
                     code.declarations.add_body(&mut validator).map_err(Error::invalid)?
                 }
+                Payload::ExportSection(section) => {
+                    exports::validate(section, &wasm[layout.code()], &mut validator)?
+                }
                 _ => _ = validator.payload(&payload).map_err(Error::invalid)?,
             }
             code.record(&payload).map_err(Error::invalid)?;
@@ -178,7 +181,7 @@ impl<'a> Code<'a> {
             Payload::ExportSection(section) => {
                 for export in section.clone() {
                     let export = export?;
-                    if matches!(export.kind, ExternalKind::Func | ExternalKind::FuncExact) {
+                    if exports::is_function(&export) {
                         self.exports.push((export.index, export.name));
                     }
                 }

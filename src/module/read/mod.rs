@@ -1,6 +1,7 @@
 //! Reads a file and its side files, and refuses what cannot be compacted. Nothing changes the result afterwards.
 
 mod declarations;
+mod exports;
 mod layout;
 mod lookalikes;
 mod previous;

@@ -169,14 +169,21 @@ fn single_bodies_come_out_as_they_do_in_their_module() {
 
 #[test]
 fn exports_are_validated_and_allow_references_to_their_functions() {
-    let module = |exports| wasm(&format!("(module (func) (func (drop (ref.func 0))) (memory 0) {exports})"));
-    compact(&module(r#"(export "a" (func 0)) (export "b" (func 1)) (export "c" (memory 0))"#), |_| {});
-    for exports in [
-        r#"(export "b" (func 1))"#,
-        r#"(export "a" (func 0)) (export "b" (func 1)) (export "a" (memory 0))"#,
-        r#"(export "a" (func 0)) (export "b" (func 2)) (export "c" (memory 0))"#,
-        r#"(export "a" (func 0)) (export "b" (memory 1)) (export "c" (memory 0))"#,
-    ] {
-        assert_eq!(binary::refusal(&module(exports), |_| {}), ErrorKind::Invalid, "{exports}");
+    // A large section is validated in another way.
+    let long_names =
+        (0..4).map(|rank| format!(r#"(export "{rank}{}" (func 1))"#, "x".repeat(80_000))).collect();
+    for others in [String::new(), long_names] {
+        let module = |exports| {
+            wasm(&format!("(module (func) (func (drop (ref.func 0))) (memory 0) {exports} {others})"))
+        };
+        compact(&module(r#"(export "a" (func 0)) (export "b" (func 1)) (export "c" (memory 0))"#), |_| {});
+        for exports in [
+            r#"(export "b" (func 1))"#,
+            r#"(export "a" (func 0)) (export "b" (func 1)) (export "a" (memory 0))"#,
+            r#"(export "a" (func 0)) (export "b" (func 2)) (export "c" (memory 0))"#,
+            r#"(export "a" (func 0)) (export "b" (memory 1)) (export "c" (memory 0))"#,
+        ] {
+            assert_eq!(binary::refusal(&module(exports), |_| {}), ErrorKind::Invalid, "{exports}");
+        }
     }
 }
