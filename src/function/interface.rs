@@ -81,7 +81,7 @@ pub(crate) struct Maps {
     pub placements: Vec<Placement>,
     /// Which old locals each slot stands for. Sorted by slot, then by falling accesses.
     pub occupants: Vec<Occupant>,
-    /// For each get, set and tee of the output, in order, the old local that it counts for in `occupants`.
+    /// For each get, set and tee in its order before the search, the old local that it counts for in `occupants`.
     pub owners: Vec<Option<LocalIndex>>,
     /// The old and new index of each label that remains, in order.
     pub labels: Vec<(LabelIndex, LabelIndex)>,

@@ -44,6 +44,7 @@ pub(super) struct NewBody {
     /// What its predecessor had, until the search has used that.
     pub advice: Option<Box<Advice>>,
     pinned: Box<[SlotIndex]>,
+    is_debugged: bool,
 }
 
 impl NewBody {
@@ -87,6 +88,7 @@ impl NewBody {
             bytes: Some(rewrite.body.into()),
             maps: rewrite.maps.map(Box::new),
             pinned: rewrite.pinned,
+            is_debugged: !(request.pinned.is_empty() && request.tracked.is_empty()),
             ..kept
         })
     }
@@ -99,6 +101,7 @@ impl NewBody {
         search::Body {
             function: Function { body: self.bytes_or(old), ..old.function },
             pinned: &self.pinned,
+            is_debugged: self.is_debugged,
             advice: self.advice.as_deref(),
         }
     }
@@ -190,6 +193,7 @@ impl NewBody {
             choices: None,
             advice: None,
             pinned: Box::default(),
+            is_debugged: false,
         }
     }
 }

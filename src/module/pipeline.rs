@@ -10,7 +10,7 @@ use super::report::Download;
 use super::write::Draft;
 use crate::common::{Effort, Error, ErrorKind, pool};
 use crate::function::Request;
-use crate::search::{self, Applier, Choices, Found, Outline, Schedule};
+use crate::search::{self, Applier, Choices, Found, Outline};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
@@ -115,7 +115,7 @@ impl<'a> Stages<'a> {
                 let (need, is_inspected) = (input.need(id), self.task.inspected == Some(id));
                 let request = Request {
                     scan: options.linear_scan,
-                    fast: options.effort == Effort::Fast,
+                    fast: options.effort == Effort::Fast || trial.version == Version::Conservative,
                     keeps_widths: trial.version == Version::Conservative,
                     keeps_allocation: trial.version == Version::Conservative,
                     maps: is_inspected || need.maps(),
@@ -169,9 +169,7 @@ impl<'a> Stages<'a> {
     /// Finds choices for the bodies, or takes them from the task, and applies them.
     fn search(&self, bodies: &mut [NewBody], trial: Trial) -> Result<(), Error> {
         let input = self.input;
-        let Some(schedule) = input.schedule.as_ref().filter(|_| trial.is_searched) else { return Ok(()) };
-        let brief = Schedule::with_passes(2);
-        let schedule = if trial.is_brief { &brief } else { schedule };
+        let Some(schedule) = &trial.search else { return Ok(()) };
         input.start_phase();
         let (searched, kept): (Vec<_>, Vec<_>) = bodies.iter_mut().partition(|new| new.bytes.is_some());
         for new in kept {

@@ -5,18 +5,19 @@
 use super::analysis::{Analyser, Graph};
 use super::locations::LocationUpdater;
 use super::print::Listing;
-use super::{Body, Choices, Found};
+use super::shifts::{Shifts, reordered};
+use super::{Body, Found};
 use crate::common::index::SlotIndex;
 use crate::common::observer::Observer;
 use crate::function::{Maps, Occupant};
 use std::cmp::Reverse;
-use wasm_regcompact_regalloc::entity::Entity;
 use wasmparser::BinaryReader;
 
 /// The buffers of one thread.
 #[derive(Default)]
 pub(crate) struct Applier {
     analyser: Analyser,
+    shifts: Shifts,
     locations: LocationUpdater,
 }
 
@@ -35,12 +36,14 @@ impl Applier {
             return None;
         }
         let mut searched = Box::<[u8]>::from(body.function.body);
-        choices.write(graph, &mut searched);
-        if let Some(maps) = maps.filter(|_| *searched != *body.function.body || choices.swaps.contains(&true))
-        {
-            swap_origins(graph, choices, maps);
-            count_occupants(graph, &searched, maps);
-            self.locations.update(body.function, graph, choices, &mut maps.locations);
+        choices.write(graph, body.function.body, &mut searched, &mut self.shifts);
+        let moves_trees = reordered(&graph.forest, &choices.order).next().is_some();
+        if let Some(maps) = maps.filter(|_| moves_trees || *searched != *body.function.body) {
+            if moves_trees {
+                move_origins(&self.shifts, maps);
+            }
+            count_occupants(graph, &searched, &self.shifts, maps);
+            self.locations.update(body, graph, choices, &mut maps.locations);
         }
         let listing = Listing { graph, choices };
         observer.inspect(|observer| observer.finish("search", Some((body.function.index, &listing))));
@@ -48,23 +51,16 @@ impl Applier {
     }
 }
 
-/// Two gets that have changed places take their origins and their old locals along.
-fn swap_origins(graph: &Graph, choices: &Choices, maps: &mut Maps) {
-    for first in choices.swapped(graph) {
-        maps.owners.swap(first.index(), first.index() + 1);
-        let rank = maps.placements.partition_point(|placement| placement.new < graph.sites[first].start());
-        // Placements are dropped early where no metadata needs them.
-        if let [left, right, ..] = &mut maps.placements[rank..] {
-            std::mem::swap(left, right);
-            std::mem::swap(&mut left.new, &mut right.new);
-        }
-        maps.same_instructions = false;
-    }
+/// Instructions that have moved take their origins along.
+fn move_origins(shifts: &Shifts, maps: &mut Maps) {
+    maps.placements.iter_mut().for_each(|placement| placement.new = shifts.place(placement.new));
+    maps.placements.sort_by_key(|placement| placement.new);
+    maps.same_instructions = false;
 }
 
-fn count_occupants(graph: &Graph, searched: &[u8], maps: &mut Maps) {
+fn count_occupants(graph: &Graph, searched: &[u8], shifts: &Shifts, maps: &mut Maps) {
     let slots = graph.sites.values().iter().map(|site| {
-        let index = BinaryReader::new(&searched[site.at.0 as usize..], 0).read_var_u32();
+        let index = BinaryReader::new(&searched[shifts.place(site.at).0 as usize..], 0).read_var_u32();
         SlotIndex(index.expect("an access has an index"))
     });
     let mut owned: Vec<_> =

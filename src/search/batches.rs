@@ -54,7 +54,9 @@ pub(crate) fn search(
         bodies.iter().zip(&mut all).enumerate().map(|(rank, (&body, found))| Job { body, rank, found });
     let mut jobs: Vec<_> = jobs.filter(|job| originals[job.rank] == job.rank).collect();
 
-    let mut model = Model::new(jobs.iter().map(Job::size).sum());
+    let size =
+        |(rank, body): (usize, &Body<'_>)| if originals[rank] == rank { body.function.body.len() } else { 0 };
+    let mut model = Model::new(bodies.iter().enumerate().map(size));
     in_batches(&mut jobs, 0, workers, &mut model, Worker::count);
     for pass in 0..schedule.passes {
         in_batches(&mut jobs, pass + 1, workers, &mut model, |worker, job, model| {
@@ -142,7 +144,10 @@ fn in_batches<'a>(
         let batch;
         (batch, rest) = rest.split_at_mut(length);
         batch.sort_unstable_by_key(|job| Reverse(job.size()));
-        share(workers, batch.iter_mut(), |worker, job| work(worker, job, model));
+        share(workers, batch.iter_mut(), |worker, job| {
+            work(worker, job, model);
+            worker.updates.end_body(job.rank);
+        });
         model.apply(&mut workers.iter_mut().map(|worker| &mut worker.updates).collect::<Vec<_>>());
     }
 }
@@ -169,10 +174,11 @@ impl Worker {
             .as_ref()
             .and_then(|_| found.graph.as_deref().or_else(|| self.analyser.analyse(*body).0));
         let graph = graph.unwrap_or(&no_webs);
+        let no_choices = Choices::unchanged(&no_webs);
         self.buffers.draft.text.load(
             body.function.body,
             graph,
-            found.choices.as_deref().filter(|_| found.kept.is_some()),
+            found.choices.as_deref().unwrap_or(&no_choices),
         );
         model.count(&self.buffers.draft.text, graph, &mut self.updates);
     }
@@ -188,6 +194,6 @@ impl Worker {
         let Some(graph) = graph.filter(|graph| graph.webs.len() > 0) else { return };
         let (choices, buffers) = (Arc::make_mut(choices), &mut self.buffers);
         let annealer = Annealer { model, schedule, graph, choices, kept, buffers, random, steps: 0 };
-        *steps += annealer.run(job.body.function.body, pass, &mut self.updates);
+        *steps += annealer.run(job.rank, job.body.function.body, pass, &mut self.updates);
     }
 }

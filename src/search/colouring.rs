@@ -9,8 +9,9 @@
 //! chain costs a step for each 32 neighbours of each member.
 
 use super::Choices;
-use super::analysis::{AccessId, Bank, BankWebs, Freedom, Graph, SlotSet, WebId};
+use super::analysis::{AccessId, Bank, BankWebs, Freedom, Graph, SlotSet, Tree, WebId};
 use super::previous::Kept;
+use super::shifts::reordered;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
@@ -26,9 +27,11 @@ pub struct Colouring {
     holders: Vec<u32>,
     /// A bit for each web, which is set while it is in the chain being found.
     in_chain: Vec<u32>,
-    /// The accesses of each web in turn, in the order of the code.
+    /// The accesses of each web in turn.
     accesses: Vec<AccessId>,
     first_access: Vec<u32>,
+    /// The further neighbours that each web has while trees have changed places. It may be longer than needed.
+    conflicts: Vec<Vec<WebId>>,
 }
 
 impl Colouring {
@@ -46,7 +49,16 @@ impl Colouring {
             self.accesses[*next as usize] = access;
             *next += 1;
         }
-        choices.swapped(graph).for_each(|first| self.swap_accesses(graph, first, true));
+        self.conflicts.resize_with(graph.webs.len().max(self.conflicts.len()), Vec::new);
+        self.conflicts[..graph.webs.len()].iter_mut().for_each(Vec::clear);
+        for siblings in reordered(&graph.forest, &choices.order) {
+            let (trees, order) = (&graph.forest.trees[siblings.range()], &choices.order[siblings.range()]);
+            for (place, &rank) in order.iter().enumerate() {
+                for &passed in order[place..].iter().filter(|&&other| other < rank) {
+                    self.note_exchange(graph, &[passed, rank].map(|rank| trees[usize::from(rank)]), false);
+                }
+            }
+        }
         self.in_chain.clear();
         self.in_chain.resize(graph.webs.len().div_ceil(32), 0);
     }
@@ -121,16 +133,15 @@ impl Colouring {
         }
     }
 
-    /// Notes that the pair of gets at `first` has changed places, and now `is_swapped` or is in order again.
-    pub fn swap_accesses(&mut self, graph: &Graph, first: AccessId, is_swapped: bool) {
-        let second = AccessId::new(first.index() + 1);
-        for (own, other) in [(first, second), (second, first)] {
-            let (web, (from, to)) =
-                (graph.sites[own].web, if is_swapped { (own, other) } else { (other, own) });
-            let range = web.map_or(0..0, |web| self.range(web));
-            let accesses = &mut self.accesses[range];
-            if let Ok(rank) = accesses.binary_search(&from) {
-                accesses[rank] = to;
+    /// Notes that two trees have changed places.
+    pub fn note_exchange(&mut self, graph: &Graph, trees: &[Tree; 2], restores_order: bool) {
+        for (a, b) in graph.conflicts(trees).filter_map(|[a, b]| a.zip(b)) {
+            for (web, other) in [(a, b), (b, a)] {
+                let others = &mut self.conflicts[web.index()];
+                match restores_order.then(|| others.iter().position(|&each| each == other)).flatten() {
+                    Some(rank) => _ = others.swap_remove(rank),
+                    None => others.push(other),
+                }
             }
         }
     }
@@ -159,16 +170,18 @@ impl Colouring {
                 break;
             }
             let (holders, neighbours) = (&self.holders[target * words..][..words], graph.neighbours(member));
-            *steps += neighbours.len() as u64;
-            for word in neighbours {
-                let rank = word.word as usize;
-                let mut found = word.bits & holders[rank] & !self.in_chain[rank];
+            let conflicts = &self.conflicts[member.index()];
+            *steps += (neighbours.len() + conflicts.len()) as u64;
+            let mut add = |rank: usize, bits: u32| {
+                let mut found = bits & holders[rank] & !self.in_chain[rank];
                 self.in_chain[rank] |= found;
                 while found != 0 {
                     self.chain.push(WebId::new(rank * 32 + found.trailing_zeros() as usize));
                     found &= found - 1;
                 }
-            }
+            };
+            neighbours.iter().for_each(|word| add(word.word as usize, word.bits));
+            conflicts.iter().for_each(|other| add(other.index() / 32, 1 << (other.index() % 32)));
             done += 1;
         }
         *steps += self.chain.len() as u64;

@@ -7,10 +7,12 @@
 //! A variable that was shown in slot 2 to the end now ends at the second set, and one in slot 3 is in slot 2.
 //! It costs one liveness analysis of the body.
 
-use super::Choices;
 use super::analysis::{AccessId, BANK_SLOTS, Bank, Budget, Graph, Node, Scan, Webs, node_of};
+use super::shifts::reordered;
+use super::{Body, Choices};
 use crate::common::index::{BodyOffset, SlotIndex};
-use crate::function::{Function, LocationRange};
+use crate::function::LocationRange;
+use std::cmp::Reverse;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
@@ -34,7 +36,7 @@ pub struct LocationUpdater {
 impl LocationUpdater {
     pub fn update(
         &mut self,
-        unsearched: Function<'_>,
+        unsearched: Body<'_>,
         graph: &Graph,
         choices: &Choices,
         locations: &mut Vec<LocationRange>,
@@ -42,7 +44,7 @@ impl LocationUpdater {
         if locations.is_empty() {
             return;
         }
-        let budget = &mut Budget::for_body(unsearched.body);
+        let budget = &mut Budget::for_body(unsearched.function.body);
         self.scan.read(unsearched, budget).expect("the body has a graph");
         self.new_slots.clear();
         for (access, site) in self.scan.accesses.values().iter().zip(graph.sites.values()) {
@@ -52,11 +54,14 @@ impl LocationUpdater {
         self.renamings.clear();
         for bank in self.scan.declarations.banks() {
             self.webs.find(&self.scan, bank, budget).expect("the body has a graph");
-            self.trace_slots(bank, BodyOffset(unsearched.body.len() as u32));
+            self.trace_slots(bank, BodyOffset(unsearched.function.body.len() as u32));
         }
         self.renamings.sort_unstable_by_key(|each| (each.old, each.range.start));
-        let swapped: Vec<_> = choices.swapped(graph).map(|first| graph.sites[first].start()).collect();
-        *locations = self.renamed(locations, &swapped);
+        let mut spans: Vec<_> =
+            reordered(&graph.forest, &choices.order).map(|each| graph.forest.span(each)).collect();
+        spans.sort_unstable_by_key(|span| (span.start, Reverse(span.end)));
+        spans.dedup_by(|inner, outer| inner.end <= outer.end);
+        *locations = self.renamed(locations, &spans);
     }
 
     /// For each slot of `bank`, the new slot that holds its contents throughout the body, if there is one.
@@ -121,14 +126,17 @@ impl LocationUpdater {
         (0..slots).for_each(|old| tracker.set(old, None, end));
     }
 
-    /// `swapped` has the start of each pair of gets that have changed places.
-    fn renamed(&self, locations: &[LocationRange], swapped: &[BodyOffset]) -> Vec<LocationRange> {
+    /// `spans` are the stretches in which trees have moved, in order. None of those writes a local.
+    fn renamed(&self, locations: &[LocationRange], spans: &[Range<usize>]) -> Vec<LocationRange> {
         let mut moved: Vec<LocationRange> = Vec::with_capacity(locations.len());
-        // Two swapped gets have each other's origins, so a location range stays true for both or for neither.
-        let splits_pair = |at: BodyOffset| swapped.binary_search(&BodyOffset(at.0.wrapping_sub(2))).is_ok();
+        // Instructions take their origins along, so a range stays true only in the stretches that it covers whole.
+        let around = |at: BodyOffset| {
+            let span = spans.get(spans.partition_point(|span| span.end <= at.0 as usize));
+            span.filter(|span| span.start < at.0 as usize)
+        };
         for &LocationRange { local, slot, range: Range { start, end } } in locations {
-            let start = BodyOffset(start.0 + 2 * u32::from(splits_pair(start)));
-            let end = BodyOffset(end.0 - 2 * u32::from(splits_pair(end)));
+            let start = around(start).map_or(start, |span| BodyOffset(span.end as u32));
+            let end = around(end).map_or(end, |span| BodyOffset(span.start as u32));
             let mut add = |slot, range: Range<BodyOffset>| match moved.last_mut() {
                 _ if range.is_empty() => {}
                 Some(last) if (last.local, last.slot, last.range.end) == (local, slot, range.start) => {

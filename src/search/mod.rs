@@ -1,4 +1,4 @@
-//! Renames locals across a file so that its code repeats itself, which gzip and brotli reward.
+//! Renames locals and reorders trees across a file so that its code repeats itself, which gzip and brotli reward.
 //!
 //! ```text
 //! f:  get 0  i32.load  tee 2  br_if 0  get 2          f:  get 0  i32.load  tee 2  br_if 0  get 2
@@ -10,8 +10,8 @@
 //!
 //! | Folder or file | Job |
 //! |---|---|
-//! | `analysis/` | Bytes to a graph of webs and their interference |
-//! | `choices` | What can be decided about one body, and the bytes that each decision gives |
+//! | `analysis/` | Bytes to a graph of webs and their interference, and the trees that may move |
+//! | `choices`, `shifts` | What can be decided about one body, and the bytes that each decision gives |
 //! | `cost/` | The price of a move: counts of byte sequences in all the code |
 //! | `colouring` | Kempe chains, along which webs can change slots |
 //! | `moves/` | Anneals the choices of one body, with a file for each kind of move |
@@ -35,6 +35,7 @@ mod moves;
 mod previous;
 mod print;
 mod schedule;
+mod shifts;
 #[cfg(test)]
 mod tests;
 
@@ -55,6 +56,8 @@ pub(crate) struct Body<'a> {
     pub function: Function<'a>,
     /// Slots that keep their webs and take no others.
     pub pinned: &'a [SlotIndex],
+    /// A debugger shows its variables, so no write of a local moves.
+    pub is_debugged: bool,
     /// What its predecessor in the last release had. Only the rest is searched.
     pub advice: Option<&'a Advice>,
 }

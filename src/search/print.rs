@@ -4,7 +4,7 @@
 //! declarations: groups 1 0
 //! web 0: slot 0, fixed, at 0x6 0xf, interferes with 1
 //! web 1: slot 1 -> 2, at 0xb 0xd, interferes with 0
-//! gets at 0xd: swapped
+//! trees at 0xd 0xf: order 1 0
 //! ```
 //!
 //! Offsets are those of instructions in the unsearched body.
@@ -44,9 +44,12 @@ impl fmt::Display for Listing<'_> {
             let interferes = if others.is_empty() { "" } else { ", interferes with" };
             writeln!(out, "web {}: slot {old}{moved}{freedom}, at{starts}{interferes}{others}", web.index())?;
         }
-        for (&first, &swaps) in graph.operand_pairs.iter().zip(&choices.swaps) {
-            let order = if swaps { "swapped" } else { "in order" };
-            writeln!(out, "gets at {:#x}: {order}", graph.sites[first].start().0)?;
+        for siblings in &graph.forest.siblings {
+            let trees = &graph.forest.trees[siblings.range()];
+            let starts: String = trees.iter().map(|tree| format!(" {:#x}", tree.start.0)).collect();
+            let order: String =
+                choices.order[siblings.range()].iter().map(|rank| format!(" {rank}")).collect();
+            writeln!(out, "trees at{starts}: order{order}")?;
         }
         Ok(())
     }

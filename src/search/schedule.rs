@@ -5,7 +5,8 @@ use super::hash::log2;
 use crate::common::{Effort, Options};
 
 const DEFAULT: Allowance = Allowance { passes: 2..=16, total_bytes: 2500 << 10, bytes_for_a_pass: 1024 };
-const BEST: Allowance = Allowance { passes: 20..=100, total_bytes: 20 << 20, bytes_for_a_pass: 512 };
+const BEST: Allowance = Allowance { passes: 40..=160, total_bytes: 24 << 20, bytes_for_a_pass: 512 };
+const NEARBY_WEIGHT: i32 = 24;
 
 /// How many passes an effort makes. A small file gets more, as nobody notices the wait.
 struct Allowance {
@@ -23,12 +24,13 @@ impl Allowance {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Schedule {
     /// How often each body is taken up, with the latest counts of the others.
     pub passes: usize,
     /// How often each web is visited in one pass.
     pub(super) sweeps: usize,
-    /// The temperature at the start and at the end. It falls evenly between them.
+    /// The temperature at the start and at the end. It falls faster at first.
     pub(super) temperatures: (i32, i32),
     /// The last sweep has this one instead.
     pub(super) final_temperature: i32,
@@ -36,6 +38,8 @@ pub(crate) struct Schedule {
     pub(super) expected_loss: LossBound,
     /// A web always looks at chains whose other members have up to this many times its own accesses.
     pub(super) chain_factor: usize,
+    /// Trees gain less than slots for their time, so in a short search they skip the first sweep of each pass.
+    pub(super) always_moves_trees: bool,
     /// The graphs of this much code are kept, at about four times its size. The rest is analysed in every pass.
     pub(super) bytes_with_kept_graphs: usize,
 }
@@ -68,19 +72,35 @@ impl Schedule {
         ))
     }
 
+    pub fn of_default_effort(code_bytes: usize) -> Self {
+        Self::with_passes(DEFAULT.passes(code_bytes))
+    }
+
+    /// For code that repeats itself at length already, in which heat would make like stretches drift apart.
+    pub fn cool() -> Self {
+        Self { temperatures: (50, 50), ..Self::with_passes(2) }
+    }
+
     /// A longer search pays only if it also starts hotter, and looks at longer chains and less promising moves.
     pub fn with_passes(passes: usize) -> Self {
         let doublings = log2(passes.max(2) as u32) - log2(2);
-        let start = (180 + 250 * doublings / 256).min(790 + 90 * doublings / 256);
+        let start = (280 + 340 * doublings / 256).min(1100 + 125 * doublings / 256);
         Self {
             passes,
             sweeps: 2,
-            temperatures: (start, (start / 5).max(50)),
+            temperatures: (start, (start / 7).max(50)),
             final_temperature: 0,
-            expected_loss: LossBound { base: (20 * passes as i64).clamp(100, 300), per_access: 10 },
-            chain_factor: (3 * passes / 2).clamp(3, 10),
+            expected_loss: LossBound { base: (16 * passes as i64).clamp(80, 240), per_access: 30 },
+            chain_factor: (2 * passes).clamp(4, 12),
+            always_moves_trees: passes >= 8,
             bytes_with_kept_graphs: 7 << 20,
         }
+    }
+
+    /// What a doubling of a gram's count in the nearby code is worth. Any earlier, and each stretch of code would
+    /// settle on slots of its own.
+    pub(super) fn nearby_weight(&self, pass: usize) -> i32 {
+        if 2 * (pass + 1) > self.passes { NEARBY_WEIGHT } else { 0 }
     }
 
     /// The temperature of each sweep of `pass`.
@@ -90,7 +110,8 @@ impl Schedule {
             if sweep == final_sweep {
                 self.final_temperature
             } else {
-                first + (last - first) * sweep as i32 / final_sweep as i32
+                let left = (256 * (final_sweep - sweep) / final_sweep) as i32;
+                last + (first - last) * (left * (512 + left) / 768) / 256
             }
         };
         (pass * self.sweeps..(pass + 1) * self.sweeps).map(at)

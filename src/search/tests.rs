@@ -1,12 +1,14 @@
 //! Tests of the search alone, on bodies that no rewrite has tidied.
 
-use super::analysis::{Analyser, Freedom, Graph};
+use super::analysis::{Analyser, Arities, Freedom, Graph, Siblings, Signature};
 use super::{Applier, Body, Choices, Found, Schedule, search};
 use crate::common::index::{BodyOffset, LocalIndex, SlotIndex};
-use crate::function::{Function, LocationRange, Maps};
+use crate::function::{Function, LocationRange, Maps, Placement};
 use wasm_regcompact_prove::{Obligation, Prover};
 use wasm_regcompact_regalloc::entity::Entity;
-use wasmparser::{CompositeInnerType, Parser, Payload, ValidPayload, Validator, WasmFeatures};
+use wasmparser::{
+    BinaryReader, CompositeInnerType, OperatorsReader, Parser, Payload, ValidPayload, Validator, WasmFeatures,
+};
 
 fn with_functions<T>(wasm: &[u8], work: impl FnOnce(&[Function<'_>]) -> T) -> T {
     let mut validator = Validator::new_with_features(WasmFeatures::all());
@@ -43,7 +45,7 @@ fn module(code: &str) -> Vec<u8> {
 fn graph_of(code: &str) -> Graph {
     with_functions(&module(code), |functions| {
         Analyser::default()
-            .analyse(Body { function: functions[0], pinned: &[], advice: None })
+            .analyse(Body { function: functions[0], pinned: &[], is_debugged: false, advice: None })
             .0
             .unwrap()
             .clone()
@@ -129,8 +131,83 @@ fn arguments_stay_and_default_zeros_keep_out_of_parameters() {
     assert!(freedoms.eq([Freedom::Fixed, Freedom::Any, Freedom::NoParameter, Freedom::Any]));
 }
 
+/// The bytes of each tree, for each list of siblings.
+fn siblings_of(code: &str) -> Vec<Vec<u16>> {
+    let forest = graph_of(code).forest;
+    let bytes = |siblings: &Siblings| forest.trees[siblings.range()].iter().map(|tree| tree.bytes).collect();
+    forest.siblings.iter().map(bytes).collect()
+}
+
+#[test]
+fn the_operators_of_trees_have_the_arity_and_effect_that_their_names_say() {
+    let known: Vec<_> = (0..=u8::MAX).filter_map(|opcode| Some((opcode, Signature::of(opcode)?))).collect();
+    assert_eq!(known.len(), 162);
+    with_functions(&module(""), |functions| {
+        for (opcode, Signature { operands, has_result, has_effect }) in known {
+            let bytes = [opcode, 0, 0, 0, 0, 0, 0, 0, 0];
+            let operator = OperatorsReader::new(BinaryReader::new(&bytes, 0)).read().unwrap();
+            let (name, arity) =
+                (format!("{operator:?}"), operator.operator_arity(&Arities(functions[0].resources)));
+            let effects = ["Load", "Store", "Global", "DivS", "DivU", "Rem", "TruncF"];
+            assert_eq!(arity, Some((operands.into(), has_result.into())), "{name}");
+            assert_eq!(has_effect, effects.iter().any(|part| name.contains(part)), "{name}");
+        }
+    });
+}
+
+const LOAD: &str = "local.get 0 i32.load";
+const STORE: &str = "local.get 0 local.get 1 i32.store";
+
+#[test]
+fn siblings_are_adjacent_trees_of_which_at_most_one_has_an_effect() {
+    let none: &[&[u16]] = &[];
+    let chain = |length: usize| format!("local.get 0 {} local.get 1 i32.add drop", "i32.eqz ".repeat(length));
+    let above = |height: usize| {
+        format!("{} local.get 0 local.get 1 i32.add unreachable", "i32.const 0 ".repeat(height))
+    };
+    for (code, expected) in [
+        (format!("local.get 1 {LOAD} i32.lt_u drop"), &[&[2, 5][..]][..]),
+        (format!("local.get 1 local.get 0 i32.or {LOAD} i32.add drop"), &[&[2, 2], &[5, 5]]),
+        (format!("{SET_2} {STORE} {GET_2} call $g {STORE} {SET_3}"), &[&[4, 7, 3], &[7, 4]]),
+        (chain(29), &[&[31, 2]]),
+        (chain(30), none),
+        (above(14), &[&[2, 2]]),
+        (above(15), none),
+        (format!("local.get 1 {LOAD} i32.sub drop"), none),
+        (format!("{LOAD} {LOAD} i32.eqz i32.add drop"), none),
+        (format!("{LOAD} i32.const 1 i32.add drop"), none),
+        (format!("local.get 0 {SET_2} local.get 1 i32.add drop"), none),
+        (format!("{STORE} {LOAD} local.set 2"), none),
+        (format!("{SET_2} {SET_3}"), none),
+        (format!("{SET_2} block {STORE} end"), none),
+    ] {
+        assert_eq!(siblings_of(&code), expected, "{code}");
+    }
+}
+
+#[test]
+fn trees_change_places_only_if_neither_writes_a_slot_of_the_other() {
+    for (code, slots, expected) in [
+        (format!("{SET_2} {STORE}"), [2, 0, 1], true),
+        (format!("{STORE} {SET_2}"), [0, 1, 2], true),
+        (format!("{STORE} {SET_2}"), [0, 1, 1], false),
+        ("local.get 0 local.tee 2 local.get 2 i32.add local.set 3".to_owned(), [0, 2, 3], false),
+    ] {
+        let graph = graph_of(&code);
+        let choices = Choices { slots: slots.into(), ..Choices::unchanged(&graph) };
+        assert_eq!(
+            choices.may_exchange(&graph, graph.forest.trees.first_chunk().unwrap()),
+            expected,
+            "{code}"
+        );
+    }
+}
+
 fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedule) -> Vec<Vec<u8>> {
-    let bodies: Vec<_> = functions.iter().map(|&function| Body { function, pinned, advice: None }).collect();
+    let bodies: Vec<_> = functions
+        .iter()
+        .map(|&function| Body { function, pinned, is_debugged: !pinned.is_empty(), advice: None })
+        .collect();
     let apply = |(found, body): (Found, &Body<'_>)| {
         Applier::default()
             .apply(*body, &found, None, None)
@@ -142,7 +219,7 @@ fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedul
 /// Takes nearly every move that it finds.
 fn reckless(passes: usize) -> Schedule {
     let default = Schedule::with_passes(2);
-    Schedule { passes, sweeps: 1, temperatures: (30_000, 30_000), final_temperature: 30_000, ..default }
+    Schedule { passes, temperatures: (30_000, 30_000), final_temperature: 30_000, ..default }
 }
 
 /// Returns how many bodies changed.
@@ -182,6 +259,42 @@ fn any_series_of_moves_is_proved_on_every_hazard() {
         .map(|path| prove_reckless_searches(&wat::parse_file(&path).unwrap(), &path.to_string_lossy(), 4))
         .sum();
     assert!(changed > 100, "only {changed} bodies changed");
+}
+
+fn random_tree(random: &mut fastrand::Rng, depth: usize) -> String {
+    let local = random.u32(..4);
+    match random.usize(..if depth == 0 { 2 } else { 9 }) {
+        0 | 1 => format!("local.get {local}"),
+        2 => format!("{} i32.load", random_tree(random, depth - 1)),
+        3 => format!("{} local.tee {local}", random_tree(random, depth - 1)),
+        4 => format!("{} f32.convert_i32_s f32.sqrt i32.reinterpret_f32", random_tree(random, depth - 1)),
+        _ => {
+            let operator = random.choice(["add", "xor", "lt_s", "ge_u", "sub", "div_u"]).unwrap();
+            format!("{} {} i32.{operator}", random_tree(random, depth - 1), random_tree(random, depth - 1))
+        }
+    }
+}
+
+#[test]
+fn any_order_of_random_trees_is_proved() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    let mut reordered = 0;
+    for _ in 0..150 {
+        let statement = |_| match (random.u32(..8), random_tree(random, 3)) {
+            (local @ 0..4, value) => format!("{value} local.set {local} "),
+            (4, _) => format!("{SET_3} "),
+            (5, condition) => format!("{condition} br_if 0 "),
+            (_, value) => format!("{} {value} i32.store ", random_tree(random, 1)),
+        };
+        let code = format!("loop {} end {STORE}", (0..8).map(statement).collect::<String>());
+        prove_reckless_searches(&module(&code), &code, 3);
+        reordered += with_functions(&module(&code), |functions| {
+            let body = Body { function: functions[0], pinned: &[], is_debugged: false, advice: None };
+            let found = search(&[body], &reckless(1), &|_| {}).remove(0);
+            super::shifts::reordered(&found.graph.unwrap().forest, &found.choices.unwrap().order).count()
+        });
+    }
+    assert!(reordered > 300, "only {reordered} lists changed their order");
 }
 
 #[test]
@@ -256,6 +369,14 @@ fn each_kind_of_move_makes_an_odd_function_like_the_others() {
         (format!("(local i32 i32) {}", load(2)), format!("(local i32 i32) {}", load(3))),
         (store(0, 1, "i32.lt_s"), store(1, 0, "i32.gt_s")),
         (
+            format!("local.get 1 {LOAD} i32.lt_s global.set 0"),
+            format!("{LOAD} local.get 1 i32.gt_s global.set 0"),
+        ),
+        (
+            format!("(local i64) {STORE} i64.const 7 local.set 2"),
+            format!("(local i64) i64.const 7 local.set 2 {STORE}"),
+        ),
+        (
             format!("(local i32 i64) {} {}", wide(2, 3), store(0, 1, "i32.sub")),
             format!("(local i64 i32) {} {}", wide(3, 2), store(0, 1, "i32.sub")),
         ),
@@ -287,11 +408,55 @@ fn a_variable_is_shown_until_another_web_takes_its_slot() {
     };
     maps.owners = [8, 8, 9, 9].map(|local| Some(LocalIndex(local))).into();
     with_functions(&module(&code), |functions| {
-        let (body, found) =
-            (Body { function: functions[0], pinned: &[], advice: None }, Found::from(Some(choices.into())));
+        let (body, found) = (
+            Body { function: functions[0], pinned: &[], is_debugged: false, advice: None },
+            Found::from(Some(choices.into())),
+        );
         Applier::default().apply(body, &found, Some(&mut maps), None)
     });
     assert_eq!(maps.locations, [location(0, 0, 7, 22), location(8, 2, 11, 18), location(9, 2, 18, 22)]);
     let occupants = maps.occupants.iter().map(|each| (each.slot.0, each.local.0, each.accesses));
     assert!(occupants.eq([(2, 8, 2), (2, 9, 2)]));
+}
+
+#[test]
+fn moved_trees_take_their_origins_along_and_split_no_location() {
+    // The code starts at 7. The trees are at 7 and 9, and their operator at 14.
+    let code = format!("local.get 1 {LOAD} i32.lt_s drop");
+    let choices = Choices { order: [1, 0].into(), ..Choices::unchanged(&graph_of(&code)) };
+    let location = |local, start, end| LocationRange {
+        local: LocalIndex(local),
+        slot: SlotIndex(local),
+        range: BodyOffset(start)..BodyOffset(end),
+    };
+    let placement = |(new, old)| Placement { new: BodyOffset(new), old: BodyOffset(old), inserted: false };
+    let mut maps = Maps {
+        placements: [7, 9, 11, 14, 15, 16].map(|at| placement((at, at))).into(),
+        locations: vec![location(0, 9, 17), location(1, 7, 11), location(1, 15, 17)],
+        same_instructions: true,
+        ..Maps::default()
+    };
+    let searched = with_functions(&module(&code), |functions| {
+        let body = Body { function: functions[0], pinned: &[], is_debugged: true, advice: None };
+        Applier::default().apply(body, &Found::from(Some(choices.into())), Some(&mut maps), None).unwrap()
+    });
+    let expected = module(&format!("{LOAD} local.get 1 i32.gt_s drop"));
+    assert_eq!(*searched, with_functions(&expected, |functions| functions[0].body.to_vec())[..]);
+    assert_eq!(maps.placements, [(7, 9), (9, 11), (12, 7), (14, 14), (15, 15), (16, 16)].map(placement));
+    assert_eq!(
+        (maps.locations, maps.same_instructions),
+        (vec![location(0, 14, 17), location(1, 15, 17)], false)
+    );
+}
+
+#[test]
+fn no_write_moves_in_a_body_with_debug_variables() {
+    let code = format!("{SET_2} {STORE} local.get 0 local.tee 3 local.get 1 i32.add local.get 2 i32.or drop");
+    let lists = |is_debugged| {
+        with_functions(&module(&code), |functions| {
+            let body = Body { function: functions[0], pinned: &[], is_debugged, advice: None };
+            Analyser::default().analyse(body).0.unwrap().forest.siblings.len()
+        })
+    };
+    assert_eq!([false, true].map(lists), [3, 0]);
 }

@@ -4,12 +4,13 @@
 //! and searched code gains clearly, and a quick estimate of it is all that is needed. Otherwise these are measured:
 //!
 //! 1. that code;
-//! 2. the same with the input's integer widths, and its allocation where that costs nothing;
-//! 3. at the best effort or if the code is small, the first with the shortest search, and the input's own code, searched;
+//! 2. the same with the input's integer widths, its allocation where that costs nothing, and a cool search;
+//! 3. at the best effort or if the code is small, each of those with the other's search, and the input's own code, searched;
 //! 4. the input's own code with shorter LEBs;
 //! 5. each of the first three, in which every group of like functions that it harms has the fourth.
 //!
 //! The smallest wins if it is surely below the input under every compressor. Failing that, the input stays as it is.
+//! Where small code gets a longer search than by default, the first is the smaller result of the two searches.
 //! Code that follows the last release is tried before all of these, and wins as soon as it is below the input.
 //! A file is measured without its custom sections, so that names do not affect the code.
 
@@ -22,6 +23,7 @@ use super::pipeline::Decision;
 use super::read::{HEADER_BYTES, Input, Part};
 use super::report::Download;
 use crate::common::Effort;
+use crate::search::Schedule;
 use sizes::{QuickSizes, Sizes};
 use wasm_encoder::{Encode, SectionId};
 
@@ -29,14 +31,14 @@ use wasm_encoder::{Encode, SectionId};
 const SMALLEST_JUDGED_BYTES: u64 = 1000;
 /// Up to this much code, a search takes no time that anyone would notice.
 const SMALL_CODE_BYTES: usize = 64 << 10;
+/// Up to this much code, chance can make a longer search end above a shorter one, and another try costs little.
+const CHANCY_CODE_BYTES: usize = 512 << 10;
 
 /// A version of the code to make.
 #[derive(Clone, Copy)]
 pub(super) struct Trial {
     pub version: Version,
-    pub is_searched: bool,
-    /// Its search is the shortest, which is too cool to make like functions drift apart.
-    pub is_brief: bool,
+    pub search: Option<Schedule>,
     pub is_first: bool,
     pub follows_previous: bool,
 }
@@ -49,8 +51,10 @@ struct Candidate {
 pub(super) struct Judge<'a> {
     input: &'a Input<'a>,
     has_choice: bool,
-    /// Otherwise it stops at the second version, if that or the first is below the input.
+    /// Otherwise it stops as soon as a version from the second on leaves one that is below the input.
     tries_everything: bool,
+    /// The first version after the search of the default effort, until the longer search has ended.
+    of_default_effort: Option<Vec<NewBody>>,
     /// Those still to make, the next one last.
     trials: Vec<Trial>,
     /// The sizes of the input, and the compressed size of its code, once the first trial has not settled it.
@@ -66,25 +70,33 @@ impl<'a> Judge<'a> {
     pub fn new(input: &'a Input<'a>, decision: Option<&Decision>) -> Self {
         let tries_everything =
             input.options.effort == Effort::Best || input.layout.code_bytes() <= SMALL_CODE_BYTES;
-        let later = |version, is_searched| {
-            Some(Trial { version, is_searched, is_brief: false, is_first: false, follows_previous: false })
-        };
+        let (code_bytes, own) = (input.layout.code_bytes(), input.schedule);
+        let later =
+            |version, search| Some(Trial { version, search, is_first: false, follows_previous: false });
         let follows_previous = input.previous.is_some() && decision.is_none();
         let version = decision.map_or(Version::Rewritten, |decision| decision.version);
+        let first = Trial { version, search: own, is_first: true, follows_previous };
+        let (has_choice, default) =
+            (own.is_some() && decision.is_none(), Schedule::of_default_effort(code_bytes));
+        let may_lose_to_default = has_choice
+            && code_bytes <= CHANCY_CODE_BYTES
+            && own.is_some_and(|own| own.passes > default.passes);
+        let may_search_again = tries_everything || code_bytes <= CHANCY_CODE_BYTES;
         let trials = [
-            Some(Trial { version, is_searched: true, is_brief: false, is_first: true, follows_previous }),
-            later(Version::Rewritten, true).filter(|_| follows_previous),
-            later(Version::Conservative, true),
-            later(Version::Rewritten, true)
-                .filter(|_| tries_everything)
-                .map(|trial| Trial { is_brief: true, ..trial }),
-            later(Version::Shortened, true).filter(|_| tries_everything),
-            later(Version::Shortened, false),
-            later(Version::Original, false),
+            may_lose_to_default.then_some(Trial { search: Some(default), is_first: false, ..first }),
+            Some(first),
+            later(Version::Rewritten, own).filter(|_| follows_previous),
+            later(Version::Conservative, Some(Schedule::cool())),
+            later(Version::Conservative, own).filter(|_| may_search_again),
+            later(Version::Rewritten, Some(Schedule::cool())).filter(|_| may_search_again),
+            later(Version::Shortened, own).filter(|_| may_search_again),
+            later(Version::Shortened, None),
+            later(Version::Original, None),
         ];
         Self {
             input,
-            has_choice: input.schedule.is_some() && decision.is_none(),
+            has_choice,
+            of_default_effort: None,
             tries_everything,
             trials: trials.into_iter().flatten().rev().collect(),
             original: None,
@@ -104,12 +116,16 @@ impl<'a> Judge<'a> {
         }
         self.input.start_phase();
         match self.original {
-            None if self.has_choice => self.consider_first(bodies),
+            None if !trial.is_first => self.of_default_effort = Some(bodies),
+            None if self.has_choice => {
+                let bodies = self.no_worse_than_default(bodies);
+                self.consider_first(bodies)
+            }
             None => return self.winner = Some((bodies, None)),
             Some((original, _)) if trial.version == Version::Original => {
                 self.choose(bodies, original, original)
             }
-            Some((original, code)) if trial.is_searched => {
+            Some((original, code)) if trial.search.is_some() => {
                 self.add_candidate(bodies);
                 if !self.tries_everything {
                     self.choose_smallest(original, code);
@@ -124,6 +140,12 @@ impl<'a> Judge<'a> {
         let (mut bodies, download) = self.winner.expect("the last trial always wins");
         bodies.iter_mut().zip(self.steps).for_each(|(new, steps)| new.report.steps = steps);
         (bodies, download)
+    }
+
+    fn no_worse_than_default(&mut self, bodies: Vec<NewBody>) -> Vec<NewBody> {
+        let Some(others) = self.of_default_effort.take() else { return bodies };
+        let (own, other) = rayon::join(|| self.measure(Some(&bodies)), || self.measure(Some(&others)));
+        if own.total() <= other.total() { bodies } else { others }
     }
 
     fn consider_first(&mut self, bodies: Vec<NewBody>) {

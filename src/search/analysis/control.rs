@@ -62,6 +62,11 @@ impl Control {
         self.height = 0;
     }
 
+    /// How many operands are on the stack.
+    pub fn height(&self) -> u32 {
+        self.height
+    }
+
     /// The edges of branches and exceptions, once the body has ended.
     pub fn jumps(&self) -> impl Iterator<Item = (BlockId, BlockId)> {
         self.jumps.iter().filter_map(|&(from, to)| Some((from, self.targets[to].0?)))

@@ -105,7 +105,7 @@ impl Declarations {
     }
 
     pub fn banks(&self) -> impl Iterator<Item = Bank> + use<> {
-        (0..self.classes.len().div_ceil(BANK_SLOTS)).map(Bank)
+        (0..self.classes.len().min(MOST_SLOTS).div_ceil(BANK_SLOTS) as u8).map(Bank)
     }
 
     pub fn classes_in(&self, bank: Bank) -> &[Class] {
@@ -156,8 +156,8 @@ impl Declarations {
 }
 
 /// The rank of a run of [`BANK_SLOTS`] slots.
-#[derive(Clone, Copy)]
-pub struct Bank(usize);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Bank(u8);
 
 impl Bank {
     /// Whether its indices take one byte.
@@ -166,7 +166,7 @@ impl Bank {
     }
 
     fn first_slot(self) -> usize {
-        self.0 * BANK_SLOTS
+        usize::from(self.0) * BANK_SLOTS
     }
 
     /// The first byte of the index of the slot at `place`.

@@ -14,6 +14,7 @@ use super::budget::{Budget, Unsearchable};
 use super::declarations::{BANK_SLOTS, Bank, Declarations, SlotSet, members};
 use super::edges::Edges;
 use super::scan::{AccessId, BlockId, Scan};
+use super::trees::{Forest, Tree};
 use super::webs::{Node, Webs, node_of};
 use crate::common::index::BodyOffset;
 use crate::search::Body;
@@ -40,6 +41,7 @@ pub enum Freedom {
 pub struct Web {
     /// Its slot in the unsearched body, within its bank.
     pub slot: u8,
+    pub bank: Bank,
     pub freedom: Freedom,
     /// Its part of [`Graph::neighbours`] ends here.
     neighbours_end: u32,
@@ -88,18 +90,25 @@ pub struct Graph {
     pub sites: EntityVec<AccessId, Site>,
     pub webs: EntityVec<WebId, Web>,
     pub banks: Vec<BankWebs>,
-    /// See [`Scan::operand_pairs`].
-    pub operand_pairs: Vec<AccessId>,
+    pub forest: Forest,
     /// See [`Scan::shape`].
     pub shape: u64,
     neighbours: Vec<WebWord>,
 }
 
 impl Graph {
-    /// The offsets of the two indices and the opcode of the operand pair that starts with `first`.
+    /// The webs of each two accesses, one in each tree, of which the first is a write. They must be in different
+    /// slots for as long as the trees have changed places.
     #[inline]
-    pub fn bytes_of_pair(&self, first: AccessId) -> [BodyOffset; 3] {
-        [0, 2, 3].map(|distance| BodyOffset(self.sites[first].at.0 + distance))
+    pub fn conflicts(&self, [first, second]: &[Tree; 2]) -> impl Iterator<Item = [Option<WebId>; 2]> {
+        let web = |tree: &Tree, rank| self.sites[tree.access(rank)].web;
+        let with_writes_of = move |writer: Tree, other: Tree| {
+            let pairs = move |write| {
+                (0..other.accesses.into()).map(move |access| [web(&writer, write), web(&other, access)])
+            };
+            members(writer.writes.into()).flat_map(pairs)
+        };
+        with_writes_of(*first, *second).chain(with_writes_of(*second, *first))
     }
 
     /// The webs that interfere with `web`.
@@ -140,13 +149,13 @@ impl Analyser {
 
     fn build(
         &mut self,
-        Body { function, pinned, .. }: Body<'_>,
+        body @ Body { pinned, .. }: Body<'_>,
         budget: &mut Budget,
     ) -> Result<(), Unsearchable> {
-        self.scan.read(function, budget)?;
+        self.scan.read(body, budget)?;
         let Self { scan, graph, .. } = self;
         graph.declarations.clone_from(&scan.declarations);
-        graph.operand_pairs.clone_from(&scan.operand_pairs);
+        graph.forest.clone_from(&scan.trees.forest);
         graph.shape = pinned.iter().fold(scan.shape, |shape, slot| mix(shape, slot.0.into()));
         graph.sites.clear();
         scan.accesses
@@ -215,7 +224,7 @@ impl Analyser {
         for (id, access) in self.scan.accesses.iter() {
             let Some(slot) = bank.place_of(access.slot) else { continue };
             let freedom = if pinned >> slot & 1 != 0 { Freedom::Fixed } else { Freedom::Any };
-            let web = Web { slot: slot as u8, freedom, neighbours_end: 0 };
+            let web = Web { slot: slot as u8, bank, freedom, neighbours_end: 0 };
             let root = self.webs.nodes.find(node_of(id));
             self.graph.sites[id].web =
                 Some(*self.web_of_root[root].get_or_insert_with(|| self.graph.webs.push(web)));

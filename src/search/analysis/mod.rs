@@ -1,7 +1,7 @@
 //! Finds, in an encoded body, the webs that can be renamed and which of them interfere.
 //!
 //! ```text
-//! bytes ─► scan: accesses, blocks ─► webs: liveness ─► graph: interference
+//! bytes ─► scan: accesses, blocks, trees ─► webs: liveness ─► graph: interference
 //! ```
 //!
 //! It starts from the final bytes, because some edits of the rewrite rely on the slots that it chose. Slots
@@ -14,11 +14,15 @@ mod edges;
 mod graph;
 mod operands;
 mod scan;
+mod trees;
 mod webs;
 
 pub use budget::Budget;
 pub use declarations::{BANK_SLOTS, Bank, SlotSet, members};
 pub use graph::{Analyser, BankWebs, Freedom, Graph, WebId};
 pub use operands::mirrored;
+#[cfg(test)]
+pub use operands::{Arities, Signature};
 pub use scan::{AccessId, Scan};
+pub use trees::{Forest, LOCAL_GET, Siblings, Tree, TreeFinder, is_access};
 pub use webs::{Node, Webs, node_of};

@@ -19,6 +19,39 @@ pub fn mirrored(opcode: u8) -> Option<u8> {
     }
 }
 
+/// What an operator that may be part of a tree does.
+#[derive(Clone, Copy)]
+pub struct Signature {
+    pub operands: u8,
+    pub has_result: bool,
+    /// It may trap, or it uses a global or a memory.
+    pub has_effect: bool,
+}
+
+impl Signature {
+    #[inline]
+    pub fn of(opcode: u8) -> Option<Self> {
+        let (operands, has_result, has_effect) = match opcode {
+            // drop and local.set; local.get and constants; select.
+            0x1a | 0x21 => (1, false, false),
+            0x20 | 0x41..=0x44 => (0, true, false),
+            0x1b => (3, true, false),
+            // global.get; global.set; loads and truncations; stores; divisions and remainders.
+            0x23 => (0, true, true),
+            0x24 => (1, false, true),
+            0x28..=0x35 | 0xa8..=0xab | 0xae..=0xb1 => (1, true, true),
+            0x36..=0x3e => (2, false, true),
+            0x6d..=0x70 | 0x7f..=0x82 => (2, true, true),
+            // local.tee, the other unary operators and the conversions; the other binary operators.
+            0x22 | 0x45 | 0x50 | 0x67..=0x69 | 0x79..=0x7b | 0x8b..=0x91 | 0x99..=0x9f => (1, true, false),
+            0xa7..=0xc4 => (1, true, false),
+            0x46..=0xa6 => (2, true, false),
+            _ => return None,
+        };
+        Some(Self { operands, has_result, has_effect })
+    }
+}
+
 /// Whether the results come from a call, or from a memory, table or object. Any other result counts as computed
 /// from its operands, since an interpreter may fold the operator away and give an operand as the result.
 pub fn has_fresh_results(operator: &Operator<'_>, opcode: u8) -> bool {

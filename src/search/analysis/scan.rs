@@ -1,7 +1,7 @@
-//! Reads what the search needs from an encoded body: accesses, blocks, and operands that wait under frames.
+//! Reads what the search needs from an encoded body: accesses, blocks, trees, and operands that wait under frames.
 //!
 //! ```text
-//! get 0  get 1  i32.lt_s  if  get 1  set 0  end    ─►    4 accesses, 3 blocks, 1 operand pair
+//! get 0  get 1  i32.lt_s  if  get 1  set 0  end    ─►    4 accesses, 3 blocks, 2 sibling trees
 //! ```
 //!
 //! One pass over the body, which must be valid.
@@ -9,9 +9,10 @@
 use super::budget::{Budget, Unsearchable};
 use super::control::{Control, Walk};
 use super::declarations::Declarations;
-use super::operands::{Arities, mirrored};
+use super::operands::Arities;
+use super::trees::TreeFinder;
 use crate::common::index::{BodyOffset, SlotIndex};
-use crate::function::Function;
+use crate::search::Body;
 use crate::search::hash::mix;
 use std::ops::Range;
 use wasm_regcompact_regalloc::entity::{Entity, EntityVec, entity};
@@ -54,8 +55,7 @@ pub struct Scan {
     pub accesses: EntityVec<AccessId, Access>,
     pub edges: Vec<(BlockId, BlockId)>,
     pub waiting: Vec<WaitingOperand>,
-    /// The first of each two one-byte gets whose operator can take them in either order.
-    pub operand_pairs: Vec<AccessId>,
+    pub trees: TreeFinder,
     /// Equal for bodies that differ only in immediates which no renaming depends on.
     pub shape: u64,
     pub(super) starts: EntityVec<BlockId, BlockStart>,
@@ -63,14 +63,15 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub fn read(&mut self, function: Function<'_>, budget: &mut Budget) -> Result<(), Unsearchable> {
+    pub fn read(&mut self, body: Body<'_>, budget: &mut Budget) -> Result<(), Unsearchable> {
+        let function = body.function;
         budget.spend(function.body.len())?;
         let mut reader = BinaryReader::new(function.body, 0);
         self.declarations.read(function, &mut reader)?;
         self.accesses.clear();
         self.edges.clear();
         self.waiting.clear();
-        self.operand_pairs.clear();
+        self.trees.reset(body.is_debugged);
         self.starts.reset(1, BlockStart::default());
         let mut control = std::mem::take(&mut self.control);
         control.reset();
@@ -84,17 +85,14 @@ impl Scan {
         };
         walk.open(BlockType::Empty)?;
 
-        let (mut operators, mut gets_in_a_row) = (OperatorsReader::new(reader), 0);
+        let mut operators = OperatorsReader::new(reader);
         while !operators.eof() {
             let start = operators.original_position() as usize;
             let (operator, opcode) = (operators.read()?, function.body[start]);
             walk.next = BodyOffset(operators.original_position() as u32);
             shape = mix(shape, opcode.into());
-            if gets_in_a_row >= 2 && mirrored(opcode).is_some() {
-                walk.scan.operand_pairs.push(AccessId::new(walk.scan.accesses.len() - 2));
-            }
+            walk.scan.trees.add(opcode, BodyOffset(start as u32)..walk.next, walk.control.height());
             let is_get = matches!(operator, Operator::LocalGet { .. });
-            gets_in_a_row = if is_get && function.body[start + 1] < 0x80 { gets_in_a_row + 1 } else { 0 };
             let (Operator::LocalGet { local_index }
             | Operator::LocalSet { local_index }
             | Operator::LocalTee { local_index }) = operator
@@ -109,9 +107,15 @@ impl Scan {
         }
         self.edges.extend(control.jumps());
         self.control = control;
+        self.trees.finish();
         let edges = self.edges.iter().map(|(from, to)| (from.index(), to.index()));
         let waiting = self.waiting.iter().map(|each| (each.access.index(), each.accesses_in_frame.end));
-        self.shape = edges.chain(waiting).fold(shape, |shape, (a, b)| mix(mix(shape, a as u64), b as u64));
+        let trees =
+            self.trees.forest.trees.iter().map(|tree| (tree.access(0).index(), tree.context as usize));
+        self.shape = edges
+            .chain(waiting)
+            .chain(trees)
+            .fold(shape, |shape, (a, b)| mix(mix(shape, a as u64), b as u64));
         Ok(())
     }
 

@@ -10,8 +10,10 @@
 //! side, one for each slot, so a few reads score all slots at once and find the moves worth pricing.
 
 use crate::search::Choices;
-use crate::search::analysis::{Graph, mirrored};
+use crate::search::analysis::{Graph, Tree, mirrored};
 use crate::search::hash::{MULTIPLIER, low_bytes, mix, word};
+use crate::search::shifts::Shifts;
+use std::ops::Range;
 
 /// A hash whose low bits index a table of counts.
 pub type Key = u32;
@@ -27,28 +29,42 @@ pub type ContextKeys = [Key; 7];
 #[derive(Default)]
 pub struct Text {
     pub bytes: Vec<u8>,
+    pub shifts: Shifts,
     /// 0xff for each byte that a move may change.
     variable: Vec<u8>,
 }
 
 impl Text {
     /// Loads an unsearched body, and applies `choices` to it.
-    pub fn load(&mut self, body: &[u8], graph: &Graph, choices: Option<&Choices>) {
+    pub fn load(&mut self, body: &[u8], graph: &Graph, choices: &Choices) {
         self.bytes.clear();
         self.bytes.resize(MARGIN, 0);
         self.bytes.extend_from_slice(body);
         self.bytes.resize(body.len() + 2 * MARGIN, 0);
-        choices.inspect(|choices| choices.write(graph, &mut self.bytes[MARGIN..]));
+        choices.write(graph, body, &mut self.bytes[MARGIN..], &mut self.shifts);
         self.variable.clear();
         self.variable.resize(self.bytes.len(), 0);
         let variable = &mut self.variable[MARGIN..];
         variable[..graph.declarations.first_instruction.0 as usize].fill(0xff);
-        graph.sites.values().iter().for_each(|site| variable[site.at.0 as usize] = 0xff);
-        for operator in graph.operand_pairs.iter().map(|&pair| graph.bytes_of_pair(pair)[2].0 as usize) {
-            if mirrored(body[operator]) != Some(body[operator]) {
-                variable[operator] = 0xff;
-            }
+        let operators = graph.forest.siblings.iter().filter_map(|&siblings| graph.forest.operator(siblings));
+        let comparisons = operators.filter(|at| mirrored(body[at.0 as usize]) != Some(body[at.0 as usize]));
+        for at in graph.sites.values().iter().map(|site| site.at).chain(comparisons) {
+            variable[self.shifts.place(at).0 as usize] = 0xff;
         }
+    }
+
+    /// The positions of two trees, of which the second is now directly after the first.
+    #[inline]
+    pub fn span(&self, [first, second]: &[Tree; 2]) -> Range<usize> {
+        let end = MARGIN + self.shifts.end_of(second).0 as usize;
+        end - usize::from(first.bytes + second.bytes)..end
+    }
+
+    /// Brings the rest up to date, once the bytes of two trees have changed places.
+    pub fn note_exchange(&mut self, trees: &[Tree; 2]) {
+        let span = self.span(trees);
+        self.variable[span].rotate_left(trees[0].bytes.into());
+        self.shifts.exchange(trees);
     }
 
     pub fn body(&self) -> &[u8] {

@@ -3,8 +3,9 @@
 //! The scores estimate what [`Draft`](super::draft::Draft) would price, at a fraction of the cost: one
 //! vector operation covers sixteen slots. They misjudge accesses that are neighbours and move together.
 
-use super::counts::{Table, Updates};
 use super::features::{ContextKeys, Key, MARGIN, Text};
+use super::model::Updates;
+use super::table::Table;
 use crate::search::analysis::{AccessId, Graph};
 use wasm_regcompact_regalloc::entity::EntityVec;
 
@@ -18,7 +19,7 @@ const DELTA_BIAS: u8 = 96;
 const DELTAS_PER_ACCESS: usize = 96;
 /// The score of a count is the sum of `weight * min(count, cutoff)` over these, which is near its logarithm.
 const CUTOFFS: [u8; 3] = [1, 4, 32];
-const WEIGHTS: [u16; 3] = [84, 13, 3];
+const WEIGHTS: [u16; 3] = [60, 20, 4];
 
 /// An access as the counts have it. Its contexts are out of date if a nearby access has moved since.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,7 @@ struct Counted {
 impl Counted {
     #[inline]
     fn of(access: AccessId, text: &Text, graph: &Graph) -> Self {
-        let position = MARGIN + graph.sites[access].at.0 as usize;
+        let position = MARGIN + text.shifts.place(graph.sites[access].at).0 as usize;
         Self { keys: text.contexts(position), byte: text.bytes[position] }
     }
 }

@@ -3,11 +3,14 @@
 //! The counts of all code are frozen while threads work. [`Draft`] and [`Guide`] each hold one body's
 //! changes to them, and list those as updates when the body is done.
 
-mod counts;
 mod draft;
 mod features;
+mod grams;
 mod guide;
+mod model;
+mod nearby;
+mod table;
 
-pub use counts::{Model, ModelUpdates};
 pub use draft::Draft;
 pub use guide::{Guide, LANES, Scores};
+pub use model::{Model, ModelUpdates};

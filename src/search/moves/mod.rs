@@ -6,7 +6,7 @@
 
 mod recolour;
 mod regroup;
-mod swap;
+mod reorder;
 
 use super::analysis::{AccessId, BankWebs, Freedom, Graph, SlotSet, WebId};
 use super::colouring::Colouring;
@@ -22,7 +22,7 @@ const STEPS_PER_BYTE: u64 = 512;
 /// What it costs to price one byte, in steps, which are about fifteen machine instructions each.
 const STEPS_PER_WRITE: u64 = 32;
 /// Pricing gives up on a move once its loss exceeds what the accesses not yet priced could win back.
-const EARLY_EXIT: LossBound = LossBound { base: 1000, per_access: 250 };
+const EARLY_EXIT: LossBound = LossBound { base: 1000, per_access: 300 };
 
 /// The buffers of one thread.
 #[derive(Default)]
@@ -70,9 +70,10 @@ impl Sweep<'_> {
 
 impl Annealer<'_> {
     /// Makes the sweeps of `pass`, and lists what they do to the counts in `updates`. Returns the steps taken.
-    pub fn run(mut self, unsearched: &[u8], pass: usize, updates: &mut ModelUpdates) -> u64 {
+    pub fn run(mut self, rank: usize, unsearched: &[u8], pass: usize, updates: &mut ModelUpdates) -> u64 {
         let (graph, allowance) = (self.graph, STEPS_PER_BYTE * unsearched.len() as u64);
         self.buffers.draft.load(unsearched, graph, self.choices);
+        self.buffers.draft.look_nearby(self.schedule.nearby_weight(pass), self.model.around(rank));
         self.buffers.guide.load(&self.buffers.draft.text, graph);
         self.buffers.colouring.load(graph, self.choices);
         for webs in &graph.banks {
@@ -89,24 +90,25 @@ impl Annealer<'_> {
         let Buffers { draft, guide, .. } = self.buffers;
         if cfg!(debug_assertions) {
             let mut chosen = unsearched.to_vec();
-            self.choices.write(graph, &mut chosen);
+            self.choices.write(graph, unsearched, &mut chosen, &mut Default::default());
             assert!(chosen == draft.body(), "a move has priced other bytes than its choices give");
         }
         if draft.has_changed() {
-            draft.list_changes(&self.model.grams, &mut updates.grams);
+            updates.code.extend_from_slice(draft.body());
+            draft.list_changes(&mut updates.grams);
             guide.list_changes(&draft.text, graph, &self.model.contexts, &mut updates.contexts);
         }
         self.steps
     }
 
-    /// Tries each kind of move once, everywhere. Declarations and operand pairs involve only the first bank.
+    /// Tries each kind of move everywhere. Declarations and trees move along with the first bank.
     fn sweep(&mut self, sweep: &Sweep<'_>) {
         if self.can_regroup(sweep) {
             self.reorder_groups(sweep);
         }
         self.recolour_webs(sweep);
-        if sweep.webs.bank.is_first() {
-            self.swap_operands(sweep);
+        if sweep.webs.bank.is_first() && (self.schedule.always_moves_trees || !sweep.is_first) {
+            self.reorder_trees(sweep);
         }
     }
 
@@ -123,7 +125,8 @@ impl Annealer<'_> {
             if credit + EARLY_EXIT.of(edits.len() - done) < 0 {
                 break;
             }
-            credit += i64::from(draft.write(&self.model.grams, self.graph.sites[access].at, byte));
+            let at = draft.text.shifts.place(self.graph.sites[access].at);
+            credit += i64::from(draft.write(&self.model.grams, at, byte));
             self.steps += STEPS_PER_WRITE;
         }
         if credit < 0 {

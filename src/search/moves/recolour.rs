@@ -51,7 +51,8 @@ impl Annealer<'_> {
                 let (old, new) = (self.choices.slot(member), other_slot(self.choices, member));
                 i64::from(scores[usize::from(new)].wrapping_sub(scores[usize::from(old)]))
             };
-            if colouring.chain.iter().map(expected_gain).sum::<i64>() <= least_gain(accesses) {
+            let expected_gain: i64 = colouring.chain.iter().map(expected_gain).sum();
+            if expected_gain <= least_gain(accesses) {
                 continue;
             }
             edits.clear();
@@ -59,7 +60,8 @@ impl Annealer<'_> {
                 let byte = sweep.webs.bank.byte_of(other_slot(self.choices, member));
                 edits.extend(colouring.accesses(member).iter().map(|&access| (access, byte)));
             }
-            if self.try_edits(tolerance) {
+            // The guide's contexts reach farther than grams, so its opinion is part of the price.
+            if self.try_edits(tolerance + expected_gain / 3) {
                 self.buffers.colouring.exchange_along_chain(self.choices, [slot, current]);
             }
             return;
@@ -81,7 +83,7 @@ fn best_slots(
     let mut best = [floor; CHAINS_PER_WEB];
     for slot in members(slots) {
         let gain =
-            i64::from(scores[slot].wrapping_sub(own)) + i64::from(noise.wrapping_mul(slot as u32 + 1) >> 26);
+            i64::from(scores[slot].wrapping_sub(own)) + i64::from(noise.wrapping_mul(slot as u32 + 1) >> 25);
         let mut ranked = gain << 7 | slot as i64;
         if ranked > best[CHAINS_PER_WEB - 1] {
             for better in &mut best {

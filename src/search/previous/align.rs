@@ -1,4 +1,4 @@
-//! Pairs the accesses of a changed body with those of its predecessor, in the stretches that are the same.
+//! Pairs the instructions of a changed body with those of its predecessor, in the stretches that are the same.
 //!
 //! ```text
 //! old:  get 4  i32.load  tee 2              br_if  get 2
@@ -8,7 +8,9 @@
 //! A stretch may come from anywhere in the old body, as it may for a tool that makes patches. Each start is
 //! compared with a bounded number of places, so the cost is near linear.
 
-use super::outline::{Access, Outline};
+use super::Advice;
+use super::outline::Outline;
+use wasm_regcompact_regalloc::entity::EntityVec;
 
 /// A stretch starts with this many equal instructions, and goes on while the opcodes are equal.
 const ANCHOR_LENGTH: usize = 4;
@@ -18,16 +20,30 @@ const PLACES_PER_SIDE: usize = 8;
 const NEAR: usize = 64;
 const FAR_LENGTH: usize = 12;
 
-/// For each access of `new`, the access of `old` that it stands for.
-pub fn align(new: &Outline, old: &Outline) -> Vec<Option<Access>> {
-    if new.shape == old.shape && new.accesses.len() == old.accesses.len() {
-        return old.accesses.iter().copied().map(Some).collect();
+/// What `old` has to say about the accesses and trees of `new`.
+pub fn advise(new: &Outline, old: &Outline) -> Advice {
+    let paired = align(new, old);
+    let old_accesses: Vec<_> = old.access_of_each().collect();
+    let mut accesses = EntityVec::filled(new.accesses.len(), None);
+    for (access, from) in new.access_of_each().zip(&paired).filter_map(|(access, &from)| access.zip(from)) {
+        accesses[access.id] = old_accesses[from];
+    }
+    let ends = new.trees.iter().filter_map(|&(rank, end)| {
+        let from = paired[rank as usize]? as u32;
+        Some((end, old.trees[old.trees.binary_search_by_key(&from, |tree| tree.0).ok()?].1))
+    });
+    let mut trees: Vec<_> = ends.collect();
+    trees.sort_unstable();
+    Advice { groups: old.groups.clone(), accesses, trees }
+}
+
+/// For each instruction of `new`, the rank of the one in `old` that it stands for.
+fn align(new: &Outline, old: &Outline) -> Vec<Option<usize>> {
+    if new.shape == old.shape && new.instructions.len() == old.instructions.len() {
+        return (0..new.instructions.len()).map(Some).collect();
     }
     let mut anchors: Vec<_> = old.grams(ANCHOR_LENGTH).zip(0..).collect();
     anchors.sort_unstable();
-    let mut old_accesses = old.accesses.iter().copied();
-    let access_at: Vec<_> =
-        old.instructions.iter().map(|each| each.is_access().then(|| old_accesses.next()).flatten()).collect();
     let grams: Vec<_> = new.grams(ANCHOR_LENGTH).collect();
 
     let (mut paired, mut at, mut expected) = (vec![None; new.instructions.len()], 0, 0);
@@ -57,6 +73,5 @@ pub fn align(new: &Outline, old: &Outline) -> Vec<Option<Access>> {
         }
         (at, expected) = (at + length, from + length);
     }
-    let accesses = new.instructions.iter().zip(paired).filter(|(each, _)| each.is_access());
-    accesses.map(|(_, from)| access_at[from?]).collect()
+    paired
 }

@@ -9,7 +9,7 @@
 //! the neighbours that hold it. An evicted web is harder to evict again, so this settles. If the predecessor's own
 //! colouring is still valid, no web is evicted and it comes out exactly. A step budget keeps the cost linear.
 
-use super::Advice;
+use super::{Advice, order};
 use crate::common::index::SlotIndex;
 use crate::search::Choices;
 use crate::search::analysis::{
@@ -29,12 +29,13 @@ const VOTE_WEIGHT: u32 = 4;
 /// The choices that follow the advice, which the search must leave alone.
 pub struct Kept {
     pub webs: EntityVec<WebId, bool>,
-    pub pairs: Vec<bool>,
+    /// For each list of siblings.
+    pub siblings: Vec<bool>,
 }
 
 impl Kept {
     pub fn is_everything(&self) -> bool {
-        self.webs.values().iter().chain(&self.pairs).all(|&is_kept| is_kept)
+        self.webs.values().iter().chain(&self.siblings).all(|&is_kept| is_kept)
     }
 }
 
@@ -57,15 +58,15 @@ impl Votes {
 /// Gives the first choices, and which of them to keep. Advice that fits too badly gives none to keep.
 pub fn follow(graph: &Graph, body: &[u8], advice: &Advice) -> (Choices, Option<Box<Kept>>) {
     let mut choices = Choices::unchanged(graph);
-    let (votes, pairs) = vote(graph, body, advice, &mut choices.swaps);
-    let order = order_groups(graph, advice);
+    let votes = vote(graph, body, advice, &mut choices.order);
+    let groups = order_groups(graph, advice);
     let keeps_class = |webs: &BankWebs| {
         let (old, new) =
-            (graph.declarations.classes_in(webs.bank), graph.declarations.classes_with(webs.bank, &order));
+            (graph.declarations.classes_in(webs.bank), graph.declarations.classes_with(webs.bank, &groups));
         members(webs.pinned).all(|slot| old[slot] == new[slot])
     };
     if graph.banks.iter().all(keeps_class) {
-        choices.groups = order;
+        choices.groups = groups;
     }
     for webs in &graph.banks {
         let allowed = allowed_slots(graph, webs, &mut choices);
@@ -74,7 +75,10 @@ pub fn follow(graph: &Graph, body: &[u8], advice: &Advice) -> (Choices, Option<B
         }
     }
     match kept_webs(graph, &choices, &votes) {
-        Some(webs) => (choices, Some(Box::new(Kept { webs, pairs }))),
+        Some(webs) => {
+            let siblings = order::follow(graph, advice, &mut choices);
+            (choices, Some(Box::new(Kept { webs, siblings })))
+        }
         None => (Choices::unchanged(graph), None),
     }
 }
@@ -96,22 +100,19 @@ fn kept_webs(graph: &Graph, choices: &Choices, votes: &Votes) -> Option<EntityVe
     is_most(total).then(|| graph.webs.keys().map(|web| is_fixed(web) || is_most(counts(web))).collect())
 }
 
-/// Counts the votes, and decides the swaps. Also returns whether each pair had advice.
-fn vote(graph: &Graph, body: &[u8], advice: &Advice, swaps: &mut [bool]) -> (Votes, Vec<bool>) {
-    let old = |access: AccessId| advice.accesses.get(access.index()).copied().flatten();
+/// Counts the votes, and decides the `order` of each two gets that are siblings.
+fn vote(graph: &Graph, body: &[u8], advice: &Advice, order: &mut [u8]) -> Votes {
+    let old = |access: AccessId| advice.access(access);
     // The vote of the web at `access`, if it stands for the old access at `place`.
     let ballot = |access: AccessId, place: AccessId| {
         let web = graph.sites[access].web?;
-        let bank = graph.banks.iter().find(|webs| webs.range.contains(&web.index()))?.bank;
-        Some((web, bank.place_of(SlotIndex(old(place)?.slot.into()))? as u8))
+        Some((web, graph.webs[web].bank.place_of(SlotIndex(old(place)?.slot.into()))? as u8))
     };
-    let second_of = |first: AccessId| AccessId::new(first.index() + 1);
+    let forest = &graph.forest;
+    let pairs = forest.siblings.iter().filter_map(|&siblings| Some((siblings, forest.two_gets(siblings)?)));
     let mut votes = Votes(EntityVec::filled(graph.webs.len(), Vec::new()));
     let mut is_paired = EntityVec::filled(graph.sites.len(), false);
-    graph
-        .operand_pairs
-        .iter()
-        .for_each(|&first| (is_paired[first], is_paired[second_of(first)]) = (true, true));
+    pairs.clone().flat_map(|(_, gets)| gets).for_each(|get| is_paired[get] = true);
     graph
         .sites
         .keys()
@@ -120,9 +121,7 @@ fn vote(graph: &Graph, body: &[u8], advice: &Advice, swaps: &mut [bool]) -> (Vot
         .for_each(|vote| votes.add(vote));
 
     // The two gets of a pair may have been in either order. Their webs' other accesses tell which.
-    let mut advised = Vec::with_capacity(swaps.len());
-    for (&first, swaps) in graph.operand_pairs.iter().zip(swaps) {
-        let second = second_of(first);
+    for (siblings, [first, second]) in pairs {
         let orders =
             [[ballot(first, first), ballot(second, second)], [ballot(first, second), ballot(second, first)]];
         let agrees = |&(web, slot): &(WebId, u8)| match graph.webs[web].freedom {
@@ -131,15 +130,15 @@ fn vote(graph: &Graph, body: &[u8], advice: &Advice, swaps: &mut [bool]) -> (Vot
         };
         let [in_order, swapped] =
             orders.map(|ballots| ballots.iter().flatten().filter(|vote| agrees(vote)).count());
-        let opcode = body[graph.bytes_of_pair(first)[2].0 as usize];
+        let opcode = body[forest.span(siblings).end];
         let was_mirrored = old(second)
             .is_some_and(|old| old.next_opcode != opcode && Some(old.next_opcode) == mirrored(opcode));
-        *swaps =
+        let swaps =
             graph.sites[first].web != graph.sites[second].web && (swapped, was_mirrored) > (in_order, false);
-        orders[usize::from(*swaps)].into_iter().flatten().for_each(|vote| votes.add(vote));
-        advised.push(old(first).is_some() && old(second).is_some());
+        orders[usize::from(swaps)].into_iter().flatten().for_each(|vote| votes.add(vote));
+        order[siblings.range()].rotate_left(swaps.into());
     }
-    (votes, advised)
+    votes
 }
 
 /// Puts each group where the predecessor had the same, or else one of its type. The others come last.

@@ -1,4 +1,4 @@
-//! Keeps the slots of an earlier release, so that the difference between the two is small.
+//! Keeps the slots and the order of trees of an earlier release, so that the difference between the two is small.
 //!
 //! ```text
 //! bodies ─► outline ─► predecessor: by shape, or else by shared code ─► align: advice ─► follow: first choices
@@ -9,14 +9,18 @@
 
 mod align;
 mod follow;
+mod order;
 mod outline;
 
 pub(super) use follow::{Kept, follow};
 pub(crate) use outline::Outline;
 
+use super::analysis::AccessId;
+use crate::common::index::BodyOffset;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use wasm_regcompact_regalloc::entity::{Entity, EntityVec};
 
 /// How many bodies of the same shape are compared, on each side of where the last match would lead.
 const CANDIDATES_PER_SIDE: usize = 16;
@@ -40,7 +44,15 @@ pub(crate) struct Advice {
     /// Its groups of local declarations.
     groups: Vec<Box<[u8]>>,
     /// For each access of the new body, the one that it stands for.
-    accesses: Vec<Option<outline::Access>>,
+    accesses: EntityVec<AccessId, Option<outline::Access>>,
+    /// The end of each tree that stands for one, and the end of that one. Sorted.
+    trees: Vec<(BodyOffset, BodyOffset)>,
+}
+
+impl Advice {
+    fn access(&self, access: AccessId) -> Option<outline::Access> {
+        *self.accesses.values().get(access.index())?
+    }
 }
 
 impl Previous {
@@ -72,7 +84,7 @@ impl Previous {
         grams.dedup();
         let advise = |(body, unchanged): (&Outline, Option<usize>)| {
             let old = &self.bodies[unchanged.or_else(|| self.most_alike(body, &grams))?];
-            Some(Advice { groups: old.groups.clone(), accesses: align::align(body, old) })
+            Some(align::advise(body, old))
         };
         bodies.par_iter().zip(unchanged).map(advise).collect()
     }

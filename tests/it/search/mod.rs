@@ -33,12 +33,27 @@ fn downloads(wasm: &[u8]) -> [usize; 2] {
 
 #[test]
 fn more_effort_gives_a_smaller_download() {
-    let input = inlined_helpers(30, 8);
+    // Much less code would be as small as it gets by default.
+    let input = inlined_helpers(12, 30);
     let [fast, default, best] = EFFORTS.map(|effort| downloads(&at(effort, &input).wasm));
     for format in 0..2 {
         assert!(default[format] * 100 < fast[format] * 90, "{fast:?} {default:?}");
         assert!(best[format] < default[format], "{default:?} {best:?}");
     }
+}
+
+#[test]
+fn a_longer_search_of_small_code_gives_way_to_a_better_default() {
+    let mut kept_default = 0;
+    for functions in 8..20 {
+        let input = inlined_helpers(functions, 4);
+        let default = at(Effort::Default, &input).wasm;
+        let longer = in_passes(input.len() as u16 / 1024 + 2, Effort::Default, &input).wasm;
+        let total = |wasm| downloads(wasm).iter().sum::<usize>();
+        assert!(total(&longer) <= total(&default) + total(&default) / 100, "{functions} functions");
+        kept_default += usize::from(longer == default);
+    }
+    assert!((1..12).contains(&kept_default), "{kept_default}");
 }
 
 #[test]

@@ -42,6 +42,31 @@ pub fn helper_functions(functions: usize, helpers_in_each: usize) -> String {
     (0..functions).map(&mut function).collect()
 }
 
+/// Functions made of the same few statements, whose independent parts come in any order.
+pub fn shuffled_trees(functions: usize) -> String {
+    let random = &mut Rng::with_seed(4);
+    let mut function = |rank| {
+        let step = |_| {
+            let (offset, [a, b]) = (8 * random.u32(..4), [random.u32(2..4), random.u32(4..6)]);
+            let mut operands =
+                [format!("(i32.load offset={offset} (local.get {a}))"), format!("(i32.clz (local.get {b}))")];
+            random.shuffle(&mut operands);
+            let mut statements = [
+                format!("(i32.store offset={offset} (local.get 0) (i32.add {}))", operands.concat()),
+                format!("(local.set 1 (i32.sub (local.get 1) (i32.const {rank})))"),
+            ];
+            random.shuffle(&mut statements);
+            let call = |local| format!("(local.set {local} (call $host (local.get 1) (local.get {local})))");
+            format!("{} (if (local.get 0) (then {} {}))", statements.concat(), call(a), call(b))
+        };
+        let code: String = (0..12).map(step).collect();
+        let uses: String =
+            (1..6).map(|local| format!("(i32.store (local.get 0) (local.get {local}))")).collect();
+        format!("(func (param i32 i32) (local i32 i32 i32 i32) {code} {uses})")
+    };
+    (0..functions).map(&mut function).collect()
+}
+
 /// Functions that start with one long run of code, and then read different locals. Deleting the dead
 /// writes makes the runs differ.
 pub fn long_repeats() -> Vec<u8> {

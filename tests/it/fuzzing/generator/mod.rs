@@ -14,6 +14,7 @@ mod operators;
 mod prelude;
 mod repeats;
 mod statements;
+mod trees;
 mod types;
 
 pub use dice::Dice;

@@ -26,6 +26,7 @@ impl Function<'_, '_> {
             30..=32 if self.profile.has(Family::EngineHazards) => self.engine_hazard(),
             33 | 34 if self.profile.has(Family::Repeats) => self.repeat_expression(),
             35 | 36 if self.profile.has(Family::Imports) => self.access_aliases(),
+            37 => self.trees_in_both_orders(),
             _ => false,
         };
         if !generated {
