@@ -206,6 +206,11 @@ impl<K: Entity, V: Copy> Lists<K, V> {
         &self.items
     }
 
+    /// The lists up to and including that of `key`, one after another.
+    pub fn up_to(&self, key: K) -> &[V] {
+        &self.items[..self.starts[key.index() + 1] as usize]
+    }
+
     /// Sorts `pairs` into `keys` lists by counting. Each list keeps the order of `pairs`.
     pub fn group(&mut self, keys: usize, pairs: impl Iterator<Item = (K, V)> + Clone) {
         count_visits(keys);

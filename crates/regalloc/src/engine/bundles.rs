@@ -32,9 +32,7 @@ pub struct Bundles {
     pub of_var: EntityVec<Var, BundleId>,
     /// The most bundles of each class that are live at once: no assignment within the class needs fewer.
     pub pressure: EntityVec<ClassId, u32>,
-    /// Each context hash, with the one before it of the same bundle.
-    contexts: EntityVec<ContextId, (ContextHash, Option<ContextId>)>,
-    latest_context: EntityVec<BundleId, Option<ContextId>>,
+    pub(super) context_hashes: Lists<BundleId, ContextHash>,
     spans: Vec<Span>,
     writes_before: EntityVec<Point, u32>,
     /// For each write, the class of each span that ends there, and then of each that starts there.
@@ -48,25 +46,7 @@ entity! {
     struct Boundary
 }
 
-entity! {
-    struct ContextId
-}
-
 impl Bundles {
-    #[inline]
-    pub(super) fn context_hashes(&self, bundle: BundleId) -> impl Iterator<Item = ContextHash> {
-        let mut next = self.latest_context[bundle];
-        std::iter::from_fn(move || {
-            let hash;
-            (hash, next) = self.contexts[next?];
-            Some(hash)
-        })
-    }
-
-    pub(super) fn context_count(&self) -> usize {
-        self.contexts.len()
-    }
-
     /// In order, and apart from one another. None if the bundle is never written.
     #[inline]
     pub fn spans(&self, bundle: BundleId) -> &[Span] {
@@ -121,12 +101,8 @@ impl Bundles {
 
     /// Measures the pressure, in one sweep over the writes.
     pub(super) fn finish(&mut self, problem: &Problem) {
-        self.latest_context.reset(self.all.len(), None);
-        let (latest, of_var) = (self.latest_context.values_mut(), self.of_var.values());
-        let link = |(rank, &(var, hash)): (usize, &(Var, _))| {
-            (hash, latest[of_var[var.index()].index()].replace(ContextId::new(rank)))
-        };
-        self.contexts.refill(problem.context_hashes.iter().enumerate().map(link));
+        self.context_hashes
+            .group(self.all.len(), problem.context_hashes.iter().map(|&(var, it)| (self.of_var[var], it)));
         let spans = self.spans.iter().zip(&self.classes_of_spans);
         let ends = spans.clone().map(|(span, &class)| (Boundary::new(span.end as usize), (class, -1)));
         let starts = spans.map(|(span, &class)| (Boundary::new(span.start as usize), (class, 1)));

@@ -192,7 +192,8 @@ impl FirstFit {
     fn start_round(&mut self, bundles: &Bundles, round: usize) {
         self.occupancy.reset(bundles.write_count());
         self.preferred_lanes.clear();
-        self.preferred_lanes.resize((bundles.context_count() * PREFERENCE_ROOM).next_power_of_two(), 0);
+        self.preferred_lanes
+            .resize((bundles.context_hashes.total() * PREFERENCE_ROOM).next_power_of_two(), 0);
         self.lanes.clear();
         self.lanes.extend(self.named.iter().skip(round * LANES).take(LANES));
         self.lanes_of_class.reset(bundles.class_count(), 0);
@@ -241,7 +242,7 @@ impl FirstFit {
         }
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
-        for context in bundles.context_hashes(bundle) {
+        for context in &bundles.context_hashes[bundle] {
             let mut carry =
                 self.preferred_lanes[context.0 as usize & (self.preferred_lanes.len() - 1)] & free;
             if carry == 0 {
@@ -259,7 +260,7 @@ impl FirstFit {
         self.occupancy.take(bundles.spans(bundle), 1 << lane);
         assignment.place(bundle, self.lanes[lane]);
         let mask = self.preferred_lanes.len() - 1;
-        for context in bundles.context_hashes(bundle) {
+        for context in &bundles.context_hashes[bundle] {
             self.preferred_lanes[context.0 as usize & mask] |= 1 << lane;
         }
     }

@@ -43,7 +43,6 @@ impl LiveRange {
 /// What the pass over the accesses has seen of a variable.
 #[derive(Clone, Copy, Default)]
 struct Seen {
-    written_in: Option<BlockId>,
     /// Its rank among the variables that some block reads without writing them first.
     rank: Option<u32>,
     /// While walking backward: the end of the range that is open.
@@ -67,41 +66,6 @@ struct BlockBits {
     live_out: u64,
 }
 
-/// The blocks whose `live_in` has grown since it was last propagated to their predecessors.
-#[derive(Default)]
-struct Pending {
-    words: Vec<u64>,
-    /// How many are left for this sweep, and how many it has passed, which wait for the next.
-    counts: [usize; 2],
-}
-
-impl Pending {
-    #[inline(always)]
-    fn insert_if(&mut self, condition: bool, block: BlockId, is_passed: bool) {
-        let (word, bit) = (&mut self.words[block.index() / 64], u64::from(condition) << (block.index() % 64));
-        self.counts[usize::from(is_passed)] += usize::from(bit & !*word != 0);
-        *word |= bit;
-    }
-
-    /// Removes the last block before `end`, or else ends the sweep.
-    #[inline]
-    fn take_last(&mut self, end: usize) -> Option<BlockId> {
-        if self.counts[0] == 0 {
-            self.counts.reverse();
-            return None;
-        }
-        let mut word = end / 64;
-        let mut bits = self.words[word] & ((1 << (end % 64)) - 1);
-        while bits == 0 {
-            word -= 1;
-            bits = self.words[word];
-        }
-        self.words[word] &= !(1 << bits.ilog2());
-        self.counts[0] -= 1;
-        Some(BlockId::new(word * 64 + bits.ilog2() as usize))
-    }
-}
-
 #[derive(Default)]
 pub struct Liveness {
     ranges: Lists<Var, LiveRange>,
@@ -113,13 +77,11 @@ pub struct Liveness {
     pub steps: u64,
 
     seen: EntityVec<Var, Seen>,
-    /// The variables that cross blocks, by rank.
-    crossing: Vec<Var>,
     /// The accesses of each batch, last first. Those past this problem's batches keep their allocations.
     batches: EntityVec<Batch, Vec<BatchAccess>>,
-    predecessors: Lists<BlockId, BlockId>,
+    /// The edges into each block.
+    edges: Lists<BlockId, (BlockId, BlockId)>,
     bits: EntityVec<BlockId, BlockBits>,
-    pending: Pending,
     /// Each variable's ranges, last first.
     found: Vec<(Var, LiveRange)>,
     extended: Vec<(Var, LiveRange)>,
@@ -134,7 +96,7 @@ impl Liveness {
         self.found.clear();
         self.rank_crossing_variables(problem);
         self.walk_within_blocks(problem);
-        if !self.crossing.is_empty() {
+        if !problem.crossing.is_empty() {
             self.walk_across_blocks(problem);
         }
         if !problem.extra_ranges.is_empty() {
@@ -160,27 +122,13 @@ impl Liveness {
 
     fn rank_crossing_variables(&mut self, problem: &Problem) {
         self.seen.reset(problem.variables.len(), Seen::default());
-        self.crossing.clear();
-        let mut blocks = problem.block_starts.keys();
-        let mut block = None;
-        for access in problem.accesses.values() {
-            let Some((var, is_write)) = access.of_variable() else {
-                block = blocks.next();
-                continue;
-            };
-            let seen = &mut self.seen[var];
-            seen.written_in = select_unpredictable(is_write, block, seen.written_in);
-            if (seen.written_in != block) & seen.rank.is_none() {
-                seen.rank = Some(self.crossing.len() as u32);
-                self.crossing.push(var);
-            }
-        }
+        problem.crossing.iter().zip(0..).for_each(|(&var, rank)| self.seen[var].rank = Some(rank));
     }
 
     /// Finishes the variables that cross no block, and sets the accesses of the others aside, last first.
     #[inline(never)]
     fn walk_within_blocks(&mut self, problem: &Problem) {
-        for batch in (0..self.crossing.len().div_ceil(BATCH)).map(Batch::new) {
+        for batch in (0..problem.crossing.len().div_ceil(BATCH)).map(Batch::new) {
             if batch == self.batches.next_key() {
                 self.batches.push(Vec::new());
             }
@@ -206,12 +154,9 @@ impl Liveness {
     }
 
     fn walk_across_blocks(&mut self, problem: &Problem) {
-        let (blocks, batches) = (problem.block_starts.len(), self.crossing.len().div_ceil(BATCH));
-        self.predecessors.group(blocks, problem.edges.iter().map(|&(from, to)| (to, from)));
+        let (blocks, batches) = (problem.block_starts.len(), problem.crossing.len().div_ceil(BATCH));
+        self.edges.group(blocks, problem.edges.iter().map(|&edge| (edge.1, edge)));
         self.bits.reset(blocks, BlockBits::default());
-        self.pending.words.clear();
-        self.pending.words.resize(blocks / 64 + 1, 0);
-        self.pending.counts = [0, 0];
         let mut live_ins = 0;
         let budget =
             if self.most_live_ins.is_some() { u64::MAX } else { FREE_STEPS + self.steps * STEPS_PER_POINT };
@@ -231,7 +176,7 @@ impl Liveness {
                 self.coarse = true;
                 self.find_loops(problem);
             }
-            self.collect_hulls(batch);
+            self.collect_hulls(problem, batch);
         }
     }
 
@@ -245,47 +190,41 @@ impl Liveness {
             bits.written |= written;
             bits.live_in = (bits.live_in | bit) & !written;
         }
-        let (mut first, mut last) = (accesses.last()?.block.index(), accesses.first()?.block.index());
-        for block in (first..last + 1).map(BlockId::new) {
-            self.pending.insert_if(self.bits[block].live_in != 0, block, false);
-        }
-        let mut sweep_from = Some(last);
-        while let Some(start) = sweep_from.take() {
-            let mut end = start + 1;
-            while let Some(block) = self.pending.take_last(end) {
-                end = block.index();
-                let live_in = self.bits[block].live_in;
-                self.steps += self.predecessors[block].len() as u64;
-                for &predecessor in &self.predecessors[block] {
-                    let bits = &mut self.bits[predecessor];
-                    let gained = live_in & !bits.written & !bits.live_in;
-                    bits.live_out |= live_in;
-                    bits.live_in |= gained;
-                    first = first.min(predecessor.index());
-                    if predecessor < block {
-                        self.pending.insert_if(gained != 0, predecessor, false);
-                        continue;
-                    }
-                    last = last.max(predecessor.index());
-                    if gained != 0 {
-                        self.pending.insert_if(true, predecessor, true);
-                        sweep_from = sweep_from.max(Some(predecessor.index()));
-                    }
+        let (mut first, mut last) = (accesses.last()?.block, accesses.first()?.block);
+        // The first and last block whose `live_in` has grown since its predecessors were told. A sweep takes every
+        // edge between them, which is quicker than to find those that matter.
+        let mut grown = Some((first, last));
+        while let Some((mut lowest, highest)) = grown.take() {
+            for &(from, to) in self.edges.up_to(highest).iter().rev() {
+                if to < lowest {
+                    break;
+                }
+                self.steps += 1;
+                let live_in = self.bits[to].live_in;
+                let bits = &mut self.bits[from];
+                let gained = live_in & !bits.written & !bits.live_in;
+                bits.live_out |= live_in;
+                bits.live_in |= gained;
+                first = select_unpredictable(live_in != 0, first.min(from), first);
+                last = select_unpredictable(live_in != 0, last.max(from), last);
+                lowest = select_unpredictable(gained != 0, lowest.min(from), lowest);
+                if (from >= to) & (gained != 0) {
+                    grown = Some(grown.map_or((from, from), |(low, high)| (from.min(low), from.max(high))));
                 }
             }
-            // The budget counts the blocks that a sweep skips too.
-            self.steps += (start + 1 - first) as u64;
             if self.steps > budget {
                 return None;
             }
         }
-        Some((first, last))
+        // Collecting the ranges visits each block.
+        self.steps += (last.index() + 1 - first.index()) as u64;
+        Some((first.index(), last.index()))
     }
 
     /// Turns `bits` into ranges, and clears it. Bits that two neighbouring blocks agree on cost nothing.
     #[inline(never)]
     fn collect_ranges(&mut self, problem: &Problem, batch: Batch, (first, last): (usize, usize)) {
-        let vars = &self.crossing[batch.index() * BATCH..];
+        let vars = &problem.crossing[batch.index() * BATCH..];
         let mut accesses = &self.batches[batch][..];
         let mut open_until = [Point::new(0); BATCH];
         let mut live = 0u64;
@@ -336,7 +275,7 @@ impl Liveness {
         merge_sorted(&mut self.loops);
     }
 
-    fn collect_hulls(&mut self, batch: Batch) {
+    fn collect_hulls(&mut self, problem: &Problem, batch: Batch) {
         let mut hulls: [Option<LiveRange>; BATCH] = [None; BATCH];
         for access in &self.batches[batch] {
             let only = LiveRange { start: access.point, end: after(access.point) };
@@ -346,7 +285,8 @@ impl Liveness {
             let candidate = self.loops.get(self.loops.partition_point(|range| range.end <= point));
             candidate.filter(|range| range.start <= point)
         };
-        for (&var, hull) in self.crossing[batch.index() * BATCH..].iter().zip(hulls.into_iter().flatten()) {
+        for (&var, hull) in problem.crossing[batch.index() * BATCH..].iter().zip(hulls.into_iter().flatten())
+        {
             let start = loop_around(hull.start).map_or(hull.start, |range| range.start);
             let end = loop_around(Point::new(hull.end.index() - 1)).map_or(hull.end, |range| range.end);
             self.found.push((var, LiveRange { start, end }));

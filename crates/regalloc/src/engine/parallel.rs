@@ -1,7 +1,7 @@
 //! States copies that happen at once in a [`Problem`], whose accesses happen one at a time.
 
 use super::liveness::LiveRange;
-use super::problem::{Access, Affinity, Problem, Var};
+use super::problem::{Affinity, Problem, Var};
 
 #[derive(Clone, Copy)]
 pub struct ParallelCopy {
@@ -25,7 +25,7 @@ impl Problem {
         let start = self.accesses.next_key();
         for ParallelCopy { from, to, source_stays } in copies {
             // The register of a source that has died may hold another copy's value by now.
-            self.accesses.push(Access::Write { var: to, copy_of: source_stays.then_some(from) });
+            self.add_write(to, source_stays.then_some(from));
         }
         LiveRange { start, end: self.accesses.next_key() }
     }

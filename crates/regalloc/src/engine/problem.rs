@@ -130,6 +130,17 @@ pub struct Problem {
     pub extra_ranges: Vec<(Var, LiveRange)>,
     /// Variables with a context hash in common take one register where that costs nothing.
     pub context_hashes: Vec<(Var, ContextHash)>,
+    /// These two are kept as accesses are added, which saves a pass over them.
+    uses: Vec<Uses>,
+    /// The variables that some block reads without writing them first, in the order of the first such read.
+    pub(super) crossing: Vec<Var>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Uses {
+    /// How many blocks had started by its latest write.
+    written_in: u32,
+    crosses_blocks: bool,
 }
 
 impl Problem {
@@ -141,6 +152,8 @@ impl Problem {
         self.affinities.clear();
         self.extra_ranges.clear();
         self.context_hashes.clear();
+        self.uses.clear();
+        self.crossing.clear();
     }
 
     /// Opens a block, which holds the accesses up to the next one.
@@ -150,21 +163,41 @@ impl Problem {
         self.block_starts.push(start)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, var: Var) -> Point {
+        let (block, uses) = self.uses_of(var);
+        if (uses.written_in != block) & !uses.crosses_blocks {
+            uses.crosses_blocks = true;
+            self.crossing.push(var);
+        }
         self.accesses.push(Access::Read(var))
     }
 
     #[inline]
     pub fn write(&mut self, var: Var) -> Point {
-        self.accesses.push(Access::Write { var, copy_of: None })
+        self.add_write(var, None)
+    }
+
+    #[inline(always)]
+    pub(super) fn add_write(&mut self, var: Var, copy_of: Option<Var>) -> Point {
+        let (block, uses) = self.uses_of(var);
+        uses.written_in = block;
+        self.accesses.push(Access::Write { var, copy_of })
+    }
+
+    #[inline(always)]
+    fn uses_of(&mut self, var: Var) -> (u32, &mut Uses) {
+        while self.uses.len() <= var.index() {
+            self.uses.push(Uses::default());
+        }
+        (self.block_starts.len() as u32, &mut self.uses[var.index()])
     }
 
     /// Reads `source` and writes its value to `var`. If they share a register, `weight` is saved.
     pub fn copy(&mut self, source: Var, var: Var, weight: u64) -> Point {
         self.read(source);
         self.affinities.push(Affinity { vars: [source, var], weight });
-        self.accesses.push(Access::Write { var, copy_of: Some(source) })
+        self.add_write(var, Some(source))
     }
 
     /// The point after the last of `block`.
