@@ -133,17 +133,23 @@ impl Colouring {
         }
     }
 
-    /// Notes that two trees have changed places.
-    pub fn note_exchange(&mut self, graph: &Graph, trees: &[Tree; 2], restores_order: bool) {
+    /// Notes that two trees have changed places, and returns the steps that took.
+    pub fn note_exchange(&mut self, graph: &Graph, trees: &[Tree; 2], restores_order: bool) -> u64 {
+        let mut steps = 0;
         for (a, b) in graph.conflicts(trees).filter_map(|[a, b]| a.zip(b)) {
             for (web, other) in [(a, b), (b, a)] {
                 let others = &mut self.conflicts[web.index()];
-                match restores_order.then(|| others.iter().position(|&each| each == other)).flatten() {
-                    Some(rank) => _ = others.swap_remove(rank),
-                    None => others.push(other),
+                steps += 1;
+                if restores_order {
+                    steps += others.len() as u64 / 4;
+                    let rank = others.iter().position(|&each| each == other);
+                    others.swap_remove(rank.expect("it was added when they left their order"));
+                } else {
+                    others.push(other);
                 }
             }
         }
+        steps
     }
 
     /// Finds the webs that must change slots if `web` takes `slot`, and returns how many accesses they

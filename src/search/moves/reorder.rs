@@ -50,7 +50,7 @@ impl Annealer<'_> {
         let tolerance = self.tolerance(sweep) / 3;
         if self.try_edits(i64::from(gain) + tolerance) {
             self.choices.order.swap(places[0], places[1]);
-            self.buffers.colouring.note_exchange(graph, &trees, restores_order);
+            self.steps += self.buffers.colouring.note_exchange(graph, &trees, restores_order);
         }
     }
 }
