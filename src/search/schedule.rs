@@ -38,7 +38,7 @@ pub(crate) struct Schedule {
     pub(super) expected_loss: LossBound,
     /// A web always looks at chains whose other members have up to this many times its own accesses.
     pub(super) chain_factor: usize,
-    /// Trees gain less than slots for their time, so in a short search they skip the first sweep of each pass.
+    /// Trees gain less than slots for their time, so a short search moves them only in its last sweep.
     pub(super) always_moves_trees: bool,
     /// The graphs of this much code are kept, at about four times its size. The rest is analysed in every pass.
     pub(super) bytes_with_kept_graphs: usize,
@@ -84,7 +84,7 @@ impl Schedule {
     /// A longer search pays only if it also starts hotter, and looks at longer chains and less promising moves.
     pub fn with_passes(passes: usize) -> Self {
         let doublings = log2(passes.max(2) as u32) - log2(2);
-        let start = (280 + 340 * doublings / 256).min(1100 + 125 * doublings / 256);
+        let start = (330 + 330 * doublings / 256).min(1100 + 125 * doublings / 256);
         Self {
             passes,
             sweeps: 2,
@@ -101,6 +101,10 @@ impl Schedule {
     /// settle on slots of its own.
     pub(super) fn nearby_weight(&self, pass: usize) -> i32 {
         if 2 * (pass + 1) > self.passes { NEARBY_WEIGHT } else { 0 }
+    }
+
+    pub(super) fn moves_trees(&self, pass: usize, sweep: usize) -> bool {
+        self.always_moves_trees || (pass + 1, sweep + 1) == (self.passes, self.sweeps)
     }
 
     /// The temperature of each sweep of `pass`.

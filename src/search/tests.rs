@@ -219,7 +219,13 @@ fn searched(functions: &[Function<'_>], pinned: &[SlotIndex], schedule: &Schedul
 /// Takes nearly every move that it finds.
 fn reckless(passes: usize) -> Schedule {
     let default = Schedule::with_passes(2);
-    Schedule { passes, temperatures: (30_000, 30_000), final_temperature: 30_000, ..default }
+    Schedule {
+        passes,
+        always_moves_trees: true,
+        temperatures: (30_000, 30_000),
+        final_temperature: 30_000,
+        ..default
+    }
 }
 
 /// Returns how many bodies changed.

@@ -23,7 +23,7 @@ const GRAMS: usize = LONG_GRAM + SHORT_GRAM;
 const SHORT_GRAM_WEIGHT: i32 = 32;
 const LONG_GRAM_WEIGHT: i32 = 30;
 /// The entries in the table of deltas for each byte of the body: enough that few grams share one.
-const DELTAS_PER_BYTE: usize = 24;
+const DELTAS_PER_BYTE: usize = 16;
 
 /// Long and short grams that are removed, then as many that are added.
 type Recount = [Key; 2 * GRAMS];

@@ -6,7 +6,7 @@ use super::draft::list_grams;
 use super::features::{Key, Text};
 use super::grams::Grams;
 use super::guide::list_contexts;
-use super::nearby::NEAR_BYTES;
+use super::nearby::near_bytes;
 use super::table::Table;
 use crate::search::analysis::{Graph, Tree};
 
@@ -94,7 +94,8 @@ impl Model {
     /// The code just before the body at `rank`, and just after it.
     pub fn around(&self, rank: usize) -> [&[u8]; 2] {
         let (before, after) = (&self.code[..self.starts[rank]], &self.code[self.starts[rank + 1]..]);
-        [&before[before.len().saturating_sub(NEAR_BYTES)..], &after[..after.len().min(NEAR_BYTES)]]
+        let near = near_bytes(self.starts[rank + 1] - self.starts[rank]);
+        [&before[before.len().saturating_sub(near)..], &after[..after.len().min(near)]]
     }
 
     /// Whether another tree had the same context in the unsearched code. Those are counted among the grams.

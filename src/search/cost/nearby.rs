@@ -7,10 +7,13 @@ use super::features::{Key, SHORT_GRAM, gram};
 use super::table::Table;
 use crate::search::hash::{log2, word};
 
-/// How much code on each side counts as near.
-pub const NEAR_BYTES: usize = 2048;
 /// The entries for each byte: enough that few grams share one.
 const ENTRIES_PER_BYTE: usize = 6;
+
+/// How much code on each side of a body counts as near. A tiny body gets less, to keep the cost in proportion.
+pub fn near_bytes(body_bytes: usize) -> usize {
+    (4 * body_bytes).min(2048)
+}
 
 #[derive(Default)]
 pub struct Nearby {

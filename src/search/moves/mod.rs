@@ -81,9 +81,9 @@ impl Annealer<'_> {
             let chunks = self.buffers.colouring.slot_count().div_ceil(LANES);
             let mut sweep = Sweep { webs, temperature: 0, is_first: true, chunks, step_limit: 0 };
             self.score_all(&sweep);
-            for temperature in self.schedule.temperatures_of(pass) {
+            for (rank, temperature) in self.schedule.temperatures_of(pass).enumerate() {
                 (sweep.temperature, sweep.step_limit) = (temperature, self.steps + allowance);
-                self.sweep(&sweep);
+                self.sweep(&sweep, self.schedule.moves_trees(pass, rank));
                 sweep.is_first = false;
             }
         }
@@ -102,12 +102,12 @@ impl Annealer<'_> {
     }
 
     /// Tries each kind of move everywhere. Declarations and trees move along with the first bank.
-    fn sweep(&mut self, sweep: &Sweep<'_>) {
+    fn sweep(&mut self, sweep: &Sweep<'_>, moves_trees: bool) {
         if self.can_regroup(sweep) {
             self.reorder_groups(sweep);
         }
         self.recolour_webs(sweep);
-        if sweep.webs.bank.is_first() && (self.schedule.always_moves_trees || !sweep.is_first) {
+        if sweep.webs.bank.is_first() && moves_trees {
             self.reorder_trees(sweep);
         }
     }

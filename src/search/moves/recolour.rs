@@ -13,7 +13,7 @@ use crate::search::analysis::{SlotSet, WebId, members};
 use crate::search::choices::Choices;
 
 /// How many slots' chains are found for a web in one sweep, at most.
-const CHAINS_PER_WEB: usize = 6;
+const CHAINS_PER_WEB: usize = 12;
 const MOST_ACCESSES_IN_CHAIN: usize = 4000;
 
 impl Annealer<'_> {
