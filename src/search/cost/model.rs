@@ -1,6 +1,6 @@
 //! How often each gram and each context occurs in all the code, and the updates that a batch makes to that.
 //!
-//! Together the two tables take 32 MiB at most. There is also a copy of the code, to see what is near a body.
+//! With a copy of the code, to see what is near a body, the two tables take 42 MiB at most.
 
 use super::draft::list_grams;
 use super::features::{Key, Text};
@@ -61,7 +61,7 @@ impl ModelUpdates {
 pub struct Model {
     pub grams: Grams,
     pub contexts: Table<u8>,
-    /// The bodies one after another, and where each starts.
+    /// The bodies one after another, up to [`MOST_CODE_BYTES`], and where each starts.
     code: Vec<u8>,
     starts: Vec<usize>,
 }
@@ -78,7 +78,7 @@ impl Model {
         Self {
             grams: Grams::new(bytes),
             contexts: Table::new(2 * bytes, 0),
-            code: vec![0; code_bytes],
+            code: vec![0; code_bytes.min(MOST_CODE_BYTES)],
             starts,
         }
     }
@@ -93,9 +93,11 @@ impl Model {
 
     /// The code just before the body at `rank`, and just after it.
     pub fn around(&self, rank: usize) -> [&[u8]; 2] {
-        let (before, after) = (&self.code[..self.starts[rank]], &self.code[self.starts[rank + 1]..]);
-        let near = near_bytes(self.starts[rank + 1] - self.starts[rank]);
-        [&before[before.len().saturating_sub(near)..], &after[..after.len().min(near)]]
+        let (start, end) = (self.starts[rank], self.starts[rank + 1]);
+        let near = near_bytes(end - start);
+        let known = |at: usize| at.min(self.code.len());
+        [start.saturating_sub(near)..start, end..end + near]
+            .map(|bytes| &self.code[known(bytes.start)..known(bytes.end)])
     }
 
     /// Whether another tree had the same context in the unsearched code. Those are counted among the grams.
@@ -111,7 +113,9 @@ impl Model {
         bodies.sort_unstable_by_key(|&(rank, ..)| rank);
         self.grams.apply(&removed, &bodies.iter().map(|&(_, added, _)| added).collect::<Vec<_>>());
         for (rank, _, code) in bodies {
-            self.code[self.starts[rank]..][..code.len()].copy_from_slice(code);
+            if let Some(known) = self.code.get_mut(self.starts[rank]..self.starts[rank] + code.len()) {
+                known.copy_from_slice(code);
+            }
         }
         self.contexts.apply(&updates.iter().map(|each| &each.contexts).collect::<Vec<_>>());
         for ModelUpdates { grams, contexts, code, ends } in updates {
