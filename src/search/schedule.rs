@@ -84,7 +84,7 @@ impl Schedule {
     /// A longer search pays only if it also starts hotter, and looks at longer chains and less promising moves.
     pub fn with_passes(passes: usize) -> Self {
         let doublings = log2(passes.max(2) as u32) - log2(2);
-        let start = (330 + 330 * doublings / 256).min(1100 + 125 * doublings / 256);
+        let start = (330 + 330 * doublings / 256).min(1200 + 125 * doublings / 256);
         Self {
             passes,
             sweeps: 2,

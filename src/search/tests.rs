@@ -221,6 +221,7 @@ fn reckless(passes: usize) -> Schedule {
     let default = Schedule::with_passes(2);
     Schedule {
         passes,
+        sweeps: 1,
         always_moves_trees: true,
         temperatures: (30_000, 30_000),
         final_temperature: 30_000,

@@ -61,7 +61,7 @@ impl Annealer<'_> {
                 edits.extend(colouring.accesses(member).iter().map(|&access| (access, byte)));
             }
             // The guide's contexts reach farther than grams, so its opinion is part of the price.
-            if self.try_edits(tolerance + expected_gain / 3) {
+            if self.try_edits(tolerance + expected_gain / 5) {
                 self.buffers.colouring.exchange_along_chain(self.choices, [slot, current]);
             }
             return;

@@ -36,10 +36,6 @@ impl Annealer<'_> {
             return;
         }
         let repeated = trees.iter().filter(|tree| self.model.is_repeated(tree)).count() as i32;
-        // Such a move seldom pays, and these are a large share of all.
-        if repeated == 2 && !restores_order {
-            return;
-        }
         let mut gain = REPEATED_CONTEXT_LOSS * if restores_order { repeated } else { -repeated };
         let Buffers { draft, edits, .. } = self.buffers;
         gain += draft.exchange(grams, trees);
