@@ -2,7 +2,7 @@
 
 use super::judge::partly_harmed;
 use super::modules::{helper_functions, inlined_helpers, long_repeats, module, shuffled_trees, wide_repeats};
-use super::{briefly, downloads};
+use super::{briefly, downloads, in_passes};
 use crate::module::binary::{bodies, compact, options, sized, without_custom};
 use crate::support::{files_under, fixture, text};
 use wasm_regcompact::{Compacted, Effort, ErrorKind, Inspector, Options};
@@ -47,8 +47,7 @@ fn the_same_input_gives_its_last_release_again() {
     let with_dwarf = std::fs::read(fixture("debug/ledger-O2-dwarf5.wasm")).unwrap();
     let hazards =
         files_under(&fixture("hazards"), ".wat").into_iter().map(|file| wat::parse_file(file).unwrap());
-    let trees = nameless(&shuffled_trees(40));
-    let inputs = [release(0), trees, component, with_dwarf, partly_harmed(), wide_repeats(), long_repeats()];
+    let inputs = [release(0), component, with_dwarf, partly_harmed(), wide_repeats(), long_repeats()];
     for (rank, input) in inputs.into_iter().chain(hazards).enumerate() {
         let released = briefly(Effort::Best, &input).wasm;
         assert!(after(&[&released], &input).wasm == released, "input {rank}");
@@ -72,14 +71,15 @@ fn functions_keep_their_slots_when_constants_shift() {
 }
 
 #[test]
-fn an_edited_function_keeps_its_order_of_trees() {
+fn functions_keep_their_order_of_trees_whether_edited_or_not() {
     let source = shuffled_trees(40);
     let edited = source
         .replace("(local i32 i32 i32 i32)", "(local i32 i32 i32 i32) (drop (memory.grow (local.get 0)))");
     let code = |wasm: &[u8]| text(wasm).split_whitespace().collect::<String>();
-    let released = briefly(Effort::Best, &nameless(&source)).wasm;
+    let released = in_passes(12, Effort::Default, &nameless(&source)).wasm;
     let opcodes = |wasm: &[u8]| code(wasm).replace(char::is_numeric, "");
     assert_ne!(opcodes(&released), opcodes(&briefly(Effort::Fast, &nameless(&source)).wasm));
+    assert!(after(&[&released], &nameless(&source)).wasm == released);
     let update = after(&[&released], &nameless(&edited)).wasm;
     assert_eq!(code(&update).replace("local.get0memory.growdrop", ""), code(&released));
 }
