@@ -5,6 +5,7 @@
 
 use crate::cli::{Folder, Run, compacted, puzzles};
 use std::path::Path;
+use std::sync::Mutex;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const NAME: &str = "wasm-regcompact";
@@ -15,6 +16,14 @@ const LICENCES: [&str; 2] = ["LICENSE-MIT", "LICENSE-APACHE"];
 const BUILD: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
 
 fn install_and_run(folder: &Folder, source: &[&str]) {
+    static ONE_BUILD: Mutex<()> = Mutex::new(());
+    let _building = ONE_BUILD.lock();
+    // Cargo would take what an earlier run built for fresh, as long as that run's sources are still there.
+    let mut clean = folder.command(env!("CARGO"));
+    clean
+        .args(["clean", "--target-dir", BUILD])
+        .args(SIBLINGS.iter().chain([&NAME]).flat_map(|name| ["-p", name]));
+    Run::of(clean.current_dir(ROOT), b"").exits(0);
     let mut cargo = folder.command(env!("CARGO"));
     cargo.args(["install", "--locked", "--debug", "--no-default-features", "--features", "cli"]).args(source);
     // Any build of the dependencies will do, so take the quickest.
