@@ -50,7 +50,7 @@ impl Compressed {
         Self::measure_with(old, new, compression, |file, quality| brotli(file, quality).len())
     }
 
-    /// The same, for a caller that may already know what [`brotli`] makes of a file at a quality.
+    /// The same, for a caller that may already know what [`brotli()`] makes of a file at a quality.
     pub fn measure_with(
         old: &[u8],
         new: &[u8],
