@@ -4,7 +4,7 @@
 use super::hash::log2;
 use crate::common::{Effort, Options};
 
-const DEFAULT: Allowance = Allowance { passes: 2..=16, total_bytes: 2500 << 10, bytes_for_a_pass: 1024 };
+const DEFAULT: Allowance = Allowance { passes: 2..=10, total_bytes: 2500 << 10, bytes_for_a_pass: 1024 };
 const BEST: Allowance = Allowance { passes: 40..=160, total_bytes: 24 << 20, bytes_for_a_pass: 512 };
 const NEARBY_WEIGHT: i32 = 24;
 
