@@ -33,8 +33,8 @@ fn downloads(wasm: &[u8]) -> [usize; 2] {
 
 #[test]
 fn more_effort_gives_a_smaller_download() {
-    // Much less code would be as small as it gets by default.
-    let input = inlined_helpers(12, 30);
+    // Short functions would be as small as they get by default.
+    let input = inlined_helpers(3, 60);
     let [fast, default, best] = EFFORTS.map(|effort| downloads(&at(effort, &input).wasm));
     for format in 0..2 {
         assert!(default[format] * 100 < fast[format] * 90, "{fast:?} {default:?}");
