@@ -62,7 +62,7 @@ mod proof;
 mod reaching;
 
 use decode::{Decoder, DecoderTables};
-use execute::{KnownValid, Machine, Validator};
+use execute::{Machine, Validator};
 use wasmparser::{FuncToValidate, FuncValidatorAllocations, ValidatorResources, WasmFeatures};
 
 /// A longer body could have more terms than a value can name.
@@ -146,21 +146,19 @@ impl Prover {
         let mut decoder = Decoder::new(resources, imported_globals, &mut self.tables);
         let signature =
             decoder.signature(ty).ok_or_else(|| ProofFailure::new([0, 0], "it has no function type"))?;
-        let [old, new] = &mut self.machines;
+        let bodies = [original, rewritten];
 
         let validator = FuncToValidate { resources, index, ty, features: WasmFeatures::all() }
             .into_validator(std::mem::take(&mut self.allocations));
         let mut validator = Validator::new(validator, ty);
-        let validated = new.run(&mut decoder, signature, rewritten, &mut validator);
+        let steps = execute::run(&mut self.machines, &mut decoder, signature, bodies, &mut validator);
         self.allocations = validator.inner.into_allocations();
-        let mut steps = validated.map_err(|error| ProofFailure::new([0, error.offset], error.reason))?;
-        steps += (old.run(&mut decoder, signature, original, &mut KnownValid))
-            .map_err(|error| ProofFailure::new([error.offset, 0], error.reason))?;
+        let steps = steps?;
 
         let compared =
             self.comparer.compare(&mut self.machines, (original.len() + rewritten.len()) as u64)?;
         if for_engines {
-            engines::check(&self.machines, &mut decoder, signature.1, [original, rewritten])?;
+            engines::check(&self.machines, &mut decoder, signature.1, bodies)?;
         }
         Ok(steps as u64 + compared)
     }

@@ -127,7 +127,7 @@ fn function_type(ty: &SubType) -> Option<&FuncType> {
     }
 }
 
-fn arity_of(ty: &FuncType) -> Arity {
+pub(crate) fn arity_of(ty: &FuncType) -> Arity {
     (ty.params().len() as u32, ty.results().len() as u32)
 }
 
@@ -152,9 +152,8 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
-    pub fn function_arity(&self, function: u32) -> Option<Arity> {
+    pub fn function_type(&self, function: u32) -> Option<&'a FuncType> {
         function_type(self.resources.sub_type_at_id(self.resources.type_id_of_function(function)?))
-            .map(arity_of)
     }
 
     #[inline]
@@ -203,7 +202,7 @@ impl<'a> Decoder<'a> {
             0x0f => Return,
             0x10 | 0x12 => {
                 let function = reader.u32();
-                let (pops, pushes) = self.function_arity(function)?;
+                let (pops, pushes) = arity_of(self.function_type(function)?);
                 match opcode {
                     0x10 => indexed(Class::Call, function, (pops, pushes)),
                     _ => indexed(Class::Leave, function, (pops, 0)),

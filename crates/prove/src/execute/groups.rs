@@ -5,6 +5,9 @@ pub(super) enum Group {
     Get,
     Set,
     Tee,
+    Drop,
+    Wrap,
+    Extend,
     I32Const,
     I64Const,
     I32Unary,
@@ -12,13 +15,12 @@ pub(super) enum Group {
     I64Test,
     I64Comparison,
     I64Binary,
-    Wrap,
-    Extend,
-    Drop,
+    Select,
     GlobalGet,
     GlobalSet,
     Call,
     Block,
+    Loop,
     If,
     BrIf,
     Br,
@@ -28,17 +30,32 @@ pub(super) enum Group {
     Other,
 }
 
-pub(super) const GROUPS: [Group; 256] = {
+impl Group {
+    #[inline(always)]
+    pub fn of(opcode: u8) -> Self {
+        GROUPS[usize::from(opcode)]
+    }
+
+    /// Whether it only carries a value, and so may come or go in a rewrite.
+    #[inline(always)]
+    pub fn carries(self) -> bool {
+        matches!(self, Self::Get | Self::Set | Self::Tee | Self::Drop | Self::Wrap | Self::Extend)
+    }
+}
+
+const GROUPS: [Group; 256] = {
     let (mut groups, mut opcode) = ([Group::Other; 256], 0);
     while opcode < 256 {
         groups[opcode] = match opcode {
             0x02 => Group::Block,
+            0x03 => Group::Loop,
             0x04 => Group::If,
             0x0b => Group::End,
             0x0c => Group::Br,
             0x0d => Group::BrIf,
             0x10 => Group::Call,
             0x1a => Group::Drop,
+            0x1b => Group::Select,
             0x20 => Group::Get,
             0x21 => Group::Set,
             0x22 => Group::Tee,

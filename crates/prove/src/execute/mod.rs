@@ -12,12 +12,14 @@ mod common;
 mod control;
 mod groups;
 mod handlers;
+mod integers;
+mod run;
 mod stack;
 mod validate;
 
-pub(crate) use validate::{KnownValid, Validate, Validator};
+pub(crate) use run::run;
+pub(crate) use validate::Validator;
 
-use crate::budget::OutOfSteps;
 use crate::decode::{Arity, Class, Decoder, Instruction, Reader};
 use crate::engines::UnusualFrame;
 use crate::model::cfg::Cfg;
@@ -35,18 +37,6 @@ const MOST_MOVES: usize = Value::INDEX_LIMIT / 8;
 
 /// A call or a label with no more values than this cannot exhaust those, and is not counted as it runs.
 const FEW_VALUES: u32 = 12;
-
-/// Why a body has no trace, and where.
-pub(crate) struct RunError {
-    pub offset: u32,
-    pub reason: String,
-}
-
-impl From<wasmparser::Error> for RunError {
-    fn from(error: wasmparser::Error) -> Self {
-        Self { offset: error.offset() as u32, reason: format!("it is not valid: {}", error.message()) }
-    }
-}
 
 /// The version at which each kind of state may last have changed.
 #[derive(Default)]
@@ -77,26 +67,6 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// Returns the steps taken.
-    pub fn run(
-        &mut self,
-        decoder: &mut Decoder<'_>,
-        signature: Arity,
-        body: &[u8],
-        validator: &mut impl Validate,
-    ) -> Result<usize, RunError> {
-        self.control.unlooped.clear();
-        self.pass(decoder, signature, body, validator)?;
-        if !self.control.unlooped.is_empty() {
-            // A loop that nothing branches back to is a block, and must not count as a join.
-            self.control.unlooped.sort_unstable();
-            self.pass(decoder, signature, body, &mut KnownValid)?;
-        }
-        self.trace.executed_terms = self.trace.next_term();
-        self.trace.last_offset = body.len() as u32 - 1;
-        Ok(self.trace.terms.len() + self.trace.effects.len() + self.trace.locals.log.len() + self.moves())
-    }
-
     /// The greatest height of the operand stack in reachable code.
     pub fn peak_height(&self) -> usize {
         self.stack.peak()
@@ -122,36 +92,6 @@ impl Machine {
         let changes = &mut self.changes;
         changes.written_globals.drain(..).for_each(|class| changes.globals[class as usize] = Version(0));
         (changes.anything, changes.sizes) = Default::default();
-    }
-
-    #[inline(never)]
-    fn pass(
-        &mut self,
-        decoder: &mut Decoder<'_>,
-        signature: Arity,
-        body: &[u8],
-        validator: &mut impl Validate,
-    ) -> Result<(), RunError> {
-        validator.local_declarations(body)?;
-        let mut reader = Reader { body, position: 0 };
-        self.reset(signature, reader.skip_local_declarations().min(body.len() as u64) as u32);
-        let most_moves = MOST_MOVES.min(FREE_MOVES + MOVES_PER_BYTE * body.len());
-        let mut offset = reader.position;
-        while !self.control.is_finished() {
-            if self.control.is_reachable && !self.control.has_wide_label {
-                offset = self.run_common(decoder, body, offset, validator)?;
-            }
-            validator.instruction(body, offset)?;
-            let failed = |reason: &str| RunError { offset: offset as u32, reason: reason.to_owned() };
-            let next = self.step(decoder, body, offset);
-            let next = next.ok_or_else(|| failed("the proof does not know this operator"))?;
-            // A call or a branch can move a thousand values in two bytes.
-            if self.moves() > most_moves {
-                return Err(failed(OutOfSteps::REASON));
-            }
-            offset = next;
-        }
-        Ok(validator.finish(body, offset)?)
     }
 
     /// Runs any one instruction, and returns the offset of the next. None if the operator is unknown.
