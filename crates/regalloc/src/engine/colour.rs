@@ -19,6 +19,7 @@ use super::occupancy::Occupancy;
 use super::problem::{ClassId, Reg};
 use super::scan::Scanner;
 use crate::entity::{Entity, EntityVec};
+use std::hint::select_unpredictable;
 
 const LANES: usize = u64::BITS as usize;
 /// Rounds that may open registers.
@@ -237,22 +238,17 @@ impl FirstFit {
     /// The lane of `free` that most of the bundle's context hashes have had, and of those the lowest.
     #[inline]
     fn most_preferred(&self, bundles: &Bundles, bundle: BundleId, free: u64) -> usize {
-        if free.is_power_of_two() {
-            return free.trailing_zeros() as usize;
-        }
         // Bit n of `at_least[k]`: lane n has more than k votes.
         let mut at_least = [0u64; 8];
         for context in &bundles.context_hashes[bundle] {
             let mut carry =
                 self.preferred_lanes[context.0 as usize & (self.preferred_lanes.len() - 1)] & free;
-            if carry == 0 {
-                continue;
-            }
             for lanes in &mut at_least {
                 (*lanes, carry) = (*lanes | carry, *lanes & carry);
             }
         }
-        at_least.into_iter().rfind(|&lanes| lanes != 0).unwrap_or(free).trailing_zeros() as usize
+        let best = at_least.into_iter().fold(free, |best, lanes| select_unpredictable(lanes != 0, lanes, best));
+        best.trailing_zeros() as usize
     }
 
     #[inline]

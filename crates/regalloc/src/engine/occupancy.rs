@@ -7,6 +7,9 @@ use super::bundles::Span;
 
 const MIN_PAGE_SHIFT: u32 = 5;
 
+/// Most spans have at most this many writes. They are masked out of as many, since a loop's end is hard to predict.
+const WINDOW: usize = 8;
+
 #[derive(Clone, Copy, Default)]
 struct Page {
     /// Taken at some write of the page.
@@ -26,7 +29,7 @@ impl Occupancy {
     pub fn reset(&mut self, writes: usize) {
         self.page_shift = (writes.max(1).ilog2() / 2).max(MIN_PAGE_SHIFT);
         self.writes.clear();
-        self.writes.resize(writes, 0);
+        self.writes.resize(writes + WINDOW, 0);
         self.pages.clear();
         self.pages.resize((writes >> self.page_shift) + 1, Page::default());
     }
@@ -35,8 +38,14 @@ impl Occupancy {
     #[inline]
     pub fn free(&self, spans: &[Span], mut candidates: u64) -> u64 {
         for &span in spans {
+            let [first, last] = [span.start, span.end - 1].map(|write| write as usize);
+            if let Some(masks) = window_masks(span) {
+                let window = self.writes[first..][..WINDOW].iter().zip(masks);
+                let [a, b] = [first, last].map(|write| self.pages[write >> self.page_shift].throughout);
+                candidates &= !window.fold(a | b, |taken, (bits, mask)| taken | bits & mask);
+                continue;
+            }
             // Under high pressure this one write mostly settles it, before any page is searched.
-            let last = span.end as usize - 1;
             candidates &= !(self.writes[last] | self.pages[last >> self.page_shift].throughout);
             for (page, part) in parts(span, self.page_shift) {
                 if candidates == 0 {
@@ -55,6 +64,14 @@ impl Occupancy {
     #[inline]
     pub fn take(&mut self, spans: &[Span], bit: u64) {
         for &span in spans {
+            if let Some(masks) = window_masks(span) {
+                let window = self.writes[span.start as usize..][..WINDOW].iter_mut().zip(masks);
+                window.for_each(|(bits, mask)| *bits |= bit & mask);
+                for write in [span.start, span.end - 1] {
+                    self.pages[write as usize >> self.page_shift].somewhere |= bit;
+                }
+                continue;
+            }
             for (page, part) in parts(span, self.page_shift) {
                 self.pages[page].somewhere |= bit;
                 match part {
@@ -64,6 +81,13 @@ impl Occupancy {
             }
         }
     }
+}
+
+/// If a span is short, all ones for each of its writes and then zeros.
+#[inline(always)]
+fn window_masks(span: Span) -> Option<&'static [u64]> {
+    static MASKS: [[u64; WINDOW]; 2] = [[u64::MAX; WINDOW], [0; WINDOW]];
+    Some(&MASKS.as_flattened()[WINDOW.checked_sub((span.end - span.start) as usize)?..][..WINDOW])
 }
 
 /// Each page that `span` meets, with the writes that it covers there unless it covers them all.
