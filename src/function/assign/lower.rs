@@ -48,7 +48,7 @@ pub struct Lowering {
 
 impl Lowering {
     pub fn lower(&mut self, body: &Body, note_points: bool, hash_contexts: bool) {
-        let note_points = note_points || body.code.has_operand_under_frame;
+        let note_points = note_points || body.code.has_operand_under_frame();
         self.problem.clear();
         self.copies.clear();
         self.writes.clear();

@@ -5,7 +5,7 @@
 
 use super::Decoder;
 use super::classify::{Decoded, kind_of};
-use super::pending::PendingI32s;
+use super::pending::{I32, I64, Integers, NONE, PendingIntegers};
 use super::visitor::{Before, Context, Validator, Visited, Visitor};
 use crate::common::index::{BodyOffset, LocalIndex};
 use crate::function::interface::Refusal;
@@ -40,6 +40,7 @@ enum Group {
     GlobalSet,
     Call,
     Block,
+    Loop,
     If,
     BrIf,
     Br,
@@ -84,6 +85,7 @@ impl Opcode {
     const fn group_without_memory(opcode: u8) -> Group {
         match opcode {
             0x02 => Group::Block,
+            0x03 => Group::Loop,
             0x04 => Group::If,
             0x0b => Group::End,
             0x0c => Group::Br,
@@ -178,7 +180,7 @@ fn take(
     context: &Context<'_>,
     mut at: usize,
 ) -> Result<usize, Refusal> {
-    let mut stack = PendingI32s::new(validator);
+    let mut stack = PendingIntegers::new(validator);
     loop {
         let window = body.code.window(at);
         let (Opcode { group, max_align, op }, immediates) = (OPCODES[usize::from(window as u8)], window >> 8);
@@ -214,11 +216,14 @@ fn take(
             };
         }
         macro_rules! access {
-            ($op:ident, $visit:ident, $pops:literal, $pushes:literal) => {{
+            ($op:ident, $visit:ident, |$ty:ident| $pops:expr => $pushes:expr) => {{
                 let (index, len, shortest) = leb!(Op::$op, 1, is_padded_unsigned);
                 let local = decoder.local(body, LocalIndex(index));
                 validate!(
-                    local.is_some_and(|local| local.is_i32) && stack.apply($pops, $pushes),
+                    local
+                        .and_then(|local| local.is_i64)
+                        .map(Integers::one)
+                        .is_some_and(|$ty| stack.apply($pops, $pushes)),
                     $visit(index)
                 );
                 decoder.long_accesses += u32::from(shortest > 2);
@@ -229,23 +234,26 @@ fn take(
         }
         macro_rules! append {
             ($kind:ident, $op:expr, $arity:expr, $len:expr) => {{
-                debug_assert_eq!($op.arity(), Some($arity));
+                debug_assert_eq!(
+                    $op.arity().map(|(pops, pushes)| (pops.into(), pushes.into())),
+                    Some($arity)
+                );
                 debug_assert_eq!(kind_of($op.info().effect, || false, || false), Some(Kind::$kind));
                 let inst = Inst { start: offset.0, len: $len, ..Inst::new(Kind::$kind, $op, $arity, offset) };
                 decoder.structure.push(body, inst);
             }};
         }
         macro_rules! constant {
-            ($op:ident, $is_i32:literal, $visit:ident) => {{
+            ($op:ident, $visit:ident, $ty:ident) => {{
                 let (_, len, shortest) = leb!(Op::$op, 1, is_padded_signed);
-                validate!($is_i32 && stack.apply(0, 1), $visit(0));
+                validate!(stack.apply(NONE, $ty), $visit(0));
                 append!(Const, Op::$op, (0, 1), shortest);
                 note_height!();
                 len
             }};
         }
         macro_rules! memory_access {
-            ($kind:ident, $is_i32:literal, $visit:ident, $pops:literal, $pushes:literal) => {{
+            ($kind:ident, $visit:ident, $pops:expr => $pushes:expr) => {{
                 // A larger number is invalid, or says that other immediates follow.
                 let (align, target) = (immediates as u8, MemArgTarget::Memory(0));
                 if align > max_align {
@@ -253,24 +261,31 @@ fn take(
                 }
                 let (_, len, shortest) = leb!(op, 2, is_padded_unsigned);
                 validate!(
-                    $is_i32 && context.has_i32_addresses && stack.apply($pops, $pushes),
+                    context.has_i32_addresses && stack.apply($pops, $pushes),
                     $visit(MemArg { align, max_align, offset: 0, target, ordering: None })
                 );
-                append!($kind, op, ($pops, $pushes), shortest);
+                append!($kind, op, ($pops.count(), $pushes.count()), shortest);
                 len
             }};
         }
         macro_rules! pure {
-            ($op:expr, $is_i32:literal, $visit:ident, $pops:literal) => {{
-                validate!($is_i32 && stack.apply($pops, 1), $visit());
-                append!(Pure, $op, ($pops, 1), 1);
+            ($op:expr, $visit:ident, $pops:expr => $pushes:expr) => {{
+                validate!(stack.apply($pops, $pushes), $visit());
+                append!(Pure, $op, ($pops.count(), 1), 1);
+                1
+            }};
+        }
+        macro_rules! float_binary {
+            ($visit:ident) => {{
+                validate!(false, $visit());
+                append!(Pure, op, (2, 1), 1);
                 1
             }};
         }
         macro_rules! cast {
-            ($visit:ident) => {{
+            ($visit:ident, $from:ident => $to:ident) => {{
                 body.code.casts.push(body.code.insts.next_key());
-                pure!(op, false, $visit, 1)
+                pure!(op, $visit, $from => $to)
             }};
         }
         // The operator is a constant, so that only its own part of `add_special` is left. Of these operators only
@@ -305,29 +320,29 @@ fn take(
 
         at += match group {
             Group::LocalGet => {
-                let len = access!(LocalGet, visit_local_get, 0, 1);
+                let len = access!(LocalGet, visit_local_get, |ty| NONE => ty);
                 note_height!();
                 len
             }
-            Group::LocalSet => access!(LocalSet, visit_local_set, 1, 0),
-            Group::LocalTee => access!(LocalTee, visit_local_tee, 1, 1),
-            Group::I32Const => constant!(I32Const, true, visit_i32_const),
-            Group::I64Const => constant!(I64Const, false, visit_i64_const),
+            Group::LocalSet => access!(LocalSet, visit_local_set, |ty| ty => NONE),
+            Group::LocalTee => access!(LocalTee, visit_local_tee, |ty| ty => ty),
+            Group::I32Const => constant!(I32Const, visit_i32_const, I32),
+            Group::I64Const => constant!(I64Const, visit_i64_const, I64),
             Group::I32Load | Group::I64Load if context.has_shared_memory => break,
-            Group::I32Load => memory_access!(Load, true, visit_i32_load, 1, 1),
-            Group::I64Load => memory_access!(Load, false, visit_i64_load, 1, 1),
-            Group::I32Store => memory_access!(Ordered, true, visit_i32_store, 2, 0),
-            Group::I64Store => memory_access!(Ordered, false, visit_i64_store, 2, 0),
-            Group::I32Unary => pure!(op, true, visit_i32_eqz, 1),
-            Group::I32Binary => pure!(op, true, visit_i32_add, 2),
-            Group::I64Test => pure!(op, false, visit_i64_eqz, 1),
-            Group::I64Comparison => pure!(op, false, visit_i64_eq, 2),
-            Group::I64Binary => pure!(op, false, visit_i64_add, 2),
-            Group::F32Binary => pure!(op, false, visit_f32_add, 2),
-            Group::F64Binary => pure!(op, false, visit_f64_add, 2),
-            Group::Select => pure!(Op::Select, true, visit_select, 3),
-            Group::Wrap => cast!(visit_i32_wrap_i64),
-            Group::Extend => cast!(visit_i64_extend_i32_u),
+            Group::I32Load => memory_access!(Load, visit_i32_load, I32 => I32),
+            Group::I64Load => memory_access!(Load, visit_i64_load, I32 => I64),
+            Group::I32Store => memory_access!(Ordered, visit_i32_store, I32.and(I32) => NONE),
+            Group::I64Store => memory_access!(Ordered, visit_i64_store, I32.and(I64) => NONE),
+            Group::I32Unary => pure!(op, visit_i32_eqz, I32 => I32),
+            Group::I32Binary => pure!(op, visit_i32_add, I32.and(I32) => I32),
+            Group::I64Test => pure!(op, visit_i64_eqz, I64 => I32),
+            Group::I64Comparison => pure!(op, visit_i64_eq, I64.and(I64) => I32),
+            Group::I64Binary => pure!(op, visit_i64_add, I64.and(I64) => I64),
+            Group::F32Binary => float_binary!(visit_f32_add),
+            Group::F64Binary => float_binary!(visit_f64_add),
+            Group::Select => pure!(Op::Select, visit_select, I32.and(I32).and(I32) => I32),
+            Group::Wrap => cast!(visit_i32_wrap_i64, I64 => I32),
+            Group::Extend => cast!(visit_i64_extend_i32_u, I32 => I64),
             Group::Drop => {
                 let before = Before::of(Op::Drop, stack.flush());
                 validate!(false, visit_drop());
@@ -335,11 +350,14 @@ fn take(
                 1
             }
             Group::GlobalGet => {
-                let len = indexed!(GlobalGet, visit_global_get, |global| false);
+                let len = indexed!(GlobalGet, visit_global_get, |global| !context.is_shared
+                    && stack.get_global(global));
                 note_height!();
                 len
             }
-            Group::GlobalSet => indexed!(GlobalSet, visit_global_set, |global| false),
+            Group::GlobalSet => {
+                indexed!(GlobalSet, visit_global_set, |global| !context.is_shared && stack.set_global(global))
+            }
             Group::Call => {
                 let len = indexed!(Call, visit_call, |callee| !context.is_shared
                     && stack.call(callee, context.signatures));
@@ -348,6 +366,7 @@ fn take(
             }
             Group::BrIf => indexed!(BrIf, visit_br_if, |depth| stack.branch_if(depth)),
             Group::Block => frame!(Block, visit_block),
+            Group::Loop => frame!(Loop, visit_loop),
             Group::If => frame!(If, visit_if),
             Group::Br => {
                 at += indexed!(Br, visit_br, |depth| false);

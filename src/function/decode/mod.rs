@@ -45,7 +45,8 @@ pub struct Shortened {
 #[derive(Clone, Copy)]
 struct LocalState {
     id: LocalId,
-    is_i32: bool,
+    /// None if it is no integer.
+    is_i64: Option<bool>,
     /// The block of the latest write, and its value.
     written_in: Option<BlockId>,
     value: Value,
@@ -79,7 +80,8 @@ impl Decoder {
         if self.structure.found_acyclic_loop {
             self.read(function, body)?;
         }
-        if body.code.has_operand_under_frame {
+        if body.code.has_operand_under_frame() {
+            body.code.covering_frames.sort_unstable();
             body.code.removed_frames.sort_unstable();
         }
         let end = body.code.function_frame().close;
@@ -240,8 +242,9 @@ impl Decoder {
         let new = (u64::from(index.0) < locals.count).then(|| locals.id(index, values))?;
         while self.states.len() <= new.index() {
             let id = self.states.next_key();
-            let (entry, is_i32) = (locals[id].entry, matches!(locals.val_type(id), ValType::I32));
-            self.states.push(LocalState { id, is_i32, written_in: None, value: entry, entry });
+            let (entry, ty) = (locals[id].entry, locals.val_type(id));
+            let is_i64 = matches!(ty, ValType::I32 | ValType::I64).then_some(matches!(ty, ValType::I64));
+            self.states.push(LocalState { id, is_i64, written_in: None, value: entry, entry });
         }
         Some(new)
     }

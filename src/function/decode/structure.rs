@@ -249,7 +249,9 @@ impl Structure {
             return self.remove(body, open);
         }
         (inst.kind, inst.pops, inst.pushes) = (Kind::Close(id), frame.results, frame.results);
-        body.code.has_operand_under_frame |= top.height > 0;
+        if top.height > 0 {
+            body.code.covering_frames.push(open);
+        }
         let close = self.push(body, inst);
         let blocks_before = body.cfg.block_count();
         if kind == FrameKind::Loop {

@@ -28,7 +28,7 @@ pub struct Context<'r> {
     pub has_shared_memory: bool,
     /// Memory 0 exists, and has 32-bit addresses.
     pub has_i32_addresses: bool,
-    /// Such a function may not call every other.
+    /// Such a function may not call every other, or touch every global.
     pub is_shared: bool,
 }
 

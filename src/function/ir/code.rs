@@ -43,7 +43,8 @@ pub struct Code {
     pub casts: Vec<InstId>,
     /// The greatest height of the input's operand stack.
     pub input_peak: u32,
-    pub has_operand_under_frame: bool,
+    /// The opener of each frame that has an operand under it, in order.
+    pub covering_frames: Vec<InstId>,
     /// For each instruction that [`Self::waits`], the `end` of the last frame that it waits for. It may be empty.
     pub waits_until: EntityVec<InstId, Option<InstId>>,
     /// Where each frame that the decoder removed began and ended. Sorted if any operand waits.
@@ -75,7 +76,8 @@ impl Code {
         self.catches.clear();
         self.drops.clear();
         self.casts.clear();
-        (self.input_peak, self.has_operand_under_frame) = (0, false);
+        self.input_peak = 0;
+        self.covering_frames.clear();
         self.waits_until.clear();
         self.removed_frames.clear();
         self.encoded.clear();
@@ -86,6 +88,10 @@ impl Code {
     #[inline(always)]
     pub fn note_height(&mut self, height: u32) {
         self.input_peak = self.input_peak.max(height);
+    }
+
+    pub fn has_operand_under_frame(&self) -> bool {
+        !self.covering_frames.is_empty()
     }
 
     pub fn function_frame(&self) -> &Frame {

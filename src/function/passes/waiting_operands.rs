@@ -9,7 +9,7 @@
 //! from a call or from the heap. No later pass edits an instruction that [`Code::waits`], and allocation keeps
 //! its web live to the end of the frame. Where the input itself writes such a local, the writes stay too.
 //!
-//! One walk and a search for each waiting access, and nothing in a function with no operand under a frame.
+//! One walk over the frames that hold such an operand, and a search for each waiting access.
 
 use crate::function::ir::{Code, InstId, Kind, LocalId, Locals, ReachingDefs, Source, Values};
 use wasm_regcompact_regalloc::entity::EntityVec;
@@ -32,7 +32,7 @@ pub struct WaitingOperands {
 impl WaitingOperands {
     pub fn run(&mut self, code: &mut Code, values: &mut Values, locals: &mut Locals, defs: &ReachingDefs) {
         self.is_exposed = false;
-        if code.has_operand_under_frame {
+        if code.has_operand_under_frame() {
             self.find(code);
             self.keep_accesses(code, values, locals, defs);
         }
@@ -46,8 +46,22 @@ impl WaitingOperands {
         self.passed_on.clear();
         // The operands below this height have been under a frame, and the latest of those frames ended here.
         let (mut covered, mut latest_end) = (0, None);
-        for (id, inst) in code.iter() {
+        let (mut next, mut covering) = (code[code.function_frame().open].next, &code.covering_frames[..]);
+        while covered > 0 || !covering.is_empty() {
+            let (id, inst) = (next, &code[next]);
+            next = inst.next;
             let (height, user, producer) = match inst.kind {
+                // Nothing waits in a frame that holds no covering one, and nothing leaves it if it has no results.
+                Kind::Open(frame)
+                    if self.stack.len() == usize::from(inst.pops)
+                        && covered == 0
+                        && code.frames[frame].results == 0
+                        && covering[0] > code.frames[frame].close =>
+                {
+                    self.stack.clear();
+                    next = code[code.frames[frame].close].next;
+                    continue;
+                }
                 Kind::Get(_) | Kind::Const => {
                     self.stack.push(id);
                     continue;
@@ -71,6 +85,7 @@ impl WaitingOperands {
                 Kind::Open(_) => {
                     self.bases.push(height);
                     covered = height;
+                    covering = covering.strip_prefix(&[id]).unwrap_or(covering);
                 }
                 Kind::Close(_) => latest_end = Some(id),
                 _ => {}

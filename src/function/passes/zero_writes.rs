@@ -103,7 +103,7 @@ impl ZeroWrites {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn writes_zero(code: &Code, values: &Values, locals: &Locals, write: Write) -> bool {
     code.is_zero(code.before(write.inst)) && !locals.of(values, write.value).pinned && !code.waits(write.inst)
 }

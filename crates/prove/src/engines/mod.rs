@@ -2,24 +2,27 @@
 //! but may add none.
 //!
 //! The symbolic run lists a body's unusual frames and constant table indices, of which most bodies have none.
-//! Only an operand under a frame that writes locals, or a tall stack, costs one more linear pass.
+//! An operand under a frame that writes locals costs a pass over that stretch. Only an overwrite there, or a tall stack,
+//! costs one over the whole body.
 
 mod survey;
 
 use crate::ProofFailure;
 use crate::decode::Decoder;
 use crate::execute::Machine;
+use std::ops::Range;
 use survey::Survey;
 
 /// How much the peak height of the operand stack may grow: about the registers that an engine has.
 const MOST_GROWTH: usize = 16;
 
 /// A frame that has operands under it, or that values enter or leave on the stack.
-#[derive(Clone, Copy)]
 pub(crate) struct UnusualFrame {
     /// How many basic blocks have started by its end, which is the same in both bodies.
     pub place: usize,
     pub offset: u32,
+    /// From before its operands were computed, to its `end`.
+    pub stretch: Range<u32>,
     pub operands_under: u32,
     /// Its parameters, and its results if control reaches its end.
     pub values: u32,
@@ -74,9 +77,7 @@ pub(crate) fn check(
 
     // A survey counts unreachable code too, so the original's would allow at least this height.
     let allowed_height = old.peak_height() + MOST_GROWTH;
-    let may_overwrite =
-        new.unusual_frames.iter().any(|frame| frame.operands_under > 0 && frame.writes_locals);
-    if !may_overwrite && new.peak_height() <= allowed_height {
+    if new.peak_height() <= allowed_height && !may_overwrite(&new.unusual_frames, decoder, rewritten) {
         return Ok(());
     }
     let new = Survey::of(decoder, results, rewritten);
@@ -95,4 +96,18 @@ pub(crate) fn check(
     } else {
         Ok(())
     }
+}
+
+/// Whether any frame may write a local whose value waits under it. It surveys only the stretches that could.
+fn may_overwrite(frames: &[UnusualFrame], decoder: &mut Decoder<'_>, body: &[u8]) -> bool {
+    let suspects = frames.iter().rev().filter(|frame| frame.operands_under > 0 && frame.writes_locals);
+    let mut stretches: Vec<_> = suspects.map(|frame| frame.stretch.clone()).collect();
+    stretches.dedup_by(|earlier, later| {
+        let overlaps = earlier.end >= later.start;
+        if overlaps {
+            later.start = later.start.min(earlier.start);
+        }
+        overlaps
+    });
+    stretches.into_iter().any(|stretch| Survey::of_stretch(decoder, body, stretch).overwrites > 0)
 }

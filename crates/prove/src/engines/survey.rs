@@ -8,6 +8,7 @@
 
 use crate::decode::{Arity, Class, Decoder, FrameKind, Instruction, Reader};
 use crate::hash::HashMap;
+use std::ops::Range;
 
 #[derive(Clone, Copy)]
 struct Frame {
@@ -16,6 +17,10 @@ struct Frame {
     height: usize,
     /// How many of [`Survey::reads`] lie under it.
     reads_under: usize,
+}
+
+impl Frame {
+    const OUTER: Self = Self { kind: FrameKind::Block, arity: (0, 0), height: 0, reads_under: 0 };
 }
 
 #[derive(Default)]
@@ -38,18 +43,35 @@ pub(super) struct Survey {
 
 impl Survey {
     pub fn of(decoder: &mut Decoder<'_>, results: u32, body: &[u8]) -> Self {
-        let (mut survey, mut reader) = (Self::default(), Reader { body, position: 0 });
+        let mut reader = Reader { body, position: 0 };
         reader.skip_local_declarations();
-        survey.frames.push(Frame { kind: FrameKind::Block, arity: (0, results), height: 0, reads_under: 0 });
-        while let Some(&frame) = survey.frames.last() {
+        let mut survey =
+            Self { frames: vec![Frame { arity: (0, results), ..Frame::OUTER }], ..Self::default() };
+        survey.run(decoder, reader, body.len());
+        survey
+    }
+
+    /// Of a stretch at whose start no operand waits. It knows nothing of the frames around that, so it
+    /// may count too many overwrites, and its heights mean nothing.
+    pub fn of_stretch(decoder: &mut Decoder<'_>, body: &[u8], stretch: Range<u32>) -> Self {
+        let mut survey = Self::default();
+        survey.run(decoder, Reader { body, position: stretch.start as usize }, stretch.end as usize);
+        survey
+    }
+
+    fn run(&mut self, decoder: &mut Decoder<'_>, mut reader: Reader<'_>, end: usize) {
+        while reader.position < end {
             let offset = reader.position as u32;
             let instruction = decoder.read(&mut reader).expect("the run knew every operator");
-            survey.step(instruction, frame, decoder, offset);
-            if survey.operands.len() > survey.peak {
-                (survey.peak, survey.peak_offset) = (survey.operands.len(), offset);
+            self.step(instruction, self.frame_at(0), decoder, offset);
+            if self.operands.len() > self.peak {
+                (self.peak, self.peak_offset) = (self.operands.len(), offset);
             }
         }
-        survey
+    }
+
+    fn frame_at(&self, depth: u32) -> Frame {
+        self.frames.iter().rev().nth(depth as usize).copied().unwrap_or(Frame::OUTER)
     }
 
     fn step(&mut self, instruction: Instruction, frame: Frame, decoder: &Decoder<'_>, offset: u32) {
@@ -84,9 +106,9 @@ impl Survey {
             | Instruction::Rethrow(_) => self.replace_from(frame.height, 0),
             Instruction::Operation(_, _, (pops, pushes)) => self.replace_from(under(pops), pushes),
             Instruction::BrIf(depth, _, test) => {
-                let label = self.frames[self.frames.len() - 1 - depth as usize];
+                let label = self.frame_at(depth);
                 let arguments = if label.kind == FrameKind::Loop { label.arity.0 } else { label.arity.1 };
-                let untested = arguments - u32::from(test.carries_it);
+                let untested = arguments.saturating_sub(test.carries_it.into());
                 self.replace_from(under(untested + 1), untested + u32::from(test.keeps_it));
             }
             Instruction::Open(kind, ty) => {

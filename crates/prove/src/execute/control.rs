@@ -246,6 +246,14 @@ impl Machine {
             self.push_landed(None, arity.0);
         }
         self.control.frames.push(frame);
+        self.note_if_empty(offset);
+    }
+
+    #[inline(always)]
+    fn note_if_empty(&mut self, offset: u32) {
+        if self.stack.height() == 0 {
+            self.empty_at = offset;
+        }
     }
 
     #[inline(always)]
@@ -330,12 +338,14 @@ impl Machine {
             self.unusual_frames.push(UnusualFrame {
                 place: self.cfg.len(),
                 offset: frame.offset,
+                stretch: self.empty_at..offset,
                 operands_under: frame.height,
                 values,
                 writes_locals: self.latest_write > frame.offset,
                 lacks_else: frame.kind == FrameKind::If && frame.to_next_arm.is_some() && !frame.is_identity,
             });
         }
+        self.note_if_empty(offset);
     }
 
     #[inline(always)]

@@ -61,6 +61,8 @@ pub(crate) struct Machine {
     after_constant: u32,
     /// The offset of the latest set or tee.
     latest_write: u32,
+    /// The offset of the first instruction, or of the latest start or end of a frame that left the stack empty.
+    empty_at: u32,
     stack: Stack,
     changes: Changes,
     control: Control,

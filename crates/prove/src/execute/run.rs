@@ -132,6 +132,7 @@ impl Machine {
         validator.local_declarations(body)?;
         let mut reader = Reader { body, position: 0 };
         self.reset(signature, reader.skip_local_declarations().min(body.len() as u64) as u32);
+        self.empty_at = reader.position as u32;
         match self.control.has_wide_label {
             true => self.run_rare(decoder, body, reader.position, validator),
             false => Ok(reader.position),

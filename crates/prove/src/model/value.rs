@@ -82,6 +82,7 @@ impl Value {
 
 /// A chain of casts between i32 and i64, reduced to at most a wrap and then an extension.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(u32)]
 pub(crate) enum Casts {
     #[default]
     None,

@@ -247,7 +247,8 @@ impl FirstFit {
                 (*lanes, carry) = (*lanes | carry, *lanes & carry);
             }
         }
-        let best = at_least.into_iter().fold(free, |best, lanes| select_unpredictable(lanes != 0, lanes, best));
+        let best =
+            at_least.into_iter().fold(free, |best, lanes| select_unpredictable(lanes != 0, lanes, best));
         best.trailing_zeros() as usize
     }
 
