@@ -110,12 +110,9 @@ impl Lowering {
             {
                 self.waiting.push((var, Point::new(self.problem.accesses.len() - 1), end));
             }
-            if let Some(context) = context {
+            if let Some(context) = context.filter(|_| hash_contexts) {
                 self.problem.context_hashes.push(context);
             }
-        }
-        if !hash_contexts {
-            self.problem.context_hashes.clear();
         }
     }
 

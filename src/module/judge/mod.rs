@@ -68,9 +68,8 @@ pub(super) struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// With an earlier `decision`, or without a search, the first trial is the only one.
     pub fn new(input: &'a Input<'a>, decision: Option<&Decision>) -> Self {
-        let tries_everything =
-            input.options.effort == Effort::Best || input.layout.code_bytes() <= SMALL_CODE_BYTES;
         let (code_bytes, own) = (input.layout.code_bytes(), input.schedule);
+        let tries_everything = input.options.effort == Effort::Best || code_bytes <= SMALL_CODE_BYTES;
         let later =
             |version, search| Some(Trial { version, search, is_first: false, follows_previous: false });
         let follows_previous = input.previous.is_some() && decision.is_none();

@@ -125,13 +125,13 @@ impl<'a> Code<'a> {
     /// A component's own sections are not validated. They are copied as they are, and engines differ in
     /// what they accept there.
     pub fn read_all(wasm: &'a [u8], layout: &Layout<'_>) -> Result<Vec<Self>, Error> {
-        let mut next_id = 0;
+        let (mut next_id, may_test_features) = (0, may_test_features(wasm));
         let read = |(position, module): (usize, &ModuleLayout<'_>)| {
             let label = layout.label(position);
             let code = Self {
                 first_id: next_id,
                 label,
-                may_test_features: may_test_features(wasm),
+                may_test_features,
                 ..Self::read(wasm, module).map_err(|error| error.in_module(label))?
             };
             next_id += code.bodies.len();

@@ -97,23 +97,20 @@ impl Draft {
         let span @ Range { start, end } = self.text.span(&trees);
         // As many grams cross the edges afterwards as before. A key left at zero is removed and added again.
         self.recounts.resize(3, [0; 2 * GRAMS]);
-        let mut used = 0;
-        for (side, tree) in [0, GRAMS].into_iter().zip(&trees) {
-            if side != 0 {
-                self.text.bytes[span.clone()].rotate_left(trees[0].bytes.into());
-            }
-            let edges = [start, start + usize::from(tree.bytes), end];
-            let (bytes, recounts) = (&self.text.bytes, &mut self.recounts);
-            used = list_crossing::<LONG_GRAM>(bytes, edges, recounts, side).max(list_crossing::<SHORT_GRAM>(
-                bytes,
-                edges,
-                recounts,
-                side + LONG_GRAM,
-            ));
-        }
+        self.list_crossing([start, start + usize::from(trees[0].bytes), end], 0);
+        self.text.bytes[span].rotate_left(trees[0].bytes.into());
+        let used = self.list_crossing([start, start + usize::from(trees[1].bytes), end], GRAMS);
         self.exchanged = Some(trees);
         self.recounts.truncate(used);
         self.recounts.iter().map(|keys| price(keys, grams, &mut self.deltas, &mut self.nearby)).sum()
+    }
+
+    /// Lists the grams that cross `edges` on one side of the recounts, and returns how many of those it has used.
+    #[inline(always)]
+    fn list_crossing(&mut self, edges: [usize; 3], side: usize) -> usize {
+        let (bytes, recounts) = (&self.text.bytes, &mut self.recounts);
+        let long = list_crossing::<LONG_GRAM>(bytes, edges, recounts, side);
+        long.max(list_crossing::<SHORT_GRAM>(bytes, edges, recounts, side + LONG_GRAM))
     }
 
     pub fn commit(&mut self) {

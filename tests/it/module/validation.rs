@@ -14,6 +14,7 @@ fn declarations(memory: &str, sharing: [&str; 2]) -> Vec<u8> {
              (import "" "" (func (param i32 i32) (result i32)))
              (import "" "" (func (param i32) (result i64)))
              (import "" "" (func (param i64)))
+             (global i32 (i32.const 0)) (global (mut i32) (i32.const 0)) (global (mut i64) (i64.const 0))
              {memory} (func (type $own)))"#
     ));
     let empty_code = b"\x0a\x04\x01\x02\x00\x0b";
@@ -56,13 +57,14 @@ fn each_numeric_operator_and_access_is_typed_as_wasmparser_types_it() {
 
 #[test]
 fn operands_are_typed_across_frames_calls_and_memories() {
-    // Gets, a padded constant, writes, arithmetic, accesses, calls, and then frames and branches.
+    // Gets, a padded constant, writes, arithmetic, accesses, globals, calls, and then frames and branches.
     #[rustfmt::skip]
-    const INSTRUCTIONS: [&[u8]; 26] = [
+    const INSTRUCTIONS: [&[u8]; 35] = [
         b"\x20\x00", b"\x20\x00", b"\x20\x01", b"\x20\x04", b"\x41\x81\x80\x00", b"\x41\x01",
         b"\x21\x00", b"\x21\x01", b"\x22\x00", b"\x1a", b"\x1b", b"\x45", b"\x6a", b"\x28\x02\x00", b"\x36\x02\x00",
+        b"\x42\x01", b"\xa7", b"\x23\x00", b"\x23\x02", b"\x23\x03", b"\x24\x00", b"\x24\x01", b"\x24\x02",
         b"\x10\x00", b"\x10\x01", b"\x10\x02", b"\x10\x04",
-        b"\x02\x40", b"\x02\x7f", b"\x04\x40", b"\x0b", b"\x0d\x00", b"\x0d\x01", b"\x0c\x00",
+        b"\x02\x40", b"\x02\x7f", b"\x03\x40", b"\x04\x40", b"\x0b", b"\x0d\x00", b"\x0d\x01", b"\x0c\x00",
     ];
     let (plain, shared) = (["", ""], ["(shared", ")"]);
     let mut random = fastrand::Rng::with_seed(1);
@@ -75,7 +77,7 @@ fn operands_are_typed_across_frames_calls_and_memories() {
             let (mut code, mut depth) = (Vec::new(), 0usize);
             for _ in 0..20 {
                 let next = INSTRUCTIONS[random.usize(..INSTRUCTIONS.len())];
-                let next_depth = (depth + usize::from(matches!(next[0], 2 | 4)))
+                let next_depth = (depth + usize::from(matches!(next[0], 2..=4)))
                     .saturating_sub(usize::from(next == [0x0b]));
                 if assert_same_verdict(
                     &declarations,
@@ -87,5 +89,25 @@ fn operands_are_typed_across_frames_calls_and_memories() {
             }
         }
         assert!((500..1500).contains(&valid), "{valid} of 2,000 were valid");
+    }
+}
+
+#[test]
+fn a_tall_stack_keeps_the_type_of_each_integer() {
+    let (declarations, mut random) = (declarations("", ["", ""]), fastrand::Rng::with_seed(1));
+    for height in [1, 30, 31, 32, 33, 63, 64, 65, 70] {
+        let locals: Vec<_> = (0..height).map(|_| random.u8(..2)).collect();
+        for wrong in 0..=height {
+            let gets = locals.iter().flat_map(|&local| [0x20, local]);
+            let sets = locals
+                .iter()
+                .enumerate()
+                .rev()
+                .flat_map(|(rank, &local)| [0x21, local ^ u8::from(rank == wrong)]);
+            assert_eq!(
+                assert_same_verdict(&declarations, &gets.chain(sets).collect::<Vec<_>>()),
+                wrong == height
+            );
+        }
     }
 }

@@ -94,6 +94,40 @@ fn a_waiting_local_gains_no_write() {
     }
 }
 
+/// Only the stretch around a frame is surveyed at first, and it may start inside other frames.
+#[test]
+fn a_gained_write_is_found_wherever_its_operand_was_read() {
+    let surroundings = [
+        ("block call $next br_if 0 end", ""),
+        ("block loop call $next br_if 0 end call $next br_if 0", "end"),
+        ("call $next if block call $next br_if 0 end else", "end"),
+        (
+            "block (result i32) block call $next br_if 0 end i32.const 1 call $next br_if 0 call $use",
+            "i32.const 2 end call $use",
+        ),
+        (
+            "block (result i31ref) block call $next br_if 0 end ref.null i31 br_on_non_null 0",
+            "ref.null i31 end drop",
+        ),
+        (
+            "call $next block call $next local.set $other end call $use",
+            "call $next block call $next local.set $other end call $use",
+        ),
+    ];
+    for (before, after) in surroundings {
+        for between in ["", "block call $next br_if 0 end", "loop call $next local.tee $other br_if 0 end"] {
+            let function = |written: &str| {
+                format!(
+                    "(param $p i32) (local $other i32) (local $third i32)
+                     {before} local.get $p {between} block call $next local.set {written} end call $use {after}"
+                )
+            };
+            assert_for_engines(&function("$other"), &function("$p"), Some("gains a write"));
+            assert_for_engines(&function("$other"), &function("$third"), None);
+        }
+    }
+}
+
 #[test]
 fn the_stack_may_grow_by_sixteen() {
     let dropped = |count: usize| "call $next drop ".repeat(count) + "return";

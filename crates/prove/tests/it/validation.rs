@@ -64,13 +64,24 @@ fn each_numeric_operator_and_access_is_typed_as_wasmparser_types_it() {
     assert!(valid > 200, "only {valid} were valid");
 }
 
-/// Most instructions on i32s only count their operands. Each of these has enough of them, and is wrong otherwise.
+/// wasmparser is not shown most instructions on integers. Each of these has enough operands, and is wrong otherwise.
 #[test]
-fn counting_i32s_hides_no_invalid_instruction() {
+fn typing_integers_apart_hides_no_invalid_instruction() {
     const CALLEES: &str = r#"(import "" "" (func $narrow (param i32) (result i32)))
         (import "" "" (func $takes_wide (param i64))) (import "" "" (func $gives_wide (param i32) (result i64)))"#;
     let (plain, memory) = ("(func (param i32 i64))", "(memory 1)");
+    let (shared, globals) =
+        ("(shared (func (param i32 i64)))", "(global i32 (i32.const 0)) (global (mut i64) (i64.const 0))");
     let cases = [
+        (plain, globals, "i32.const 0 global.set 0"),
+        (plain, globals, "i32.const 0 global.set 1"),
+        (plain, globals, "global.get 1 local.set 0"),
+        (plain, globals, "global.get 2 drop"),
+        (shared, globals, "global.get 1 drop"),
+        (shared, globals, "i64.const 0 global.set 1"),
+        (plain, memory, "local.get 0 local.get 1 local.get 0 select drop"),
+        (plain, memory, "local.get 0 local.get 0 local.get 1 select drop"),
+        (plain, memory, "local.get 1 br_if 0"),
         (plain, memory, "local.get 0 local.set 1"),
         (plain, memory, "local.get 0 local.set 2"),
         (plain, memory, "local.get 0 local.tee 1 drop"),
@@ -90,7 +101,7 @@ fn counting_i32s_hides_no_invalid_instruction() {
         (plain, memory, "i32.const 0 call $takes_wide"),
         (plain, memory, "i32.const 0 call $gives_wide local.set 0"),
         (plain, memory, "i32.const 0 call 9"),
-        ("(shared (func (param i32 i64)))", memory, "i32.const 0 call $narrow drop"),
+        (shared, memory, "i32.const 0 call $narrow drop"),
     ];
     for (ty, memory, code) in cases {
         let declarations = format!("(type $own {ty}) {CALLEES} {memory}");
@@ -99,5 +110,28 @@ fn counting_i32s_hides_no_invalid_instruction() {
         let expected = validate(&function, &invalid).unwrap_err();
         let failure = Prover::default().prove(obligation(&function, &original, &invalid)).unwrap_err();
         assert_eq!(failure.reason, format!("it is not valid: {}", expected.message()), "{code}");
+    }
+}
+
+#[test]
+fn a_tall_stack_keeps_the_type_of_each_integer() {
+    let (function, original) = assemble("(param i32 i64)");
+    let (mut random, mut prover) = (fastrand::Rng::with_seed(1), Prover::default());
+    for height in 1..80 {
+        let locals: Vec<_> = (0..height).map(|_| random.u8(..2)).collect();
+        for wrong in 0..=height {
+            let gets = locals.iter().flat_map(|&local| [0x20, local]);
+            let sets = locals
+                .iter()
+                .enumerate()
+                .rev()
+                .flat_map(|(rank, &local)| [0x21, local ^ u8::from(rank == wrong)]);
+            let body: Vec<_> = [0].into_iter().chain(gets).chain(sets).chain([0x0b]).collect();
+            assert_eq!(
+                prover.prove(obligation(&function, &original, &body)).is_ok(),
+                wrong == height,
+                "{body:02x?}"
+            );
+        }
     }
 }
