@@ -19,7 +19,8 @@ pub(crate) fn with_threads<T: Send>(
     jobs: Option<NonZeroUsize>,
     work: impl FnOnce() -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    let Some(jobs) = jobs else { return work() };
+    // A thread outside the pool would hand over each of the search's thousands of batches, and sleep through it.
+    let Some(jobs) = jobs else { return rayon::scope(|_| work()) };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get().min(MAX_THREADS)).build();
     pool.map_err(|error| Error::new(ErrorKind::Threads, format!("cannot start {jobs} threads: {error}")))?
         .install(work)

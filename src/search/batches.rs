@@ -144,7 +144,8 @@ fn in_batches<'a>(
         let batch;
         (batch, rest) = rest.split_at_mut(length);
         batch.sort_unstable_by_key(|job| Reverse(job.size()));
-        share(workers, batch.iter_mut(), |worker, job| {
+        let busy = workers.len().min(batch.len());
+        share(&mut workers[..busy], batch.iter_mut(), |worker, job| {
             work(worker, job, model);
             worker.updates.end_body(job.rank);
         });

@@ -4,8 +4,8 @@
 //! two bytes, a tag and a count, in a bucket of seven. About one absent gram in sixty passes for one that is there.
 
 use super::features::Key;
+use super::shards;
 use crate::search::hash::word;
-use rayon::prelude::*;
 
 const ENTRIES: usize = 7;
 const MOST_EXCESS: u16 = 30_000;
@@ -76,15 +76,11 @@ impl Grams {
 
     /// The order of `added` decides which grams a full bucket loses. The number of threads does not matter.
     pub fn apply(&mut self, removed: &[&[Key]], added: &[&[Key]]) {
-        let (buckets, shard) = (self.0.len(), self.0.len().div_ceil(rayon::current_num_threads()));
-        self.0.par_chunks_mut(shard).enumerate().for_each(|(rank, own)| {
-            let place = |key| bucket_of(key, buckets).wrapping_sub(rank * shard);
-            for &key in removed.iter().copied().flatten() {
-                own.get_mut(place(key)).into_iter().for_each(|bucket| bucket.remove(key));
-            }
-            for &key in added.iter().copied().flatten() {
-                own.get_mut(place(key)).into_iter().for_each(|bucket| bucket.add(key));
-            }
+        let (buckets, updates) = (self.0.len(), removed.iter().chain(added).map(|keys| keys.len()).sum());
+        shards::for_each(&mut self.0, updates, |mut shard| {
+            let place = |key| bucket_of(key, buckets);
+            removed.iter().for_each(|keys| shard.update(keys, place, Bucket::remove));
+            added.iter().for_each(|keys| shard.update(keys, place, Bucket::add));
         });
     }
 }

@@ -9,6 +9,7 @@ mod grams;
 mod guide;
 mod model;
 mod nearby;
+mod shards;
 mod table;
 
 pub use draft::Draft;

@@ -111,13 +111,15 @@ impl Model {
         let removed: Vec<_> = updates.iter().map(|each| &each.grams.removed[..]).collect();
         let mut bodies: Vec<_> = updates.iter().flat_map(|each| each.bodies()).collect();
         bodies.sort_unstable_by_key(|&(rank, ..)| rank);
-        self.grams.apply(&removed, &bodies.iter().map(|&(_, added, _)| added).collect::<Vec<_>>());
+        let added: Vec<_> = bodies.iter().map(|&(_, added, _)| added).collect();
+        let contexts: Vec<_> = updates.iter().map(|each| &each.contexts).collect();
+        self.grams.apply(&removed, &added);
+        self.contexts.apply(&contexts);
         for (rank, _, code) in bodies {
             if let Some(known) = self.code.get_mut(self.starts[rank]..self.starts[rank] + code.len()) {
                 known.copy_from_slice(code);
             }
         }
-        self.contexts.apply(&updates.iter().map(|each| &each.contexts).collect::<Vec<_>>());
         for ModelUpdates { grams, contexts, code, ends } in updates {
             code.clear();
             ends.clear();

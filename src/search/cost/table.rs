@@ -4,7 +4,7 @@
 
 use super::features::Key;
 use super::model::Updates;
-use rayon::prelude::*;
+use super::shards;
 
 /// A context has a row of counts, one for each index byte. It starts at its key, so it may run past the last key.
 const ROW_LENGTH: usize = 256;
@@ -47,23 +47,15 @@ impl<Count: Copy> Table<Count> {
 impl Table<u8> {
     /// All removals come first, so neither the order of `updates` nor the number of threads matters.
     pub fn apply(&mut self, updates: &[&Updates]) {
-        let shard = self.counts.len().div_ceil(rayon::current_num_threads());
-        self.counts.par_chunks_mut(shard).enumerate().for_each(|(rank, counts)| {
-            let local = |place: &u32| (*place as usize).wrapping_sub(rank * shard);
-            for updates in updates {
-                for place in updates.removed.iter().map(local) {
-                    if let Some(count) = counts.get_mut(place) {
-                        *count -= u8::from(*count != CONTEXT_LIMIT);
-                    }
-                }
-            }
-            for updates in updates {
-                for place in updates.added.iter().map(local) {
-                    if let Some(count) = counts.get_mut(place) {
-                        *count += u8::from(*count != CONTEXT_LIMIT);
-                    }
-                }
-            }
+        let total = updates.iter().map(|each| each.removed.len() + each.added.len()).sum();
+        shards::for_each(&mut self.counts, total, |mut shard| {
+            let (place, step) = (|key| key as usize, |count: u8| u8::from(count != CONTEXT_LIMIT));
+            updates
+                .iter()
+                .for_each(|each| shard.update(&each.removed, place, |count, _| *count -= step(*count)));
+            updates
+                .iter()
+                .for_each(|each| shard.update(&each.added, place, |count, _| *count += step(*count)));
         });
     }
 }
