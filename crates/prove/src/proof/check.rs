@@ -22,7 +22,9 @@ const PLACES_ADDED_AT_ONCE: usize = 64;
 /// Where the rules come from.
 #[derive(Clone, Copy)]
 pub(super) enum Strategy<'a> {
-    /// Guesses, and takes each phi edge by edge.
+    /// Guesses without fingerprints, and takes each phi edge by edge.
+    GuessQuickly,
+    /// The same with fingerprints.
     GuessByEdges,
     /// Guesses, and compares the writes of two locals wherever they have as many.
     GuessByWrites,
@@ -120,6 +122,7 @@ pub(super) struct Checker {
 impl Checker {
     pub fn check(&mut self, bodies: &mut Bodies<'_>, strategy: Strategy<'_>) -> Result<(), CheckError> {
         self.reset(bodies);
+        self.guesser.reset(!matches!(strategy, Strategy::GuessQuickly));
         // Last on the stack is first in the program, so that most operands find their own operands proved.
         let operands = bodies.traces[0].operands.iter().zip(&bodies.traces[1].operands).rev();
         self.plain.resize(operands.len(), [Value::ZERO; 2]);
@@ -155,7 +158,6 @@ impl Checker {
         self.plain.clear();
         self.pending.clear();
         self.deferred.clear();
-        self.guesser.reset();
     }
 
     fn prove_all(&mut self, bodies: &mut Bodies<'_>, strategy: Strategy<'_>) -> Result<(), CheckError> {

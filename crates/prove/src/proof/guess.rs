@@ -20,11 +20,13 @@ const LAST_DEPTH: u32 = 3;
 pub(super) struct Guesser {
     fingerprints: Fingerprints,
     has_fingerprints: bool,
+    /// Otherwise operands that look alike either way keep their order, which costs no pass over the bodies.
+    uses_fingerprints: bool,
 }
 
 impl Guesser {
-    pub fn reset(&mut self) {
-        self.has_fingerprints = false;
+    pub fn reset(&mut self, uses_fingerprints: bool) {
+        (self.has_fingerprints, self.uses_fingerprints) = (false, uses_fingerprints);
     }
 
     /// None if the operands themselves do not tell.
@@ -53,7 +55,7 @@ impl Guesser {
         let ([a0, a1], [b0, b1]) = (a.operands, b.operands);
         let mut score = |values| deep_score(bodies, assumed, values, LAST_DEPTH);
         let lead = score([a0, b0]) + score([a1, b1]) - score([a1, b0]) - score([a0, b1]);
-        if lead.abs() >= ASSUMED {
+        if lead.abs() >= ASSUMED || !self.uses_fingerprints {
             return rule_with_lead(lead);
         }
         let fingerprints = self.fingerprints(bodies);

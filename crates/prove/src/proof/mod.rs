@@ -123,7 +123,11 @@ fn prove_values(bodies: &mut Bodies<'_>, checker: &mut Checker, bytes: u64) -> R
         guessed
     };
     let steps = GUESSING_STEPS_PER_BYTE * bytes;
-    let mut guessed = guess(Strategy::GuessByEdges, if is_dense { steps / 4 } else { steps });
+    let steps_by_edges = if is_dense { steps / 4 } else { steps };
+    let mut guessed = guess(Strategy::GuessQuickly, steps_by_edges);
+    if let Err(CheckError::False | CheckError::PairedTwice) = guessed {
+        guessed = guess(Strategy::GuessByEdges, steps_by_edges);
+    }
     if let Err(CheckError::OutOfSteps) = guessed {
         guessed = guess(Strategy::GuessByWrites, steps);
     }

@@ -121,6 +121,19 @@ impl Stackifier {
                 self.effects.record_ordered(now);
                 self.stack.apply(id, (inst.pops, inst.pushes), now);
             }
+            Kind::Call => {
+                self.effects.record(ir, inst, now);
+                self.stack.apply(id, (inst.pops, inst.pushes), now);
+            }
+            Kind::Open(frame) => {
+                self.effects.record(ir, inst, now);
+                self.stack.open(ir.code, frame, now);
+            }
+            Kind::Close(frame) => {
+                self.effects.record(ir, inst, now);
+                self.stack.close(ir.code, frame, now);
+                self.fix_unreachable_end(ir, frame, id);
+            }
             Kind::BrIf(_) => {
                 self.effects.record_control(now);
                 self.stack.apply(id, (inst.pops, inst.pushes), now);
@@ -147,13 +160,8 @@ impl Stackifier {
         self.effects.record(ir, inst, self.now);
         match inst.kind {
             Kind::Drop(_) => self.stack.store(ir, id, self.now),
-            Kind::Open(frame) => self.stack.open(ir.code, frame, self.now),
             Kind::Arm(frame) => {
                 self.stack.next_arm(id, inst, self.now);
-                self.fix_unreachable_end(ir, frame, id);
-            }
-            Kind::Close(frame) => {
-                self.stack.close(ir.code, frame, self.now);
                 self.fix_unreachable_end(ir, frame, id);
             }
             Kind::Br(_) | Kind::BrTable(_) | Kind::Rethrow(_) | Kind::Exit => {
