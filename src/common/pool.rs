@@ -10,7 +10,7 @@ use std::sync::Mutex;
 /// More threads than this cost more to start than they could save.
 const MAX_THREADS: usize = 1024;
 /// The buffers that a larger job leaves behind are freed once the jobs are half its size.
-const LARGE_JOB_BYTES: usize = 64 << 10;
+const LARGE_JOB_BYTES: usize = 256 << 10;
 /// A job is small if each thread has work for this many of its size.
 const SMALL_JOBS_PER_THREAD: usize = 256;
 

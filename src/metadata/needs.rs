@@ -36,6 +36,7 @@ pub(super) enum LocalUse {
 }
 
 /// The needs of one body.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Need<'a> {
     detail: Detail,
     pub pinned: &'a [LocalIndex],

@@ -11,6 +11,7 @@
 //! are in memory at once; a function's maps are kept only if some metadata needs them.
 
 mod compact;
+mod duplicates;
 mod feature_test;
 mod inspect;
 mod judge;

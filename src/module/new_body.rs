@@ -93,6 +93,13 @@ impl NewBody {
         })
     }
 
+    /// The same rewrite for a duplicate of its body.
+    pub fn for_duplicate(&self, old: Body<'_>) -> Self {
+        let mut copy = self.clone();
+        (copy.id, copy.report.index) = (old.id, old.function.index);
+        copy
+    }
+
     pub fn bytes_or<'a>(&'a self, old: Body<'a>) -> &'a [u8] {
         self.bytes.as_deref().unwrap_or(old.function.body)
     }
@@ -139,7 +146,7 @@ impl NewBody {
     /// rewrite was given up.
     pub fn prove(
         &mut self,
-        prover: &mut Prover,
+        prove: impl FnOnce(&[u8]) -> Result<u64, ProofFailure>,
         old: Body<'_>,
         place: &[u8],
         strict: bool,
@@ -153,8 +160,7 @@ impl NewBody {
         } else if after.bytes > before.bytes || after.locals > before.locals {
             self.give_up(old, failure_at_start("it is larger than the original".to_owned()));
         } else {
-            let proof = guarded(prover, |prover| prover.prove_for_engines(old.obligation(new)));
-            match proof.map_err(failure_at_start).flatten() {
+            match prove(new) {
                 Ok(steps) => {
                     (self.report.outcome, self.report.steps) = (Outcome::Rewritten, self.report.steps + steps)
                 }
@@ -196,6 +202,13 @@ impl NewBody {
             is_debugged: false,
         }
     }
+}
+
+/// Returns the steps taken.
+pub(super) fn prove_for_engines(prover: &mut Prover, old: Body<'_>, new: &[u8]) -> Result<u64, ProofFailure> {
+    guarded(prover, |prover| prover.prove_for_engines(old.obligation(new)))
+        .map_err(failure_at_start)
+        .flatten()
 }
 
 /// Validates a body, however many locals it has.

@@ -2,8 +2,9 @@
 //!
 //! A body is proved once, on its final bytes, however many versions of the code the judge asks for.
 
+use super::duplicates::Duplicates;
 use super::judge::{Judge, Trial};
-use super::new_body::{NewBody, Version};
+use super::new_body::{NewBody, Version, prove_for_engines};
 use super::progress::Meter;
 use super::read::{BodyId, Input};
 use super::report::Download;
@@ -79,6 +80,7 @@ struct Stages<'a> {
     meter: Meter<'a>,
     /// The bodies to rewrite.
     ids: Range<usize>,
+    duplicates: Duplicates,
 }
 
 impl<'a> Stages<'a> {
@@ -91,7 +93,10 @@ impl<'a> Stages<'a> {
         let code_bytes = ids.clone().map(|id| input.size(BodyId::new(id))).sum();
         let rounds =
             1 + schedule.map_or(0, |schedule| schedule.passes) + usize::from(task.inspected.is_none());
-        Self { input, task, meter: Meter::new(input.options, code_bytes, rounds), ids }
+        // An observer or an inspection must see each body's own rewrite.
+        let is_watched = task.inspected.is_some() || input.options.observer.is_some();
+        let duplicates = if is_watched { Duplicates::default() } else { Duplicates::find(input) };
+        Self { input, task, meter: Meter::new(input.options, code_bytes, rounds), ids, duplicates }
     }
 
     /// Only the first trial was foreseen, so only that counts as progress.
@@ -107,7 +112,7 @@ impl<'a> Stages<'a> {
         trial: Trial,
         draft: &mut Draft,
     ) -> Result<Vec<NewBody>, Error> {
-        let (input, options) = (self.input, self.input.options);
+        let (input, options, rewrites) = (self.input, self.input.options, self.duplicates.share::<NewBody>());
         pool::largest_first(
             ids.zip(draft.places(input)),
             |&(id, _)| input.size(id),
@@ -124,8 +129,15 @@ impl<'a> Stages<'a> {
                     observer: options.observer.as_deref(),
                 };
                 input.start_phase();
-                let mut new = NewBody::rewrite(compactor, input.body(id), request, trial.version)?;
+                let mut new = match rewrites.get(id) {
+                    Some(shared) => shared.for_duplicate(input.body(id)),
+                    None => NewBody::rewrite(compactor, input.body(id), request, trial.version)?,
+                };
                 new.maps.iter_mut().filter(|_| !is_inspected).for_each(|maps| need.trim(maps));
+                // The report of a body that is skipped has an offset in the file.
+                if !new.report.outcome.is_skipped() {
+                    rewrites.offer(id, || new.clone());
+                }
                 new.move_to(place);
                 self.advance(trial, id);
                 Ok(new)
@@ -207,10 +219,18 @@ impl<'a> Stages<'a> {
             proved.decisions = proved.bodies.iter_mut().map(decision).collect();
         }
         proved.bodies.retain(|new| self.task.inspected.is_none_or(|id| id == new.id));
+        let proofs = self.duplicates.share::<(Box<[u8]>, u64)>();
         let prove = |prover: &mut _, (new, place): (&mut NewBody, &mut [u8])| {
             input.start_phase();
             new.move_to(place);
-            new.prove(prover, input.body(new.id), place, input.options.strict)?;
+            let old = input.body(new.id);
+            // After a search, duplicates may have different bytes.
+            let prove = |bytes: &[u8]| match proofs.get(old.id) {
+                Some((proved, steps)) if **proved == *bytes => Ok(*steps),
+                _ => prove_for_engines(prover, old, bytes)
+                    .inspect(|&steps| proofs.offer(old.id, || (bytes.into(), steps))),
+            };
+            new.prove(prove, old, place, input.options.strict)?;
             input.finish_phase("prove");
             if self.task.inspected.is_none() {
                 self.meter.advance(input.size(new.id));

@@ -1,6 +1,6 @@
 //! Compacts one body at a time, for compilers that have not finished their module yet.
 
-use super::new_body::{NewBody, Version};
+use super::new_body::{NewBody, Version, prove_for_engines};
 use super::read::{Body, BodyId, Declarations};
 use crate::common::{Effort, Error, FunctionReport, Options};
 use crate::function::{Compactor, Request};
@@ -99,7 +99,7 @@ impl FunctionCompactor {
             may_test_features: false,
         };
         let mut new = NewBody::rewrite(&mut self.compactor, old, request, Version::Rewritten)?;
-        new.prove(&mut self.prover, old, &[], self.strict)?;
+        new.prove(|bytes| prove_for_engines(&mut self.prover, old, bytes), old, &[], self.strict)?;
         Ok(CompactedFunction { body: new.bytes_or(old).to_vec(), report: new.report })
     }
 }

@@ -1,6 +1,7 @@
 //! The library's calls on whole modules.
 
 pub mod binary;
+mod duplicates;
 mod encodings;
 mod limits;
 mod proofs;
