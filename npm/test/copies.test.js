@@ -7,7 +7,17 @@ import { test } from "node:test";
 import { brotliDecompressSync, gunzipSync, gzipSync } from "node:zlib";
 import { compression } from "vite-plugin-compression2";
 import { BUNDLERS } from "./bundlers.js";
-import { integrityOf, large, MAP, named, native, project, PUZZLES, withLink } from "./support.js";
+import {
+  integrityOf,
+  large,
+  MAP,
+  named,
+  native,
+  project,
+  PUZZLES,
+  withLink,
+  withSection,
+} from "./support.js";
 
 const { vite } = BUNDLERS;
 const app = (more) => project({ "main.js": "alert();", "public/a.wasm": PUZZLES, ...more });
@@ -57,6 +67,18 @@ test("a module is put back, with its map and its copy, if its source is hashed l
   const { files, log, warnings } = await vite.build(root, {}, during("closeBundle", hash));
   assert.deepEqual([files["a.wasm"], gunzipSync(files["a.wasm.gz"]), log], [PUZZLES, PUZZLES, []]);
   assert.equal(files["a.wasm.map"].toString(), MAP);
+  assert.match(warnings.join(), /public\/a\.wasm is left as it is: the build has an integrity hash/);
+});
+
+test("the hash of a module of many kilobytes is found too, which the native command does", async () => {
+  const [pinned, free] = ["pinned", "free"].map((tag) => withSection(PUZZLES, "tag", tag.padEnd(300_000)));
+  const root = app({
+    "public/a.wasm": pinned,
+    "public/b.wasm": free,
+    "public/sw.js": JSON.stringify(integrityOf(pinned)),
+  });
+  const { files, warnings } = await vite.build(root, {});
+  assert.ok(files["a.wasm"].equals(pinned) && files["b.wasm"].equals(native(free)));
   assert.match(warnings.join(), /public\/a\.wasm is left as it is: the build has an integrity hash/);
 });
 

@@ -41,7 +41,7 @@ export async function settle(
     texts.map(({ bytes }) => bytes),
   );
   for (const [position, result] of results.entries()) {
-    const literal = unpadded(base64(result.wasm));
+    const literal = Buffer.from(unpadded(base64(result.wasm)), "latin1");
     const files = outputs.filter(({ bytes }) => isSame(bytes, result.wasm));
     const scripts = texts.filter(({ bytes }) => asBuffer(bytes).includes(literal));
     if (files.length + scripts.length === 0) continue;

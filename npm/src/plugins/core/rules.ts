@@ -1,7 +1,11 @@
-// The rules that the plugins share with the command. The library has them, and the engine answers.
+// The rules that the plugins share with the command. The library has them, and the engine or the command answers.
 
 import { decode, type Files, type Links, links, responseOf, runEngine } from "../../api/engine.js";
 import { loadEngine } from "../../api/load.js";
+import { runCommand } from "../../api/native.js";
+
+/** For more bytes than this, it is quicker to start the native command. */
+const MOST_HASHED_BY_ENGINE = 256 << 10;
 
 /** A module that a script holds as base 64. The offsets count bytes. */
 export interface EmbeddedModule {
@@ -25,8 +29,13 @@ export const moveSourceMap = async (text: string, base: string, withSources: boo
   decode((await run({ moveSourceMap: { base, withSources } }, { sourceMap: Buffer.from(text) })).sourceMap);
 
 /** For each file, whether any of the texts holds its hash. A browser refuses a file that no longer fits its own. */
-export const areHashed = (files: Uint8Array[], texts: Uint8Array[]) =>
-  ask({ hashed: {} }, { files, texts }) as Promise<boolean[]>;
+export async function areHashed(files: Uint8Array[], texts: Uint8Array[]): Promise<boolean[]> {
+  const [request, inputs] = [{ hashed: {} }, { files, texts }];
+  const isLarge =
+    texts.length > 0 && files.reduce((bytes, file) => bytes + file.length, 0) > MOST_HASHED_BY_ENGINE;
+  const native = isLarge ? await runCommand(request, inputs) : undefined;
+  return responseOf(native?.outputs ?? (await run(request, inputs))) as boolean[];
+}
 
 export const embeddedModules = (script: Uint8Array) =>
   ask({ embeddedModules: {} }, { script }) as Promise<EmbeddedModule[]>;
