@@ -47,6 +47,8 @@ pub struct Colourer {
     /// The sort key of each bundle, from the top: its number of alternative classes, its priority negated, and its id.
     ranks: Vec<u128>,
     later: Vec<BundleId>,
+    /// The bundles with a fixed register, and all the others in the order of the next attempt.
+    fixed: Vec<BundleId>,
     order: Vec<BundleId>,
     candidate: Assignment,
     fit: FirstFit,
@@ -57,7 +59,7 @@ impl Colourer {
     pub fn colour(&mut self, bundles: &Bundles, best: &mut Assignment) {
         self.steps = 0;
         self.order_by_weight(bundles);
-        self.steps += self.fit.run(bundles, &self.order, Hints::Ignore, best);
+        self.steps += self.fit.run(bundles, &self.fixed, &self.order, Hints::Ignore, best);
         let is_above_pressure = |assignment: &Assignment, location: Location| {
             let floor = bundles.pressure[location.class].max(1);
             assignment.counts[location.class] > floor && location.reg.index() as u32 >= floor
@@ -65,8 +67,7 @@ impl Colourer {
         let mut latest_is_best = true;
         for attempt in 0..=RETRIES {
             let overflowed = |assignment: &Assignment, bundle: BundleId| {
-                bundles.all[bundle].needs.fixed.is_none()
-                    && is_above_pressure(assignment, assignment.locations[bundle])
+                is_above_pressure(assignment, assignment.locations[bundle])
             };
             let is_above = |(class, &count): (ClassId, &u32)| count > bundles.pressure[class].max(1);
             if !best.counts.iter().any(is_above) || !self.order.iter().any(|&bundle| overflowed(best, bundle))
@@ -80,7 +81,7 @@ impl Colourer {
             } else {
                 self.order.sort_by_key(|&bundle| bundles.hull(bundle).map(|hull| hull.start));
             }
-            self.steps += self.fit.run(bundles, &self.order, Hints::Ignore, &mut self.candidate);
+            self.steps += self.fit.run(bundles, &self.fixed, &self.order, Hints::Ignore, &mut self.candidate);
             latest_is_best = self.candidate.total() < best.total();
             if latest_is_best {
                 std::mem::swap(best, &mut self.candidate);
@@ -91,12 +92,17 @@ impl Colourer {
     /// Gives each bundle its hint if that is free, heaviest first. Registers may go unused.
     pub fn follow_hints(&mut self, bundles: &Bundles, assignment: &mut Assignment) {
         self.order_by_weight(bundles);
-        self.steps = self.fit.run(bundles, &self.order, Hints::Follow, assignment);
+        self.steps = self.fit.run(bundles, &self.fixed, &self.order, Hints::Follow, assignment);
     }
 
     fn order_by_weight(&mut self, bundles: &Bundles) {
         self.ranks.clear();
-        self.ranks.extend(bundles.all.iter().map(|(id, bundle)| {
+        self.fixed.clear();
+        for (id, bundle) in bundles.all.iter() {
+            if bundle.needs.fixed.is_some() {
+                self.fixed.push(id);
+                continue;
+            }
             let mut priority = bundle.needs.weight;
             if self.favours_short_lives {
                 let length: u32 = bundles.spans(id).iter().map(|span| span.end - span.start).sum();
@@ -104,8 +110,12 @@ impl Colourer {
                 priority = (priority as f32 / ((length + SHORT_LIFE) as f32).sqrt()).to_bits().into();
             }
             // A bundle with a choice of class goes last, so that it can fill a gap in any of them.
-            (bundle.needs.alternatives.len() as u128) << 96 | u128::from(!priority) << 32 | id.index() as u128
-        }));
+            self.ranks.push(
+                (bundle.needs.alternatives.len() as u128) << 96
+                    | u128::from(!priority) << 32
+                    | id.index() as u128,
+            );
+        }
         self.ranks.sort_unstable();
         self.order.clear();
         self.order.extend(self.ranks.iter().map(|&rank| BundleId::new(rank as u32 as usize)));
@@ -132,6 +142,7 @@ impl FirstFit {
     fn run(
         &mut self,
         bundles: &Bundles,
+        fixed: &[BundleId],
         order: &[BundleId],
         hints: Hints,
         assignment: &mut Assignment,
@@ -143,7 +154,8 @@ impl FirstFit {
         };
         assignment.reset(bundles);
         self.opened.reset(bundles.class_count(), 0);
-        for Location { class, reg } in order.iter().filter_map(|&bundle| named_by(bundle)) {
+        let hinted = if hints == Hints::Follow { order } else { &[] };
+        for Location { class, reg } in fixed.iter().chain(hinted).filter_map(|&bundle| named_by(bundle)) {
             self.opened[class] = self.opened[class].max(reg.index() as u32 + 1);
         }
         self.named.clear();
@@ -152,8 +164,8 @@ impl FirstFit {
         }
         let mut waiting = std::mem::take(&mut self.waiting);
         waiting.clear();
-        waiting.extend(order.iter().filter(|&&bundle| bundles.all[bundle].needs.fixed.is_some()));
-        waiting.extend(order.iter().filter(|&&bundle| bundles.all[bundle].needs.fixed.is_none()));
+        waiting.extend(fixed);
+        waiting.extend(order);
 
         let mut steps = 0;
         for round in 0..self.named.len() / LANES + OPEN_ROUNDS {
@@ -163,19 +175,21 @@ impl FirstFit {
             steps += (waiting.len() + bundles.write_count()) as u64;
             self.start_round(bundles, round);
             let later = self.named.get((round + 1) * LANES).copied();
-            waiting.retain(|&bundle| {
+            let may_be_named = ..waiting.len().min(fixed.len() + hinted.len());
+            let placed = waiting.extract_if(may_be_named, |&mut bundle| {
                 let Some(lane) = named_by(bundle).and_then(|wanted| self.lane_of(wanted)) else {
-                    return true;
+                    return false;
                 };
                 let free = self.occupancy.free(bundles.spans(bundle), 1 << lane) != 0;
                 if free {
                     self.occupy(bundles, bundle, lane, assignment);
                 }
-                !free
+                free
             });
+            placed.for_each(drop);
             waiting.retain(|&bundle| {
                 let wants_later =
-                    named_by(bundle).is_some_and(|wanted| later.is_some_and(|later| wanted >= later));
+                    later.is_some_and(|later| named_by(bundle).is_some_and(|wanted| wanted >= later));
                 let Some(lane) = (!wants_later).then(|| self.choose_lane(bundles, bundle)).flatten() else {
                     return true;
                 };
