@@ -1,4 +1,4 @@
-//! Runs one body symbolically, in a single pass over its instructions, and validates it on the way.
+//! Runs each body symbolically, in a single pass over its instructions, and validates the rewrite on the way.
 //!
 //! ```text
 //! local.get 0  i32.load  local.tee 1  local.get 1  call $f    ─►    call $f (t, t)   where t = load(input 0)

@@ -1,7 +1,7 @@
 //! Takes the two machines through their bodies in turns.
 //!
 //! The runs share no state, so any order of their steps gives the same traces. Keeping them at like instructions
-//! lets the processor predict the branches of one from those of the other, which saves an eighth of a proof's time.
+//! lets the processor predict the branches of one from those of the other, which saves up to a tenth of a proof's time.
 
 use super::groups::Group;
 use super::validate::{KnownValid, Validate};

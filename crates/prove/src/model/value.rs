@@ -80,7 +80,8 @@ impl Value {
     }
 }
 
-/// A chain of casts between i32 and i64, reduced to at most a wrap and then an extension.
+/// A chain of casts between i32 and i64, reduced to at most a wrap and then an extension. It fills its half of a
+/// [`CastValue`], which is copied as one word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Casts {
