@@ -28,6 +28,14 @@ pub const fn log2(value: u32) -> i32 {
     256 * value.ilog2() as i32 + fraction + fraction * (256 - fraction) / 740
 }
 
+/// A table whose pages are all written. Those of `vec![0; len]` are not, and each that is read first faults twice.
+#[inline(never)]
+pub fn filled<T: Clone>(len: usize, entry: T) -> Vec<T> {
+    let mut table = Vec::new();
+    table.resize(len, entry);
+    table
+}
+
 /// A linear congruential generator, of which only the high bits are used.
 pub struct Random(pub u64);
 

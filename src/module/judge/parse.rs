@@ -7,7 +7,7 @@
 //! The sizes are some percent off, but by much the same for two versions of one file. All arithmetic is in
 //! integers. It costs a few table reads for each byte outside long copies.
 
-use crate::search::hash::{log2, low_bytes, mix, word};
+use crate::search::hash::{filled, log2, low_bytes, mix, word};
 
 /// A compressor to imitate. One with `LENGTHS` lengths has that many candidates for each copy.
 pub struct Compressor<const LENGTHS: usize> {
@@ -115,7 +115,7 @@ impl<const LENGTHS: usize> Compressor<LENGTHS> {
     pub fn parse(&self, bytes: &[u8], mut visit: impl FnMut(usize, Token)) {
         let end = bytes.len().saturating_sub(TAIL);
         let places = if self.is_lazy { 4 * end.min(self.window) } else { (end / 2).min(self.window) };
-        let latest = vec![0; places.next_power_of_two().clamp(1 << 12, 1 << 22)];
+        let latest = filled(places.next_power_of_two().clamp(1 << 12, 1 << 22), 0);
         let mut finder = MatchFinder { compressor: self, bytes, latest, last_distance: 0 };
         let (mut at, mut ahead) = (0, None);
         while at < end {

@@ -5,6 +5,7 @@
 use super::features::Key;
 use super::model::Updates;
 use super::shards;
+use crate::search::hash::filled;
 
 /// A context has a row of counts, one for each index byte. It starts at its key, so it may run past the last key.
 const ROW_LENGTH: usize = 256;
@@ -22,7 +23,7 @@ pub struct Table<Count> {
 impl<Count: Copy> Table<Count> {
     pub fn new(keys: usize, count: Count) -> Self {
         let keys = keys.next_power_of_two();
-        Self { counts: vec![count; keys + ROW_LENGTH], mask: keys as Key - 1 }
+        Self { counts: filled(keys + ROW_LENGTH, count), mask: keys as Key - 1 }
     }
 
     /// Starts again as a table for one body.
